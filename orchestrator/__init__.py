@@ -1,0 +1,1 @@
+"""Interleaved benchmarks, with a verdict whose error rate is known."""
