@@ -1,0 +1,4 @@
+# Float32 BLAS on the dequantised matrix.
+numpy_dense:
+  runner: python
+  implementation: numpy_dense

@@ -1,0 +1,4 @@
+opencl_simple:
+  runner: opencl
+  source: gemv_simple.cl
+  layout: rows

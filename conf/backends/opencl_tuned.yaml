@@ -1,0 +1,4 @@
+opencl_tuned:
+  runner: opencl
+  source: gemv_tuned.cl
+  layout: tiles

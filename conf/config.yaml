@@ -1,0 +1,61 @@
+# Every key, with its default. docs/config.md explains them.
+defaults:
+  - _self_
+  - plan: abba
+  - backends: []
+  - models: []
+  - shapes: []
+  - override hydra/job_logging: none
+  - override hydra/help: orchestrator
+
+name: sweep
+workload: null
+
+models: {}
+shapes: {}
+grid: {}
+
+backends: {}
+vary: {}
+baseline: null
+
+only: []
+skip: []
+seed: null
+
+plan:
+  order: abba
+  min_blocks: null
+  max_blocks: 200
+  budget_s: 600
+  warmup: auto
+  samples: 5
+  launches: auto
+  min_time_s: 0.02
+  timeout_s: 600
+  cooldown_s: 0
+  retries: 1
+  alpha: 0.05
+  margin: 0.02
+  precision: null
+
+device: null
+threads: null
+cache: cold
+
+sort: config
+dry_run: false
+
+tracking:
+  enabled: true
+  uri: null
+  experiment: orchestrator
+
+hydra:
+  output_subdir: null
+  job:
+    chdir: false
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}-${unique:}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}-${unique:}

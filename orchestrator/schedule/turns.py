@@ -1,0 +1,43 @@
+"""Which case gets the next block."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Protocol, TypeVar
+
+# Changing case means new inputs and repacked weights, so a case keeps the machine for a while.
+BLOCKS_PER_TURN = 5
+
+
+class Contender(Protocol):
+    @property
+    def block_count(self) -> int: ...
+    @property
+    def spent_s(self) -> float: ...
+    @property
+    def is_finished(self) -> bool: ...
+
+
+C = TypeVar("C", bound=Contender)
+
+
+def turns(cases: Sequence[C], budget_s: float | None) -> Iterator[C]:
+    """Yield a case for each block. The caller runs that block before asking again.
+
+    Every case gets one block before any gets a second. After that, a case waits once it has used
+    an equal share of what the finished cases left, so the close races inherit the spare time.
+    """
+    left = (math.inf if budget_s is None else budget_s) - sum(case.spent_s for case in cases)
+    unfinished = [case for case in cases if not case.is_finished]
+    for block_limit in count(1, BLOCKS_PER_TURN):
+        if not unfinished or left <= 0:
+            return
+        share = (left + sum(case.spent_s for case in unfinished)) / len(unfinished)
+        for case in unfinished:
+            while left > 0 and case.block_count < block_limit and not case.is_finished:
+                if case.block_count > 0 and case.spent_s > share + 1e-9:
+                    break
+                left += case.spent_s
+                yield case
+                left -= case.spent_s
+        unfinished = [case for case in unfinished if not case.is_finished]

@@ -1,0 +1,1 @@
+"""From a plain config to a frozen, validated sweep."""

@@ -1,0 +1,87 @@
+"""Arms: `backends` × `vary`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.errors import UsageError, suggest
+from orchestrator.spec.axes import combinations, refuse_beyond
+from orchestrator.spec.backends import BACKEND_TYPES, Backend
+from orchestrator.spec.config import Axes, Config
+from orchestrator.spec.origin import Origin
+from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, validate
+from orchestrator.vocabulary import Params, describe
+
+MOST_ARMS = 1_000
+
+
+@dataclass(frozen=True)
+class Arm:
+    backend: str
+    varied: Params
+    settings: Backend
+
+    @property
+    def name(self) -> str:
+        return self._with_varied(self.backend)
+
+    @property
+    def label(self) -> str:
+        return self._with_varied(self.settings.label or self.backend)
+
+    @property
+    def names(self) -> list[str]:
+        """What `baseline`, `only` and `skip` match against."""
+        items = [describe({key: value}) for key, value in self.varied.items()]
+        return [self.name, self.backend, *items]
+
+    def _with_varied(self, stem: str) -> str:
+        return f"{stem}:{describe(self.varied, ',')}" if self.varied else stem
+
+
+class _OwnVary(Settings):
+    vary: Axes
+    exclude: OneOrMore[dict[Text, Value]]
+
+
+def expand_arms(config: Config, origin: Origin) -> list[Arm]:
+    arms: dict[str, Arm] = {}
+    for name, entry in config.backends.items():
+        where = f"backends.{name}"
+        kind = _backend_type(name, entry, config)
+        raw = {key: value for key, value in entry.items() if key not in _OwnVary.model_fields}
+        for varied in _variants(entry, config, where):
+            settings = validate(kind, kind.with_values(raw, varied), where)
+            arm = Arm(name, varied, settings.resolve(config, origin, where))
+            arms.setdefault(arm.name, arm)
+        refuse_beyond(MOST_ARMS, len(arms), "arms", "backends × vary")
+    if not arms:
+        raise UsageError("backends: `exclude` leaves the sweep with no arms.")
+    return list(arms.values())
+
+
+def _backend_type(name: str, entry: dict[str, Any], config: Config) -> type[Backend]:
+    if "runner" not in entry:
+        message = f"backends.{name}.runner: this key is required: {', '.join(BACKEND_TYPES)}."
+        if whole := [other for other, raw in config.backends.items() if "runner" in raw]:
+            message += f" Or is the backend's name misspelt? {suggest(name, whole)}"
+        raise UsageError(message)
+    runner = str(entry["runner"])
+    if runner not in BACKEND_TYPES:
+        raise UsageError(
+            f"backends.{name}.runner: unknown runner '{runner}'. {suggest(runner, BACKEND_TYPES)}"
+        )
+    return BACKEND_TYPES[runner]
+
+
+def _variants(entry: dict[str, Any], config: Config, where: str) -> Iterator[Params]:
+    raw = {"vary": entry.get("vary", {}), "exclude": entry.get("exclude", [])}
+    own = validate(_OwnVary, raw, where)
+    axes = config.vary | own.vary
+    if fixed := axes.keys() & {"runner", "label"}:
+        raise UsageError(f"vary.{fixed.pop()}: this cannot be varied. Add another backend instead.")
+    for key in (key for excluded in own.exclude for key in excluded if key not in axes):
+        raise UsageError(f"{where}.exclude: '{key}' is not varied. {suggest(key, axes)}")
+    for varied in combinations(axes, limit=MOST_ARMS, noun="arms", key="vary"):
+        if not any(excluded.items() <= varied.items() for excluded in own.exclude):
+            yield varied

@@ -1,0 +1,39 @@
+"""The top-level config keys. Their defaults are in conf/config.yaml."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from orchestrator.spec.plan import Plan
+from orchestrator.spec.validation import Integer, OneOrMore, Settings, Text, Value
+
+Axes = dict[Text, Annotated[OneOrMore[Value], Field(min_length=1)]]
+Entries = dict[Text, dict[Text, Any]]
+Name = Annotated[Text, Field(min_length=1, max_length=200)]
+
+
+class Tracking(Settings):
+    enabled: bool
+    uri: Text | None
+    experiment: Name
+
+
+class Config(Settings):
+    name: Name
+    workload: Text | None
+    models: Entries
+    shapes: Entries
+    grid: Axes
+    backends: Entries
+    vary: Axes
+    baseline: Text | None
+    only: OneOrMore[Text]
+    skip: OneOrMore[Text]
+    seed: Annotated[Integer, Field(ge=0, lt=2**63)] | None
+    plan: Plan
+    device: Text | None
+    threads: Annotated[Integer, Field(ge=1, le=1024)] | None
+    cache: Literal["cold", "warm"]
+    sort: Literal["config", "time"]
+    dry_run: bool
+    tracking: Tracking

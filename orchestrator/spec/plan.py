@@ -1,0 +1,74 @@
+"""The repetition plan."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from orchestrator.spec.validation import Integer, Number, Settings
+from orchestrator.vocabulary import Order
+
+MOST_REPETITIONS = 100_000
+_USUAL_MIN_BLOCKS = 5
+_A_YEAR_S = 365 * 24 * 3600
+_A_WEEK_S = 7 * 24 * 3600
+
+
+def _auto_or_count(least: int) -> BeforeValidator:
+    def check(value: object) -> object:
+        if value == "auto" or (type(value) is int and least <= value <= MOST_REPETITIONS):
+            return value
+        raise ValueError(
+            f"should be 'auto' or a whole number from {least} to {MOST_REPETITIONS}, not {value!r}."
+        )
+
+    return BeforeValidator(check)
+
+
+Count = Annotated[Integer, Field(ge=1, le=MOST_REPETITIONS)]
+Seconds = Annotated[Number, Field(ge=0, le=_A_WEEK_S)]
+
+
+class Plan(Settings):
+    """The defaults are in conf/config.yaml, where Hydra needs them."""
+
+    order: Order
+    max_blocks: Count
+    min_blocks: Count
+    budget_s: Annotated[Number, Field(gt=0, le=_A_YEAR_S)] | None
+    warmup: Annotated[int | Literal["auto"], _auto_or_count(0)]
+    samples: Count
+    launches: Annotated[int | Literal["auto"], _auto_or_count(1)]
+    min_time_s: Seconds
+    timeout_s: Annotated[Seconds, Field(gt=0)]
+    cooldown_s: Seconds
+    retries: Annotated[Integer, Field(ge=0, le=100)]
+    alpha: Annotated[Number, Field(ge=1e-9, le=0.5)]
+    margin: Annotated[Number, Field(ge=0, lt=1)]
+    precision: Annotated[Number, Field(gt=0, lt=1)] | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_min_blocks(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and raw.get("min_blocks") is None:
+            most = raw.get("max_blocks")
+            fewest = min(most, _USUAL_MIN_BLOCKS) if isinstance(most, int) else _USUAL_MIN_BLOCKS
+            return {**raw, "min_blocks": fewest}
+        return raw
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        if self.min_blocks > self.max_blocks:
+            raise ValueError(
+                f"plan.min_blocks ({self.min_blocks}) is above plan.max_blocks ({self.max_blocks})."
+            )
+        if self.min_time_s >= self.timeout_s:
+            raise ValueError(
+                f"plan.min_time_s ({self.min_time_s:g}) must be under plan.timeout_s "
+                f"({self.timeout_s:g}), or every job would time out."
+            )
+        return self
+
+    def most_blocks(self, arm_count: int) -> int:
+        """Blocks beyond `min_blocks` are run only while there is something to wait for."""
+        has_goal = arm_count > 1 or self.precision is not None
+        return self.max_blocks if has_goal and self.order != "sequential" else self.min_blocks

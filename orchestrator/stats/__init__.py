@@ -1,0 +1,1 @@
+"""Intervals, verdicts and the stopping rule. Pure: numbers in, numbers out."""
