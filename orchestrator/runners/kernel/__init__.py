@@ -1,0 +1,1 @@
+"""The `opencl` and `python` runners, which share one worker process."""

@@ -1,0 +1,24 @@
+"""What came of one job."""
+
+from dataclasses import dataclass, field
+
+from orchestrator.vocabulary import Status
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status = "ok"
+    cause: str | None = None
+    """One line, for anything but `ok`."""
+    excerpt: str | None = None
+    """What the compiler or the program said."""
+    permanent: bool = False
+    """Trying again would fail the same way."""
+    warmup: list[float] = field(default_factory=list)
+    samples: list[float] = field(default_factory=list)
+    resolution: float = 0.0
+    """The timer's tick, in the unit of the samples."""
+    series: dict[str, list[float]] = field(default_factory=dict)
+    """Other readings, one per sample."""
+    facts: dict[str, float] = field(default_factory=dict)
+    """Numbers that describe the whole job."""
