@@ -1,0 +1,49 @@
+"""A guess at the time that a running sweep still needs."""
+
+import math
+
+from orchestrator.analysis.stopping import comparison_rule, is_finished
+from orchestrator.analysis.tally import CaseTally, Tally
+
+
+class Forecast:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._rule = comparison_rule(tally.manifest)
+        self._changed = {key: case for key, case in tally.cases.items() if case.blocks}
+        self._seconds_left: dict[str, float] = {}
+        self._finished: set[str] = set()
+        self.case_count = len(tally.cases)
+
+    @property
+    def finished_count(self) -> int:
+        return len(self._finished)
+
+    def update(self, case: CaseTally) -> None:
+        """Cheap: the guess itself waits until someone asks."""
+        self._changed[case.case.key] = case
+
+    def seconds_left(self) -> float | None:
+        """None until a first block has shown what blocks cost."""
+        while self._changed:
+            key, case = self._changed.popitem()
+            if is_finished(case, self._tally.manifest):
+                self._finished.add(key)
+                self._seconds_left[key] = 0.0
+            else:
+                self._seconds_left[key] = self._blocks_left(case) * case.spent_s / len(case.blocks)
+        if not self._seconds_left:
+            return None
+        spent = sum(case.spent_s for case in self._tally.cases.values())
+        known = sum(self._seconds_left.values())
+        total = (spent + known) * self.case_count / len(self._seconds_left)
+        return max(min(total, self._tally.manifest.plan.budget_s or math.inf) - spent, 0.0)
+
+    def _blocks_left(self, case: CaseTally) -> int:
+        rule = self._rule
+        baseline, *others = case.working_arms
+        needed = [rule.min_blocks, len(case.blocks) + 1]
+        for ratios in (case.series(arm, baseline) for arm in others if not rule.is_fixed):
+            if rule.verdict(rule.interval(ratios.logs, ratios.variance_floor)) == "undecided":
+                needed.append(rule.blocks_needed(ratios.logs, ratios.variance_floor) or 0)
+        return min(max(needed), rule.max_blocks) - len(case.blocks)

@@ -1,0 +1,118 @@
+"""The closed set of caveats, each with its likely cause and a next step."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from orchestrator.analysis.comparisons import baseline_of
+from orchestrator.analysis.result import Comparison, Note
+from orchestrator.analysis.stopping import comparison_rule
+from orchestrator.analysis.tally import Tally
+from orchestrator.stats.drift import carry_over_pct
+from orchestrator.stats.interval import rounding_variance
+from orchestrator.vocabulary import describe
+
+_BLOCKS_TO_SEE_RARE_STALLS = 30
+_COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
+
+
+def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
+    return [
+        *_stand_ins(tally),
+        *_retries(tally),
+        *_carry_over(tally),
+        *_coarse_timer(tally),
+        *_about_verdicts(comparisons),
+    ]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' if number != 1 else ''}"
+
+
+def _stand_ins(tally: Tally) -> Iterator[Note]:
+    wanted = tally.manifest.baseline
+    stand_ins = [baseline_of(case) for case in tally.cases.values() if len(case.arms) > 1]
+    why = "failed" if wanted == tally.manifest.arms[0].name else "is not selected"
+    for arm in dict.fromkeys(stand_ins):
+        if arm != wanted:
+            where = _count(stand_ins.count(arm), "case")
+            text = f"The baseline {wanted} {why}, so {arm} stands in for it on {where}."
+            yield Note(kind="stand_in", text=text)
+
+
+def _retries(tally: Tally) -> Iterator[Note]:
+    for arm in tally.manifest.arms:
+        working = (case for case in tally.cases.values() if arm.name not in case.retired)
+        if jobs := [job for case in working for job in case.failures.get(arm.name, ())]:
+            yield Note(
+                kind="retried",
+                text=f"{arm.name} failed {_count(len(jobs), 'time')} and worked when retried "
+                f"({jobs[0].status}: {jobs[0].cause}). Its comparisons leave those blocks out.",
+            )
+
+
+def _carry_over(tally: Tally) -> Iterator[Note]:
+    plan = tally.manifest.plan
+    if plan.order == "sequential":
+        return
+    alpha = comparison_rule(tally.manifest).alpha / 2
+    for case in tally.cases.values():
+        for arm in case.working_arms:
+            jobs = [(visit.after, visit.cost) for visit in case.visits(arm)]
+            for predecessor, pct in carry_over_pct(jobs, alpha, plan.margin).items():
+                where = f" on {describe(case.case.params)}" if len(tally.cases) > 1 else ""
+                yield Note(
+                    kind="carry_over",
+                    text=f"{arm} is {pct:.0f}% slower straight after {predecessor}{where}. Heat or "
+                    "cache state carries over, which no order cancels: raise plan.cooldown_s or "
+                    "plan.warmup.",
+                )
+
+
+def _coarse_timer(tally: Tally) -> Iterator[Note]:
+    for arm in tally.manifest.arms:
+        per_case = (case.visits(arm.name) for case in tally.cases.values())
+        if any(
+            visits and median(visit.rounding_variance for visit in visits) > _COARSE_TIMER
+            for visits in per_case
+        ):
+            yield Note(
+                kind="coarse_timer",
+                text=f"{arm.name}'s timer ticks in steps of over 1% of a sample, and smaller "
+                "differences can hide in the rounding. Time more work per sample.",
+            )
+
+
+def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
+    if any(row.verdict == "unpaired" for row in comparisons):
+        yield Note(
+            kind="unpaired",
+            text="The arms were not interleaved, so drift may explain any difference. "
+            "Use plan=abba for a verdict.",
+        )
+    if any(r.verdict == "same" and r.blocks < _BLOCKS_TO_SEE_RARE_STALLS for r in comparisons):
+        yield Note(
+            kind="early_same",
+            text=f"A `same` from under {_BLOCKS_TO_SEE_RARE_STALLS} blocks does not exclude rare "
+            f"stalls. Set plan.min_blocks={_BLOCKS_TO_SEE_RARE_STALLS} if they matter.",
+        )
+    for reason, key in (("budget", "plan.budget_s"), ("max_blocks", "plan.max_blocks")):
+        rows = [r for r in comparisons if r.verdict == "undecided" and r.stop_reason == reason]
+        if rows:
+            guesses = [row.blocks_needed for row in rows if row.blocks_needed]
+            guess = f": about {max(guesses):,} blocks should do" if guesses else ""
+            text = f"{_count(len(rows), 'comparison')} ended undecided. Raise {key}{guess}."
+            yield Note(kind="undecided", text=text)
+    if disagreeing := [row for row in comparisons if _halves_disagree(row)]:
+        where = _count(len(disagreeing), "comparison")
+        yield Note(
+            kind="drift",
+            text=f"Opening and closing gain differ in sign in {where}: drift within a block is as "
+            "large as the gain. Prefer more and shorter blocks.",
+        )
+
+
+def _halves_disagree(row: Comparison) -> bool:
+    """Only where a gain is being claimed: around zero, the signs differ by chance."""
+    claims_gain = row.verdict in ("faster", "slower") or row.blocks == 1
+    return claims_gain and (row.opening_gain_pct or 0) * (row.closing_gain_pct or 0) < 0

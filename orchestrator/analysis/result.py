@@ -1,0 +1,70 @@
+"""The shape of result.json. docs/run-directory.md is the contract: only add, with defaults."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from orchestrator.journal.records import FORMAT, Record
+from orchestrator.vocabulary import Params, Status, StopReason, Verdict
+
+
+class Measurement(Record):
+    """Further keys, such as `gflops`, are figures derived from the same jobs."""
+
+    model_config = ConfigDict(extra="allow")
+
+    case: Params
+    arm: str
+    metric: str
+    stage: str | None = None
+    unit: str
+    better: Literal["lower", "higher"]
+    status: Status
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    label: str | None = None
+    """The arm's display name, where it has one."""
+    cause: str | None = None
+    excerpt: str | None = None
+    blocks: int | None = None
+    sample_count: int | None = None
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return self.model_extra or {}
+
+
+class Comparison(Record):
+    case: Params
+    baseline: str
+    arm: str
+    metric: str
+    stage: str | None = None
+    blocks: int
+    speedup: float | None = None
+    low: float | None = None
+    high: float | None = None
+    alpha: float
+    verdict: Verdict
+    stop_reason: StopReason | None
+    blocks_needed: int | None = None
+    opening_gain_pct: float | None = None
+    closing_gain_pct: float | None = None
+    drift_pct: float | None = None
+
+
+class Note(Record):
+    """A caveat that belongs with the numbers."""
+
+    kind: str
+    text: str
+
+
+class Result(Record):
+    format: int = FORMAT
+    name: str
+    margin: float | None = None
+    measurements: list[Measurement]
+    comparisons: list[Comparison] = Field(default_factory=list)
+    notes: list[Note] = Field(default_factory=list)

@@ -1,0 +1,57 @@
+"""Hydra's and OmegaConf's errors, as messages that name the key and the nearest valid choice."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from hydra._internal.hydra import Hydra
+from hydra.errors import MissingConfigException
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+
+from orchestrator.errors import suggest
+
+_GROUPS = ("sweep", "backends", "models", "shapes", "plan")
+
+
+def explain(
+    error: BaseException,
+    hydra: Hydra | None = None,
+    config_name: str = "config",
+    overrides: Sequence[str] = (),
+) -> str:
+    text = str(error).strip()
+    if isinstance(error, MissingConfigException) and hydra is not None:
+        group, _, name = str(error.missing_cfg_file).removesuffix(".yaml").rpartition("/")
+        if group:
+            options = hydra.config_loader.get_group_options(group)
+            return f"{group}: there is no '{name}'. {suggest(name, options)}"
+    if (unknown := re.match(r"Could not override '(.+?)'\.", text)) and hydra is not None:
+        return _explain_unknown_key(unknown[1], hydra, config_name, overrides)
+    if "hydra.cc/docs" in text and "grammar" in text:
+        return (
+            f"cannot read an override: {text.splitlines()[0]}. Quote brackets, braces and spaces "
+            "for the shell, and a value that holds = or , once more: 'only=[\"n=4096\"]'."
+        )
+    cause = f"\n{error.__cause__}" if error.__cause__ and str(error.__cause__) not in text else ""
+    noise = ("reference_type=", "object_type=")
+    lines = (line for line in f"{text}{cause}".splitlines() if not line.strip().startswith(noise))
+    return "\n".join(lines)
+
+
+def _explain_unknown_key(key: str, hydra: Hydra, config_name: str, overrides: Sequence[str]) -> str:
+    if key in _GROUPS:
+        return f"{key}: write +{key}=NAME, with the plus."
+    choices = [o for o in overrides if o.lstrip("+").partition("=")[0] in _GROUPS]
+    config = hydra.compose_config(config_name, choices, RunMode.MULTIRUN)
+    node: Any = OmegaConf.to_container(config)
+    known_part = ""
+    for part in key.split("."):
+        if not isinstance(node, dict) or part not in node:
+            break
+        node, known_part = node[part], f"{known_part}{part}."
+    siblings = [*map(str, node)] if isinstance(node, dict) else []
+    hint = suggest(part, siblings if known_part else [*siblings, "+sweep"]) if siblings else ""
+    addable = known_part.startswith(("backends.", "models.", "shapes.", "grid.", "vary.", "hydra."))
+    how_to_add = f"To add a new key, write +{key}=VALUE." if addable else ""
+    return " ".join(filter(None, (f"{key}: unknown key.", hint, how_to_add)))

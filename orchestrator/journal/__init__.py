@@ -1,0 +1,1 @@
+"""The run directory: the manifest, and the append-only record of jobs."""

@@ -1,0 +1,55 @@
+"""What a sweep would do."""
+
+from collections.abc import Iterator, Sequence
+from string import ascii_uppercase
+
+from orchestrator.schedule.blocks import case_order, job_count_range, slots
+from orchestrator.spec.sweep import Sweep
+from orchestrator.vocabulary import describe
+
+_MOST_LISTED = 100
+_CASES_SHOWN = 3
+_BLOCKS_SHOWN = 3
+
+
+def render_plan(sweep: Sweep) -> str:
+    plan = sweep.plan
+    arms = sweep.arms
+    letters = {
+        arm.name: ascii_uppercase[index] if len(arms) <= len(ascii_uppercase) else f"#{index + 1}"
+        for index, arm in enumerate(arms)
+    }
+    arm_lines = [f"{letters[arm.name]}  {arm.name} ({arm.settings.runner})" for arm in arms]
+    stands_in = arms[0].name != sweep.baseline
+    arm_lines[0] += (
+        f", standing in for the baseline {sweep.baseline}" if stands_in else ", baseline"
+    )
+    fewest, most = job_count_range(sweep)
+    budget = "no budget" if plan.budget_s is None else f"no new block after {plan.budget_s:g} s"
+    lines = [
+        f"Sweep {sweep.config.name}, seed {sweep.seed} (a dry run: nothing is measured)",
+        f"\nCases: {len(sweep.cases):,}",
+        *_listed([describe(case.params) or "(no parameters)" for case in sweep.cases]),
+        f"\nArms: {len(arms):,}",
+        *_listed(arm_lines),
+        f"\nOrder: {plan.order}. The first blocks of the first cases:",
+        *_first_blocks(sweep, letters),
+        f"\nJobs: fewest {fewest:,}, most {most:,}; {budget}",
+    ]
+    if count := sweep.comparison_count:
+        lines.append(f"Comparisons: {count:,}, sharing a false-alarm rate of {plan.alpha:g}")
+    return "\n".join(lines)
+
+
+def _listed(lines: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:_MOST_LISTED])
+    if len(lines) > _MOST_LISTED:
+        yield f"  and {len(lines) - _MOST_LISTED:,} more"
+
+
+def _first_blocks(sweep: Sweep, letters: dict[str, str]) -> Iterator[str]:
+    count = 1 if sweep.plan.order == "sequential" else min(_BLOCKS_SHOWN, sweep.plan.max_blocks)
+    for case in case_order(sweep)[:_CASES_SHOWN]:
+        blocks = (slots(sweep, case, block)[:_MOST_LISTED] for block in range(count))
+        order = "  ".join("".join(letters[slot.arm] for slot in block) for block in blocks)
+        yield f"  {order}   {describe(case.params)}".rstrip()

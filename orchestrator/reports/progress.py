@@ -1,0 +1,70 @@
+"""The progress bar. It has no thread of its own: it is drawn between jobs, and seldom."""
+
+import time
+from datetime import timedelta
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.analysis.forecast import Forecast
+from orchestrator.analysis.tally import CaseTally, Tally
+from orchestrator.reports.formatting import case_title, shared_params
+from orchestrator.schedule.order import Slot
+
+_REDRAW_EVERY_S = 0.25
+_LOG_EVERY_S = 15.0
+
+
+class Progress:
+    def __init__(self, console: Console, tally: Tally) -> None:
+        self._console = console
+        self._forecast = Forecast(tally)
+        self._shared = shared_params(case.params for case in tally.manifest.cases)
+        self._live = Live(console=console, auto_refresh=False, transient=True)
+        self._started = time.monotonic()
+        self._next_draw = self._started
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self._live.stop()
+
+    def before_job(self, case: CaseTally, slot: Slot) -> None:
+        now = time.monotonic()
+        if now < self._next_draw:
+            return
+        elapsed, left = now - self._started, self._forecast.seconds_left()
+        status = (
+            f"{self._forecast.finished_count}/{self._forecast.case_count} cases, {_clock(elapsed)}"
+        )
+        if left is not None:
+            status += f", ETA {_clock(left)}"
+        doing = f"block {slot.block + 1} {case_title(case.case.params, self._shared)}".strip()
+        if self._console.is_terminal:
+            line = Table.grid(padding=(0, 1))
+            done = 0 if left is None else elapsed / (elapsed + left)
+            doing_text = Text(f"{doing} {slot.arm}", "dim", no_wrap=True, overflow="ellipsis")
+            doing_text.truncate(max(self._console.width - len(status) - 23, 1), overflow="ellipsis")
+            line.add_row(ProgressBar(total=1, completed=done, width=20), Text(status), doing_text)
+            self._live.update(line, refresh=True)
+            self._next_draw = now + _REDRAW_EVERY_S
+        else:
+            self._console.print(f"{status}: {doing}", soft_wrap=True)
+            self._next_draw = now + _LOG_EVERY_S
+
+    def after_block(self, case: CaseTally) -> None:
+        self._forecast.update(case)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
