@@ -1,0 +1,34 @@
+"""What the benchmarks share: running the product as a user does, and judging a target."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ORCHESTRATOR = [sys.executable, "-m", "orchestrator"]
+
+
+def run_sweep(*overrides: str) -> dict[str, Any]:
+    """The result.json of a sweep that is stored nowhere else."""
+    with tempfile.TemporaryDirectory() as directory:
+        own = ["tracking.enabled=false", f"hydra.run.dir={directory}/run"]
+        done = subprocess.run([*ORCHESTRATOR, *overrides, *own], capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        result: dict[str, Any] = json.loads(Path(directory, "run", "result.json").read_text())
+        return result
+
+
+class Targets:
+    def __init__(self) -> None:
+        self._all_met = True
+
+    def check(self, measured: str, target: str, met: bool) -> None:
+        print(f"{'met   ' if met else 'MISSED'}  {measured} (target: {target})", flush=True)
+        self._all_met &= met
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self._all_met else 1
