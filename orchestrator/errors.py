@@ -11,6 +11,7 @@ class ExitStatus(IntEnum):
     FINISHED = 0
     NOTHING_MEASURED = 1
     BAD_USAGE = 2
+    GATE_FAILED = 3
     STOPPED_SHORT = 4
     INTERRUPTED = 130
     TERMINATED = 143

@@ -1,13 +1,15 @@
 """Each arm against the baseline, on one case."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.analysis.result import Comparison
 from orchestrator.analysis.stopping import comparison_rule, is_finished
-from orchestrator.analysis.tally import CaseTally
+from orchestrator.analysis.tally import CaseTally, Stage
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import drift_pct, gain_pct
 from orchestrator.stats.interval import unpaired_interval
+from orchestrator.stats.rule import Rule
 from orchestrator.vocabulary import StopReason
 
 
@@ -15,24 +17,35 @@ def baseline_of(case: CaseTally) -> str:
     return (case.working_arms or case.arms)[0]
 
 
-def compare(case: CaseTally, arm: str, manifest: Manifest, out_of_budget: bool) -> Comparison:
-    rule = comparison_rule(manifest)
+def compare(case: CaseTally, manifest: Manifest, out_of_budget: bool) -> Iterator[Comparison]:
+    stop_reason: StopReason = "budget" if out_of_budget else "interrupted"
+    if is_finished(case, manifest):
+        stop_reason = "max_blocks"
     baseline = baseline_of(case)
-    ratios = case.series(arm, baseline)
+    for arm in (arm for arm in case.arms if arm != baseline):
+        stages = [None] if arm in case.retired else case.stages(arm, baseline)
+        rule = comparison_rule(manifest, len(stages))
+        for stage in stages:
+            yield _compare(case, arm, stage, manifest, rule, stop_reason)
+
+
+def _compare(
+    case: CaseTally, arm: str, stage: Stage, manifest: Manifest, rule: Rule, stop_reason: StopReason
+) -> Comparison:
+    baseline = baseline_of(case)
+    ratios = case.series(arm, baseline, stage)
     row: dict[str, Any] = {
         "case": case.case.params,
         "baseline": baseline,
         "arm": arm,
         "metric": manifest.metric.name,
+        "stage": stage,
         "blocks": ratios.logs.count,
         "alpha": rule.alpha,
     }
     if arm in case.retired:
         return Comparison(**row, verdict="failed", stop_reason="failed")
 
-    stop_reason: StopReason = "budget" if out_of_budget else "interrupted"
-    if is_finished(case, manifest):
-        stop_reason = "max_blocks"
     is_paired = manifest.plan.order != "sequential"
     if ratios.logs.count == 0:
         verdict = "undecided" if is_paired else "unpaired"
@@ -46,12 +59,12 @@ def compare(case: CaseTally, arm: str, manifest: Manifest, out_of_budget: bool) 
         elif rule.is_settled(speedup) and len(case.blocks) >= rule.min_blocks:
             stop_reason = "decided"
     else:
-        sides = case.series(baseline).logs, case.series(arm).logs
+        sides = case.series(baseline, stage=stage).logs, case.series(arm, stage=stage).logs
         speedup = unpaired_interval(*sides, rule.alpha, variance_floor=ratios.variance_floor)
         row["verdict"] = "unpaired"
     if manifest.plan.order == "abba":
-        row["opening_gain_pct"] = _gain_pct(case, arm, baseline, half=0)
-        row["closing_gain_pct"] = _gain_pct(case, arm, baseline, half=1)
+        row["opening_gain_pct"] = _gain_pct(case, arm, baseline, stage, half=0)
+        row["closing_gain_pct"] = _gain_pct(case, arm, baseline, stage, half=1)
     low, high = speedup.bounds
     return Comparison(
         **row,
@@ -59,15 +72,14 @@ def compare(case: CaseTally, arm: str, manifest: Manifest, out_of_budget: bool) 
         low=low,
         high=high,
         stop_reason=stop_reason,
-        drift_pct=drift_pct([visit.cost for visit in case.visits(baseline)]),
+        drift_pct=drift_pct([visit.cost for visit in case.visits(baseline, stage)]),
     )
 
 
-def _gain_pct(case: CaseTally, arm: str, baseline: str, half: int) -> float | None:
-    return gain_pct(
-        [
-            block.visits[baseline][half].cost - block.visits[arm][half].cost
-            for block in case.blocks
-            if block.pairs(arm, baseline)
-        ]
+def _gain_pct(case: CaseTally, arm: str, baseline: str, stage: Stage, half: int) -> float | None:
+    sides = (
+        (block.visits[baseline, stage], block.visits[arm, stage])
+        for block in case.blocks
+        if block.pairs(arm, baseline, stage)
     )
+    return gain_pct([a[half].cost - b[half].cost for a, b in sides if len(a) == len(b) == 2])

@@ -2,7 +2,7 @@
 
 import math
 
-from orchestrator.analysis.stopping import comparison_rule, is_finished
+from orchestrator.analysis.stopping import comparison_rule, is_finished, running_comparisons
 from orchestrator.analysis.tally import CaseTally, Tally
 
 
@@ -40,10 +40,10 @@ class Forecast:
         return max(min(total, self._tally.manifest.plan.budget_s or math.inf) - spent, 0.0)
 
     def _blocks_left(self, case: CaseTally) -> int:
-        rule = self._rule
-        baseline, *others = case.working_arms
-        needed = [rule.min_blocks, len(case.blocks) + 1]
-        for ratios in (case.series(arm, baseline) for arm in others if not rule.is_fixed):
+        needed = [self._rule.min_blocks, len(case.blocks) + 1]
+        for rule, ratios in running_comparisons(case, self._tally.manifest):
+            if rule.is_fixed:
+                break
             if rule.verdict(rule.interval(ratios.logs, ratios.variance_floor)) == "undecided":
                 needed.append(rule.blocks_needed(ratios.logs, ratios.variance_floor) or 0)
-        return min(max(needed), rule.max_blocks) - len(case.blocks)
+        return min(max(needed), self._rule.max_blocks) - len(case.blocks)

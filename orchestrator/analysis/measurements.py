@@ -1,18 +1,20 @@
 """Each arm's own value on a case."""
 
-from statistics import median
+from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.analysis.figures import figures
 from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.stopping import measurement_rule
-from orchestrator.analysis.tally import CaseTally, Visit
+from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import ArmRecord, Manifest
 from orchestrator.stats.interval import LogInterval
 
 
 def measure(
     case: CaseTally, arm: ArmRecord, manifest: Manifest, out_of_budget: bool
-) -> Measurement:
+) -> Iterator[Measurement]:
+    """The whole, then each stage."""
     metric = manifest.metric
     row: dict[str, Any] = {
         "case": case.case.params,
@@ -21,38 +23,32 @@ def measure(
         "metric": metric.name,
         "unit": metric.unit,
         "better": metric.better,
+        "host": case.host,
+        "device": arm.identity.get("device"),
     }
     if failure := case.retired.get(arm.name):
-        return Measurement(
+        yield Measurement(
             **row, status=failure.status, cause=failure.cause, excerpt=failure.excerpt
         )
-    visits = case.visits(arm.name)
-    if not visits:
+        return
+    if not case.visits(arm.name):
         cause = "plan.budget_s ran out" if out_of_budget else "the sweep was interrupted"
-        return Measurement(**row, status="incomplete", cause=f"{cause} before its first block")
-
-    series = case.series(arm.name)
-    cost = measurement_rule(manifest).interval(series.logs, series.variance_floor)
-    value = LogInterval(case.sign * cost.centre, cost.half_width)
-    low, high = value.bounds
-    return Measurement(
-        **row | _figures(visits, value.estimate),
-        status="ok",
-        value=value.estimate,
-        low=low,
-        high=high,
-        blocks=series.logs.count,
-        sample_count=sum(visit.sample_count for visit in visits),
-    )
-
-
-def _figures(visits: list[Visit], seconds: float) -> dict[str, float]:
-    names = dict.fromkeys(name for visit in visits for name in visit.readings)
-    figures = {
-        name: median(visit.readings[name] for visit in visits if name in visit.readings)
-        for name in names
-    }
-    for amount, rate in (("flops", "gflops"), ("bytes", "gb_per_sec")):
-        if amount in figures:
-            figures[rate] = figures[amount] / seconds / 1e9
-    return figures
+        yield Measurement(**row, status="incomplete", cause=f"{cause} before its first block")
+        return
+    for stage in case.stages(arm.name):
+        if not (visits := case.visits(arm.name, stage)):
+            continue
+        series = case.series(arm.name, stage=stage)
+        cost = measurement_rule(manifest).interval(series.logs, series.variance_floor)
+        value = LogInterval(case.sign * cost.centre, cost.half_width)
+        low, high = value.bounds
+        yield Measurement(
+            **row | figures(visits, value.estimate),
+            stage=stage,
+            status="ok",
+            value=value.estimate,
+            low=low,
+            high=high,
+            blocks=series.logs.count,
+            sample_count=sum(visit.sample_count for visit in visits),
+        )

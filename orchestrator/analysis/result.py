@@ -29,6 +29,8 @@ class Measurement(Record):
     excerpt: str | None = None
     blocks: int | None = None
     sample_count: int | None = None
+    host: str | None = None
+    device: str | None = None
 
     @property
     def figures(self) -> dict[str, float]:

@@ -1,13 +1,15 @@
 """When a case needs no more blocks."""
 
-from orchestrator.analysis.tally import CaseTally
+from collections.abc import Iterator
+
+from orchestrator.analysis.tally import CaseTally, Series, Tally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.rule import Rule
 
 
-def comparison_rule(manifest: Manifest) -> Rule:
-    """Each planned comparison gets an equal share of α, and keeps it."""
-    return _rule(manifest, manifest.plan.alpha / max(1, manifest.comparison_count))
+def comparison_rule(manifest: Manifest, parts: int = 1) -> Rule:
+    """Each planned pair of arms gets an equal share of α, which its whole and its stages split."""
+    return _rule(manifest, manifest.plan.alpha / max(1, manifest.comparison_count) / parts)
 
 
 def measurement_rule(manifest: Manifest) -> Rule:
@@ -21,16 +23,30 @@ def _rule(manifest: Manifest, alpha: float) -> Rule:
     return Rule(alpha, plan.margin, plan.min_blocks, most, plan.precision)
 
 
+def running_comparisons(case: CaseTally, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:
+    baseline, *others = case.working_arms
+    for arm in others:
+        stages = case.stages(arm, baseline)
+        rule = comparison_rule(manifest, len(stages))
+        yield from ((rule, case.series(arm, baseline, stage)) for stage in stages)
+
+
 def is_finished(case: CaseTally, manifest: Manifest) -> bool:
-    rule = comparison_rule(manifest)
+    rule = measurement_rule(manifest)
     arms = case.working_arms
     if not arms or len(case.blocks) >= rule.max_blocks:
         return True
     if len(case.blocks) < rule.min_blocks:
         return False
-    baseline, *others = arms
-    if not others:
-        alone, rule = case.series(baseline), measurement_rule(manifest)
+    if len(arms) == 1:
+        alone = case.series(arms[0])
         return rule.is_precise(rule.interval(alone.logs, alone.variance_floor))
-    ratios = (case.series(arm, baseline) for arm in others)
-    return all(rule.is_settled(rule.interval(r.logs, r.variance_floor)) for r in ratios)
+    return all(
+        rule.is_settled(rule.interval(ratios.logs, ratios.variance_floor))
+        for rule, ratios in running_comparisons(case, manifest)
+    )
+
+
+def is_over(tally: Tally) -> bool:
+    cases = tally.cases.values()
+    return tally.is_out_of_budget or all(is_finished(case, tally.manifest) for case in cases)

@@ -9,7 +9,7 @@ from importlib import import_module
 from orchestrator.errors import ExitStatus, UsageError, suggest
 
 # Each is a module of this package with a `main`, imported only when it is asked for.
-COMMANDS = ("report", "ui")
+COMMANDS = ("ab", "abba", "compare", "doctor", "report", "resume", "sync", "ui")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from orchestrator.analysis.summary import read_result
+from orchestrator.analysis.stored import read_stored
 from orchestrator.errors import ExitStatus
-from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports.terminal import make_console, print_result
 
 
@@ -15,5 +14,5 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--sort", choices=("config", "time"), default="config")
     flags = parser.parse_args(arguments)
     for path in flags.paths:
-        print_result(make_console(), read_result(RunDirectory(path)), flags.sort)
+        print_result(make_console(), read_stored(path).result, flags.sort)
     return ExitStatus.FINISHED

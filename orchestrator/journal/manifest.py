@@ -54,6 +54,7 @@ def start_run(
         system={"host": platform.node()},
     )
     directory.write("config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    directory.journal_file.touch()
     directory.write_manifest(manifest)
     return manifest
 

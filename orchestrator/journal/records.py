@@ -36,6 +36,7 @@ class Job(Record):
     """Unix time."""
     elapsed_s: float = 0.0
     """Charged to the budget: set-up, cooldown and all."""
+    stages: dict[str, list[float]] = Field(default_factory=dict)
     resolution: float = 0.0
     series: dict[str, list[float]] = Field(default_factory=dict)
     facts: dict[str, float] = Field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Reading and writing the files of a run directory."""
 
+import fcntl
 import json
 import os
 import time
@@ -79,8 +80,20 @@ class RunDirectory:
     @contextmanager
     def open_journal(self) -> Iterator[Journal]:
         with self.journal_file.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
             yield Journal(file)
             os.fsync(file.fileno())
+
+    def is_being_written(self) -> bool:
+        """Whether a live process holds the journal open."""
+        if not self.journal_file.exists():
+            return False
+        with self.journal_file.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def read_jobs(self) -> Iterator[Job]:
         """In execution order. A last line that was cut off while being written is left out."""

@@ -16,6 +16,8 @@ class Outcome:
     """Trying again would fail the same way."""
     warmup: list[float] = field(default_factory=list)
     samples: list[float] = field(default_factory=list)
+    stages: dict[str, list[float]] = field(default_factory=dict)
+    """Samples of named parts, each of which gets its own comparison."""
     resolution: float = 0.0
     """The timer's tick, in the unit of the samples."""
     series: dict[str, list[float]] = field(default_factory=dict)

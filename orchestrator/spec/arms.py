@@ -6,7 +6,8 @@ from typing import Any
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.axes import combinations, refuse_beyond
-from orchestrator.spec.backends import BACKEND_TYPES, Backend
+from orchestrator.spec.backends import BACKEND_TYPES
+from orchestrator.spec.backends.base import Backend
 from orchestrator.spec.config import Axes, Config
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, validate

@@ -1,16 +1,14 @@
 """Cases: `models` × `shapes` × `grid`."""
 
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
-from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.axes import combinations, refuse_beyond
 from orchestrator.spec.config import Config
-from orchestrator.spec.validation import Settings, Text, Value, validate, validate_dataclass
+from orchestrator.spec.validation import Settings, Text, Value, validate
 from orchestrator.vocabulary import Params, case_key, describe
-from orchestrator.workloads import WORKLOADS, load_workload
 
 MOST_CASES = 10_000
 
@@ -34,47 +32,32 @@ class Case(BaseModel):
 
 
 class _FlatEntries(Settings):
-    models: dict[Text, dict[Text, Value]]
-    shapes: dict[Text, dict[Text, Value]]
+    models: dict[Text, dict[Text, Value]] = {}  # noqa: RUF012
+    shapes: dict[Text, dict[Text, Value]] = {}  # noqa: RUF012
 
 
-def expand_cases(config: Config) -> list[Case]:
-    """A value in a shape overrides the same key of the model, and both override the grid."""
-    if config.workload is None or config.workload not in WORKLOADS:
-        raise UsageError(
-            f"workload: unknown workload {config.workload!r}. "
-            + suggest(config.workload or "", WORKLOADS)
-        )
-    flat = validate(_FlatEntries, {"models": config.models, "shapes": config.shapes})
-    if not (flat.models or flat.shapes):
-        raise UsageError(
-            "shapes: the sweep has no cases. Choose a set, such as shapes=llm_decode, or add "
-            "one shape: '+shapes.mine={m:1,n:512,k:2048}'."
-        )
+def flat_entries(group: str, entries: object) -> dict[str, Params]:
+    """`models` or `shapes`, where each entry is a mapping of plain values."""
+    flat: dict[str, Params] = getattr(validate(_FlatEntries, {group: entries}), group)
+    return flat
+
+
+def product_of(
+    models: Mapping[str, Params], shapes: Mapping[str, Params], config: Config
+) -> Iterator[tuple[str | None, str | None, Params, Params]]:
+    """Each model's and shape's name, their own values, and the grid's values for other keys."""
     points = combinations(config.grid, limit=MOST_CASES, noun="cases", key="grid")
-    count = (len(flat.models) or 1) * (len(flat.shapes) or 1) * len(points)
+    count = (len(models) or 1) * (len(shapes) or 1) * len(points)
     refuse_beyond(MOST_CASES, count, "cases", "models × shapes × grid")
-
-    case_type = load_workload(config.workload).case_type
-    cases: dict[str, Case] = {}
-    for model, model_params in flat.models.items() or [(None, {})]:
-        for shape, shape_params in flat.shapes.items() or [(None, {})]:
-            own = model_params | shape_params
+    for model, model_params in models.items() or [(None, {})]:
+        for shape, shape_params in shapes.items() or [(None, {})]:
+            own = {**model_params, **shape_params}
             for point in points:
-                where = f"shapes.{shape}" if shape else f"models.{model}"
-                try:
-                    params = asdict(validate_dataclass(case_type, point | own, where))
-                except UsageError as error:
-                    raise _blame_grid(error, where, point.keys() - own.keys()) from None
-                case = Case(
-                    params={"model": model, **params} if model else params, model=model, shape=shape
-                )
-                cases.setdefault(case.key, case)
-    return list(cases.values())
+                yield model, shape, own, {k: v for k, v in point.items() if k not in own}
 
 
-def _blame_grid(error: UsageError, where: str, grid_keys: set[str]) -> UsageError:
-    message = str(error)
-    for key in grid_keys:
-        message = message.replace(f"{where}.{key}:", f"grid.{key}:")
-    return UsageError(message)
+def distinct(cases: Iterator[Case]) -> list[Case]:
+    by_key: dict[str, Case] = {}
+    for case in cases:
+        by_key.setdefault(case.key, case)
+    return list(by_key.values())

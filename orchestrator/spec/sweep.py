@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.arms import Arm, expand_arms
 from orchestrator.spec.axes import refuse_beyond
-from orchestrator.spec.cases import Case, expand_cases
+from orchestrator.spec.cases import Case, distinct
 from orchestrator.spec.config import Config
 from orchestrator.spec.names import refuse_dotted_names
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.selection import select
 from orchestrator.spec.validation import validate
+from orchestrator.spec.workload_cases import workload_cases
 
 MOST_CELLS = 100_000
 
@@ -49,7 +50,7 @@ def build_sweep(raw: object, origin: Origin) -> Sweep:
             "backends: the sweep has no arms. Choose a sweep, such as +sweep=gemv, or some "
             "backends, such as 'backends=[opencl_simple,opencl_tuned]'."
         )
-    all_cases = expand_cases(config)
+    all_cases = distinct(workload_cases(config, origin))
     all_arms = expand_arms(config, origin)
     arms, cases = select(all_arms, all_cases, config.only, config.skip)
     refuse_beyond(MOST_CELLS, len(arms) * len(cases), "pairs of case and arm", "cases × arms")

@@ -24,7 +24,7 @@ from orchestrator.runners.outcome import Outcome
 from orchestrator.schedule.order import seeded
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends import KernelBackend, OpenCLBackend, PythonBackend
+from orchestrator.spec.backends.kernel import KernelBackend, OpenCLBackend, PythonBackend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import spell

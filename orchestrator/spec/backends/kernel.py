@@ -1,4 +1,4 @@
-"""The settings of each runner's backends."""
+"""The settings of `opencl` and `python` backends."""
 
 import re
 from importlib.resources import files
@@ -8,37 +8,15 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints
 
 from orchestrator.errors import UsageError, suggest
-from orchestrator.spec.config import Config, Name
+from orchestrator.spec.backends.base import Backend
+from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
-from orchestrator.spec.validation import Number, OneOrMore, Settings, Text, Value
+from orchestrator.spec.validation import Number, OneOrMore, Text, Value
 from orchestrator.vocabulary import Params
 from orchestrator.workloads import load_workload
 
 MOST_SOURCE_BYTES = 4 * 2**20
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
-
-
-class Backend(Settings):
-    runner: str
-    label: Name | None = None
-
-    @classmethod
-    def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
-        """The raw settings of the arm that takes these values of `vary`."""
-        return raw | values
-
-    def resolve(self, config: Config, origin: Origin, where: str) -> Self:
-        """Check the settings against the rest of the sweep, and make paths absolute."""
-        return self
-
-
-def _with_spare_values_in(
-    table: str, kind: type[Backend], raw: dict[str, Any], values: Params
-) -> dict[str, Any]:
-    own = {key: value for key, value in values.items() if key in kind.model_fields}
-    spare = {key: value for key, value in values.items() if key not in own}
-    given = raw.get(table, {})
-    return raw | own | {table: given | spare if isinstance(given, dict) else given}
 
 
 class KernelBackend(Backend):
@@ -57,7 +35,7 @@ class OpenCLBackend(KernelBackend):
 
     @classmethod
     def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
-        return _with_spare_values_in("defines", cls, raw, values)
+        return cls.with_spare_values_in("defines", raw, values)
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         assert config.workload is not None
@@ -124,6 +102,3 @@ class PythonBackend(KernelBackend):
                 + suggest(self.implementation, known)
             )
         return self
-
-
-BACKEND_TYPES: dict[str, type[Backend]] = {"opencl": OpenCLBackend, "python": PythonBackend}

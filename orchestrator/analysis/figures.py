@@ -1,0 +1,18 @@
+"""The figures that are derived from an arm's jobs, beside its value."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from orchestrator.analysis.tally import Visit
+
+
+def figures(visits: Sequence[Visit], seconds: float) -> dict[str, float]:
+    names = dict.fromkeys(name for visit in visits for name in visit.readings)
+    typical = {
+        name: median(visit.readings[name] for visit in visits if name in visit.readings)
+        for name in names
+    }
+    for amount, rate in (("flops", "gflops"), ("bytes", "gb_per_sec")):
+        if amount in typical:
+            typical[rate] = typical[amount] / seconds / 1e9
+    return typical
