@@ -31,6 +31,14 @@ class Measurement(Record):
     sample_count: int | None = None
     host: str | None = None
     device: str | None = None
+    source: str | None = None
+    """The foreign file that it was read from."""
+    samples: list[float] | None = None
+    """In `unit`, where a foreign file has them. A sweep's are in its journal."""
+    stddev: float | None = None
+    """Of the samples behind a foreign value. They ran back to back, so it understates the noise."""
+    settings: Params | None = None
+    """What a foreign file states about how the value was measured."""
 
     @property
     def figures(self) -> dict[str, float]:

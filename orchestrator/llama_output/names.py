@@ -1,0 +1,28 @@
+"""One spelling for each test and model, so that rows join whichever build or format wrote them."""
+
+import re
+
+_TEST = re.compile(
+    r"(?:pp(?P<prompt>\d+))?\+?(?:tg(?P<generated>\d+))?(?:@(?:d|pp)(?P<depth>\d+))?"
+)
+_FILE_ENDING = re.compile(r"(?:-\d{5}-of-\d{5})?(?:\.gguf)?$", re.IGNORECASE)
+
+
+def name_of_test(n_prompt: int, n_gen: int, n_depth: int) -> str:
+    """`pp512`, `tg128`, `pp512+tg128`, `pp2048 @ d32768`."""
+    parts = [f"{kind}{count}" for kind, count in (("pp", n_prompt), ("tg", n_gen)) if count]
+    name = "+".join(parts) or "tg0"
+    return f"{name} @ d{n_depth}" if n_depth else name
+
+
+def parse_test(spelling: str) -> tuple[int, int, int] | None:
+    """Prompt, generated and depth. Old builds write `pp 512`, and one fork `tg64@pp512`."""
+    match = _TEST.fullmatch("".join(spelling.lower().split()))
+    if match is None or not (match["prompt"] or match["generated"]):
+        return None
+    return int(match["prompt"] or 0), int(match["generated"] or 0), int(match["depth"] or 0)
+
+
+def name_of_model(path: str) -> str:
+    """A model's file name without directory, shard suffix or `.gguf`, from any system's path."""
+    return _FILE_ENDING.sub("", re.split(r"[/\\]", path)[-1], count=1)
