@@ -1,1 +1,1 @@
-"""Results in MLflow. Importing `store` is cheap; MLflow itself loads on first use."""
+"""Results in MLflow. Only the writer's process imports MLflow itself."""

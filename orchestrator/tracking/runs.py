@@ -1,161 +1,246 @@
-"""What goes into MLflow, as plain values. docs/mlflow.md lists the names, which are a contract."""
+"""A source as MLflow runs. docs/mlflow.md lists the names, which are a contract."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, get_args
 
-from orchestrator.analysis.result import Result
-from orchestrator.journal.records import ArmRecord, Job, Manifest
+from orchestrator.analysis.result import Measurement
+from orchestrator.analysis.source import Source, StoredRun
+from orchestrator.journal.records import Manifest
 from orchestrator.reports.markdown import render_markdown
 from orchestrator.reports.verdict_table import Row, rows_by_case
 from orchestrator.spec.cases import Case
-from orchestrator.vocabulary import Scalar, case_key, describe, spell
+from orchestrator.tracking import text
+from orchestrator.tracking.artifacts import artifacts_of
+from orchestrator.tracking.record import Record, Run, RunStatus, Series
+from orchestrator.tracking.samples import Traces
+from orchestrator.vocabulary import Verdict, case_key, describe
 
-_LONGEST_TAG = 7900
-_LONGEST_PARAM = 6000
+_COMPARISON_METRICS = {"speedup", "drift_pct", "opening_gain_pct", "closing_gain_pct"}
 
 
 @dataclass(frozen=True)
-class Point:
-    value: float
-    step: int
-    time: float
+class _Planned:
+    """A case, and the run directory that measures it."""
+
+    case: Case
+    run: StoredRun
+    is_live: bool
 
 
-@dataclass
-class Run:
-    name: str
-    params: dict[str, str]
-    metrics: dict[str, float]
-    tags: dict[str, str]
-    failed: bool = False
-    series: dict[str, list[Point]] = field(default_factory=dict)
+def record_of(source: Source) -> Record:
+    return _Builder(source).record()
 
 
-def parent_run(manifest: Manifest, result: Result) -> Run:
-    verdicts = [row.verdict for row in result.comparisons]
-    params = {
-        **_sweep_params(manifest),
-        "baseline": manifest.baseline,
-        "arms": ", ".join(arm.name for arm in manifest.arms),
-        "cases": len(manifest.cases),
-        "plan": manifest.plan.model_dump(),
-        "system": manifest.system,
-    }
-    return Run(
-        name=_sweep_run_name(manifest),
-        params=_flatten(params),
-        metrics={f"verdicts.{verdict}": verdicts.count(verdict) for verdict in set(verdicts)},
-        tags={"kind": "sweep", "mlflow.note.content": _description(result)},
-        failed=all(row.status != "ok" for row in result.measurements),
-    )
+class _Builder:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._planned: dict[str, _Planned] = {}
+        for run in source.runs:
+            is_live = not run.is_finished and run.directory.is_being_written()
+            self._planned |= {case.key: _Planned(case, run, is_live) for case in run.manifest.cases}
+        self._is_live = any(planned.is_live for planned in self._planned.values())
+        self._traces = Traces(source.runs)
+        started = _start_of(source)
+        self._start_ms = int(started.timestamp() * 1000)
+        name = source.result.name
+        self._name = f"{name} {started:%Y-%m-%d %H:%M:%S}" if source.runs else name
+
+    def record(self) -> Record:
+        return Record(
+            id=self._source.id,
+            job_count=self._traces.job_count,
+            parent=self._parent(),
+            children=list(self._children()),
+            artifacts=artifacts_of(self._source, self._is_live),
+        )
+
+    def _parent(self) -> Run:
+        source, result = self._source, self._source.result
+        params = self._sweep_params() | {"system": source.system}
+        if source.runs:
+            manifest = source.runs[0].manifest
+            params |= _run_params(manifest) | {
+                "baseline": manifest.baseline,
+                "arms": ", ".join(arm.name for arm in manifest.arms),
+                "plan": manifest.plan.model_dump(),
+            }
+        verdicts = Counter(row.verdict for row in result.comparisons)
+        counts = {f"verdicts.{verdict}": verdicts[verdict] for verdict in get_args(Verdict)}
+        tags = {"kind": "sweep", "path": str(source.path), "mlflow.source.name": "orchestrator"}
+        return Run(
+            key="sweep",
+            name=text.run_name(self._name),
+            status=self._parent_status(),
+            start_ms=self._start_ms,
+            end_ms=max(self._start_ms, self._traces.end_ms),
+            params=text.as_params(params),
+            metrics=text.as_metrics(counts if result.comparisons else {}),
+            tags=text.as_tags(tags | {"mlflow.note.content": self._description()}),
+        )
+
+    def _parent_status(self) -> RunStatus:
+        if self._is_live:
+            return "RUNNING"
+        if not self._source.is_finished:
+            return "KILLED"
+        measured = any(row.status == "ok" for row in self._source.result.measurements)
+        return "FINISHED" if measured else "FAILED"
+
+    def _description(self) -> str:
+        result = self._source.result
+        if not self._is_live:
+            return text.fitted_report(render_markdown(result))
+        # To the analysis, a case that waits for its turn looks like one that was interrupted.
+        begun = [row for row in result.measurements if row.status != "incomplete"]
+        table = render_markdown(result.model_copy(update={"measurements": begun}))
+        return text.fitted_report(f"Still running. So far:\n\n{table}")
+
+    def _sweep_params(self) -> dict[str, Any]:
+        return {"sweep": self._source.result.name, "sweep_run": self._name}
+
+    def _children(self) -> Iterator[Run]:
+        seen: Counter[str] = Counter()
+        for rows in rows_by_case(self._source.result):
+            planned = self._planned.get(case_key(rows[0].measurement.case))
+            for row in rows:
+                own = row.measurement
+                identity = json.dumps([case_key(own.case), own.arm, own.metric, own.stage])
+                seen[identity] += 1  # a foreign file may repeat a row
+                key = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:16]
+                status = _child_status(own, rows, planned)
+                if not (own.status == "incomplete" and status == "RUNNING"):
+                    yield self._child(key, row, status, planned)
+
+    def _child(self, key: str, row: Row, status: RunStatus, planned: _Planned | None) -> Run:
+        own = row.measurement
+        trace = self._traces.of(own)
+        series = dict(trace.series[own.stage]) if trace else self._foreign_series(own)
+        return Run(
+            key=key,
+            name=text.run_name(row.name, _case_name(own, planned)),
+            status=status,
+            start_ms=trace.start_ms if trace else self._start_ms,
+            end_ms=trace.end_ms if trace else self._start_ms,
+            params=text.as_params(self._child_params(own, planned)),
+            metrics=text.as_metrics(_metrics(row)),
+            tags=text.as_tags(_tags(row, status)),
+            series={text.legal_key(name): values for name, values in series.items()},
+        )
+
+    def _foreign_series(self, own: Measurement) -> dict[str, Series]:
+        series = Series()
+        series.extend(getattr(own, "samples", None) or [], self._start_ms)
+        return {f"samples.{own.metric}": series} if series.values else {}
+
+    def _child_params(self, own: Measurement, planned: _Planned | None) -> dict[str, Any]:
+        fixed = self._sweep_params() | {
+            "model": own.case.get("model", self._source.result.name),
+            "shape": _shape(own),
+            "case": describe(own.case) or "none",
+            "backend": own.arm,
+            "arm": own.arm,
+            "stage": own.stage,
+            "host": own.host,
+            "device": own.device,
+        }
+        chosen = {"case": own.case}
+        facts: dict[str, Any] = {"system": self._source.system}
+        if planned is not None:
+            manifest = planned.run.manifest
+            [arm] = [arm for arm in manifest.arms if arm.name == own.arm]
+            fixed |= _run_params(manifest) | {"backend": arm.backend}
+            model = planned.case.model or manifest.config["workload"] or manifest.name
+            fixed["model"] = own.case.get("model", model)
+            chosen["vary"] = arm.varied
+            settings = dict(arm.settings)
+            facts = {**arm.identity, "runner": settings.pop("runner"), "settings": settings}
+            if own.host == manifest.system.get("host"):
+                facts["system"] = manifest.system
+        # The user's keys keep their own names, unless one of those above has another value.
+        for prefix, values in chosen.items():
+            for key, value in values.items():
+                fixed[key if fixed.get(key, value) == value else f"{prefix}.{key}"] = value
+        return facts | fixed
 
 
-def child_runs(manifest: Manifest, result: Result, jobs: Iterable[Job]) -> Iterator[Run]:
-    cases = {case.key: case for case in manifest.cases}
-    arms = {arm.name: arm for arm in manifest.arms}
-    series = _series(jobs, manifest.metric.name)
-    for row in (row for rows in rows_by_case(result) for row in rows):
-        key, arm = case_key(row.measurement.case), row.measurement.arm
-        run = _child_run(manifest, cases[key], arms[arm], row)
-        run.series = series.get((key, arm), {})
-        yield run
+def _start_of(source: Source) -> datetime:
+    if source.runs:
+        return min(run.manifest.created for run in source.runs).astimezone()
+    return datetime.fromtimestamp(source.path.stat().st_mtime).astimezone()
 
 
-def _child_run(manifest: Manifest, case: Case, arm: ArmRecord, row: Row) -> Run:
+def _run_params(manifest: Manifest) -> dict[str, Any]:
+    cache = manifest.config["cache"] if manifest.config["workload"] else None
+    return {"seed": manifest.seed, "order": manifest.plan.order, "cache": cache}
+
+
+def _shape(own: Measurement) -> str:
+    case = own.case
+    if "shape" in case or "test" in case:
+        return str(case.get("shape", case.get("test")))
+    if case.keys() >= {"m", "n", "k"}:
+        return f"{case['m']}×{case['n']}×{case['k']}"
+    return describe({key: value for key, value in case.items() if key != "model"}) or "none"
+
+
+def _case_name(own: Measurement, planned: _Planned | None) -> str:
+    """Short, since the UI cuts names off."""
+    case = dict(own.case)
+    words = [str(case.pop(key)) for key in ("model", "test") if key in case]
+    if case.keys() >= {"m", "n", "k"}:
+        words.append("×".join(str(case.pop(key)) for key in "mnk"))
+    return " ".join(filter(None, [*words, describe(case)]))
+
+
+def _child_status(own: Measurement, case: list[Row], planned: _Planned | None) -> RunStatus:
+    if own.status not in ("ok", "incomplete"):
+        return "FAILED"
+    is_open = False
+    if planned is not None and not planned.run.is_finished:
+        reasons = {row.comparison.stop_reason for row in case if row.comparison} - {"failed"}
+        is_open = not reasons or "interrupted" in reasons
+        if is_open and planned.is_live:
+            return "RUNNING"
+    return "KILLED" if is_open or own.status == "incomplete" else "FINISHED"
+
+
+def _metrics(row: Row) -> dict[str, Any]:
     own, compared = row.measurement, row.comparison
-    params = {
-        **case.params,
-        **arm.varied,
-        **arm.identity,
-        **_sweep_params(manifest),
-        "model": case.model or manifest.config["workload"] or manifest.name,
-        "shape": case.shape or describe(case.params) or "none",
-        "case": describe(case.params) or "none",
-        "backend": arm.backend,
-        "arm": arm.name,
-        "runner": arm.settings["runner"],
-        "settings": {key: value for key, value in arm.settings.items() if key != "runner"},
-    }
-    metrics: dict[str, float | None] = {
+    if own.status != "ok":  # a CPU fallback has a value, which must not win a chart
+        return {}
+    metrics = {
+        **own.figures,
         own.metric: own.value,
         f"{own.metric}_low": own.low,
         f"{own.metric}_high": own.high,
         "microseconds": own.value * 1e6 if own.value and own.unit == "s" else None,
         "blocks": own.blocks,
         "sample_count": own.sample_count,
-        "speedup": 1.0 if row.is_baseline and own.status == "ok" else None,
-        **own.figures,
+        "speedup": 1.0 if row.is_baseline else None,
     }
-    tags = {"kind": "measurement", "status": own.status, "cause": own.cause}
-    tags["verdict"] = "baseline" if row.is_baseline else None
     if compared is not None:
+        metrics |= compared.model_dump(include=_COMPARISON_METRICS)
         metrics |= {"speedup_low": compared.low, "speedup_high": compared.high}
-        metrics |= compared.model_dump(
-            include={
-                "speedup",
-                "blocks_needed",
-                "drift_pct",
-                "opening_gain_pct",
-                "closing_gain_pct",
-            }
-        )
-        tags |= compared.model_dump(include={"verdict", "baseline", "stop_reason"})
-    return Run(
-        name=" · ".join(filter(None, (arm.label, describe(case.params)))),
-        params=_flatten(params),
-        metrics={legal_key(key): value for key, value in metrics.items() if value is not None},
-        tags={key: value[:_LONGEST_TAG] for key, value in tags.items() if value},
-        failed=own.status != "ok",
-    )
+    return metrics
 
 
-def _series(jobs: Iterable[Job], metric: str) -> dict[tuple[str, str], dict[str, list[Point]]]:
-    by_child: dict[tuple[str, str], dict[str, list[Point]]] = {}
-    for job in jobs:
-        child = by_child.setdefault((case_key(job.case), job.arm), {})
-        named = {f"samples.{metric}": job.samples, f"warmup.{metric}": job.warmup}
-        named |= {f"samples.{name}": values for name, values in job.series.items()}
-        for name, values in named.items():
-            points = child.setdefault(legal_key(name), [])
-            points += [Point(v, step, job.started) for step, v in enumerate(values, len(points))]
-    return by_child
-
-
-def _sweep_run_name(manifest: Manifest) -> str:
-    return f"{manifest.name} {manifest.created:%Y-%m-%d %H:%M:%S}"
-
-
-def _sweep_params(manifest: Manifest) -> dict[str, Any]:
+def _tags(row: Row, status: RunStatus) -> dict[str, Any]:
+    """What a resume may change, or take away."""
+    own, compared = row.measurement, row.comparison
+    report = text.failure_report(own.status, own.cause, own.excerpt)
     return {
-        "sweep": manifest.name,
-        "sweep_run": _sweep_run_name(manifest),
-        "seed": manifest.seed,
-        "order": manifest.plan.order,
-        "host": manifest.system["host"],
-        "cache": manifest.config["cache"] if manifest.config["workload"] else None,
+        "kind": "measurement",
+        "status": own.status,
+        "cause": own.cause,
+        "verdict": compared.verdict if compared else "baseline" if row.is_baseline else None,
+        "baseline": compared and compared.baseline,
+        "stop_reason": compared.stop_reason if compared and status != "RUNNING" else None,
+        "blocks_needed": compared and compared.blocks_needed,
+        "mlflow.source.name": "orchestrator",
+        "mlflow.note.content": report if own.status != "ok" else None,
     }
-
-
-def _description(result: Result) -> str:
-    text = render_markdown(result)
-    if len(text) <= _LONGEST_TAG:
-        return text
-    whole_lines = text[: _LONGEST_TAG - 100].rpartition("\n")[0]
-    return f"{whole_lines}\n\nThe rest is in the artifact `report.md`."
-
-
-def legal_key(key: str) -> str:
-    return re.sub(r"[^\w. -]", "_", key)[:250]
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    flat: dict[str, str] = {}
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            flat |= _flatten(value, f"{prefix}{key}.")
-        elif value not in (None, []):
-            text = spell(value) if isinstance(value, Scalar) else str(value)
-            flat[legal_key(f"{prefix}{key}")] = text[:_LONGEST_PARAM]
-    return flat

@@ -1,48 +1,63 @@
-"""Finding and opening the MLflow store."""
+"""Where the MLflow store is, and how to speak of it without giving away its credentials."""
 
-import logging
 import os
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
+DEFAULT_URI = "sqlite:///outputs/mlflow.db"
+DEFAULT_EXPERIMENT = "orchestrator"
+# MLflow reads this as it is imported.
+TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 
 _SQLITE = "sqlite:///"
-# MLflow reads these as it is imported. Its own retry defaults spend minutes on a dead server.
-TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
-_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0"}
+_USER_INFO = re.compile(r"(?<=://)(.*)@")
+_SECRET_VARIABLES = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
+
+
+class StoreError(Exception):
+    """The store was not written, or only in part. The message holds no credentials."""
 
 
 def store_uri(configured: str | None, base: Path) -> str:
     """A relative SQLite path is taken from `base`, and made absolute."""
-    uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}outputs/mlflow.db"
+    uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+    if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
+        uri = _SQLITE + uri
     database = sqlite_path(uri)
-    return uri if database is None else f"{_SQLITE}{base / database}"
+    return uri if database is None else sqlite_uri(base / database)
 
 
 def sqlite_path(uri: str) -> Path | None:
     return Path(uri.removeprefix(_SQLITE)).expanduser() if uri.startswith(_SQLITE) else None
 
 
-def open_client(uri: str) -> "MlflowClient":
-    os.environ.update(_IMPATIENT | dict(os.environ) | TELEMETRY_OFF)
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    from mlflow import MlflowClient
-
-    logging.getLogger("alembic").setLevel(logging.WARNING)
-    if database := sqlite_path(uri):
-        database.parent.mkdir(parents=True, exist_ok=True)
-    return MlflowClient(tracking_uri=uri)
+def sqlite_uri(database: Path) -> str:
+    return f"{_SQLITE}{database}"
 
 
-def experiment_id(client: "MlflowClient", name: str) -> str:
-    if experiment := client.get_experiment_by_name(name):
-        return str(experiment.experiment_id)
-    database = sqlite_path(client.tracking_uri)
-    # Beside the database; MLflow's own choice would be whatever the current directory is.
-    artifacts = (database.parent / "mlartifacts").as_uri() if database else None
-    # The kind makes the UI open on the table of runs, not on GenAI traces.
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    return str(client.create_experiment(name, artifact_location=artifacts, tags=kind))
+def artifact_folder(database: Path) -> Path:
+    """Beside the database; MLflow's own choice would be whatever the current directory is."""
+    return database.parent / "mlartifacts"
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def display_uri(uri: str) -> str:
+    """Without user, password and query, where drivers take a password too."""
+    return uri if sqlite_path(uri) else _USER_INFO.sub("", uri).partition("?")[0]
+
+
+def without_credentials(text: str, uri: str) -> str:
+    """For messages from MLflow and its drivers, which quote whatever they were given."""
+    secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
+    if not sqlite_path(uri) and (user_info := _USER_INFO.search(uri)):
+        password = user_info[1].split(":", 1)[-1]
+        secrets += [password, unquote(password)]
+        text = text.replace(user_info[0], "")
+    text = text.replace(uri, display_uri(uri))
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***")
+    return text
