@@ -7,43 +7,53 @@ import sys
 from pathlib import Path
 
 from orchestrator.errors import ExitStatus, UsageError
-from orchestrator.tracking.store import TELEMETRY_OFF, sqlite_path, store_uri
+from orchestrator.tracking.store import (
+    DEFAULT_URI,
+    TELEMETRY_OFF,
+    artifact_folder,
+    display_uri,
+    is_server,
+    sqlite_path,
+    store_uri,
+)
 
 _HOST = "127.0.0.1"
+# By default the server starts a dozen processes, which would disturb a benchmark on this machine.
+_NO_JOB_RUNNERS = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser("orchestrator ui", description="Open MLflow's UI.")
-    parser.add_argument("--port", type=int, default=5000)
+    parser = argparse.ArgumentParser("orchestrator ui", description="Serve MLflow's UI.")
+    parser.add_argument("--port", type=int, default=5000, help="(default: %(default)s)")
     parser.add_argument(
-        "--uri", help="the store (default: MLFLOW_TRACKING_URI, else sqlite:///outputs/mlflow.db)"
+        "--uri", help=f"the store (default: MLFLOW_TRACKING_URI, else {DEFAULT_URI})"
     )
     flags = parser.parse_args(arguments)
     uri = store_uri(flags.uri, Path.cwd())
-    if uri.startswith(("http://", "https://")):
-        print(f"The store is a tracking server, which serves its own UI: {uri}")
+    if is_server(uri):
+        print(f"The store is a tracking server, which serves its own UI: {display_uri(uri)}")
         return ExitStatus.FINISHED
     database = sqlite_path(uri)
-    if database is not None and not database.exists():
+    if database is not None and not database.is_file():
         raise UsageError(f"there is no store at {database} yet. Run a sweep first, or pass --uri.")
     _refuse_busy_port(flags.port)
 
-    print(
-        f"MLflow's UI will be at http://{_HOST}:{flags.port} in a moment. Ctrl-C stops it.",
-        flush=True,
-    )
-    server = ["server", "--backend-store-uri", uri, "--host", _HOST, "--port", str(flags.port)]
+    address = f"http://{_HOST}:{flags.port}"
+    print(f"MLflow's UI will be at {address} in a moment. Ctrl-C stops it.", flush=True)
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
+    command += ["--host", _HOST, "--port", str(flags.port)]
     if database is not None:
-        server += ["--artifacts-destination", str(database.parent / "mlartifacts")]
-    # One worker and no job runners: by default the server starts a dozen processes, which would
-    # disturb a benchmark on the same machine.
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    command = [sys.executable, "-P", "-m", "mlflow", *server, "--workers", "1"]
-    return os.execve(sys.executable, command, quiet | dict(os.environ) | TELEMETRY_OFF)
+        command += ["--artifacts-destination", str(artifact_folder(database))]
+    store = {"MLFLOW_BACKEND_STORE_URI": uri}  # not as an argument, which anyone can list
+    environment = _NO_JOB_RUNNERS | dict(os.environ) | TELEMETRY_OFF | store
+    return os.execve(sys.executable, command, environment)
 
 
 def _refuse_busy_port(port: int) -> None:
+    if not 0 < port < 2**16:
+        raise UsageError(f"--port {port}: a port is a number from 1 to 65535.")
     try:
         socket.create_server((_HOST, port)).close()
-    except (OSError, OverflowError) as error:
-        raise UsageError(f"--port {port}: {error}. Choose another.") from None
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise UsageError(f"--port {port}: {reason}. Choose another.") from None

@@ -31,5 +31,9 @@ class Patience:
         if self._any_pace:
             self._granted_until = now + self._allowance_s + healthy_s
 
+    def caller_paused(self, seconds: float) -> None:
+        self._granted_until += seconds
+        self._earned_until += seconds
+
     def writer_computed(self, cpu_s: float, during_s: float) -> None:
         self._earned_until += min(cpu_s * _CROWDING, during_s)

@@ -46,7 +46,7 @@ class Writer:
             )
         self._channel.send((uri, experiment))  # not as arguments, which anyone can list
         self._cpu_s = 0.0
-        self._written = False
+        self._idle_since = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -59,14 +59,13 @@ class Writer:
 
     def write(self, record: Record) -> Changes:
         """After a StoreError, this writer is of no more use."""
-        if self._written:  # the time since then was the caller's
-            self._patience.call_done(0, time.monotonic())
+        self._patience.caller_paused(time.monotonic() - self._idle_since)
         with suppress(ConnectionError):  # then its last word is waiting to be read
             self._channel.send(record)
         while True:
             message = self._receive()
             if isinstance(message, Changes):
-                self._written = True
+                self._idle_since = time.monotonic()
                 return message
             if isinstance(message, StoreError):
                 raise message
