@@ -1,0 +1,148 @@
+import random
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count, repeat
+
+import pytest
+
+from orchestrator.schedule.blocks import case_order, job_count_range, slots
+from orchestrator.schedule.order import interleaved_block
+from orchestrator.schedule.sampling import Sampling
+from orchestrator.schedule.turns import turns
+from tests.support import scripted_sweep
+
+
+def orders(sweep, blocks):
+    return ["".join(slot.arm for slot in slots(sweep, sweep.cases[0], b)) for b in range(blocks)]
+
+
+@pytest.mark.parametrize("arms", ["a", "ab", "abc", "abcdefgh"])
+def test_an_abba_block_is_a_shuffle_and_its_mirror(arms):
+    blocks = orders(scripted_sweep(arms), 20)
+    assert blocks[0].startswith("a")
+    for block in blocks:
+        assert block == block[::-1]
+        assert sorted(block[: len(arms)]) == list(arms)
+
+
+def test_every_shuffle_is_equally_likely():
+    counts = Counter(orders(scripted_sweep("abc", plan={"order": "random"}), 3000))
+    assert len(counts) == 6
+    assert all(430 < n < 570 for n in counts.values())
+
+
+def test_the_baseline_opens_only_the_first_block_for_sure():
+    def openers(block):
+        return {interleaved_block("abba", "ab", block, random.Random(s))[0].arm for s in range(20)}
+
+    assert (openers(0), openers(1)) == ({"a"}, {"a", "b"})
+
+
+def test_sequential_is_all_a_then_all_b():
+    sweep = scripted_sweep("abc", plan={"order": "sequential", "min_blocks": 3})
+    assert orders(sweep, 1) == ["aaabbbccc"]
+
+
+def test_the_seed_fixes_the_order_on_every_machine_and_release():
+    sweep = scripted_sweep("abc", cases=[{"size": size} for size in range(5)], seed=7)
+    assert orders(sweep, 4) == ["abccba", "bcaacb", "abccba", "bcaacb"]
+    assert [case.params["size"] for case in case_order(sweep)] == [0, 1, 4, 3, 2]
+    assert orders(scripted_sweep("abc", seed=8), 4) != orders(sweep, 4)
+
+
+@pytest.mark.parametrize(
+    ("arms", "plan", "expected"),
+    [
+        ("abc", {}, (30, 1200)),
+        ("abc", {"order": "random", "max_blocks": 10}, (15, 30)),
+        ("abc", {"order": "sequential"}, (15, 15)),
+        ("ab", {"max_blocks": 1}, (4, 4)),
+        ("a", {}, (10, 10)),
+        ("a", {"precision": 0.01}, (10, 400)),
+    ],
+)
+def test_fewest_and_most_jobs(arms, plan, expected):
+    assert job_count_range(scripted_sweep(arms, plan=plan)) == expected
+
+
+@dataclass
+class Contender:
+    name: str
+    block_s: float
+    blocks_needed: int
+    block_count: int = 0
+
+    @property
+    def spent_s(self):
+        return self.block_count * self.block_s
+
+    @property
+    def is_finished(self):
+        return self.block_count >= self.blocks_needed
+
+
+def play(cases, budget_s):
+    played = ""
+    for case in turns(cases, budget_s):
+        case.block_count += 1
+        played += case.name
+    return played
+
+
+def test_every_case_gets_a_block_before_any_is_refined():
+    cases = [Contender("x", 1, 8), Contender("y", 1, 2), Contender("z", 1, 7)]
+    assert play(cases, None) == "xyz" + "xxxxx" + "y" + "zzzzz" + "xx" + "z"
+
+
+def test_a_slow_case_cannot_take_the_others_budget():
+    slow, quick = Contender("s", 10, 1000), Contender("q", 1, 1000)
+    play([slow, quick], budget_s=100)
+    assert slow.spent_s <= 60
+    assert quick.spent_s >= 40
+    assert slow.spent_s + quick.spent_s == 100
+
+
+def test_the_close_race_inherits_what_decided_cases_leave():
+    decided, close = Contender("d", 1, 5), Contender("c", 1, 1000)
+    play([decided, close], budget_s=100)
+    assert (decided.block_count, close.block_count) == (5, 95)
+
+
+def test_no_block_starts_after_the_budget():
+    assert play([Contender(name, 10, 5) for name in "xyz"], budget_s=15) == "xy"
+
+
+class Machine:
+    def __init__(self, timings):
+        self._timings = iter(timings)
+        self.now = 0.0
+
+    def take(self):
+        seconds = next(self._timings)
+        self.now += seconds
+        return seconds
+
+    def warm_up(self, warmup):
+        return Sampling(warmup, 1, 0).warm_up(self.take, lambda: self.now)
+
+
+@pytest.mark.parametrize("warmup", [0, 3])
+def test_a_fixed_warm_up_is_exact(warmup):
+    assert Machine(repeat(1.0)).warm_up(warmup) == [1.0] * warmup
+
+
+def test_auto_warm_up_lasts_while_timings_fall():
+    assert Machine(repeat(0.02)).warm_up("auto") == [0.02, 0.02]
+    ramp = Machine(0.005 * (1 + 2 * 0.8**i) for i in count()).warm_up("auto")
+    assert ramp[-1] < 0.005 * 1.02
+    assert len(ramp) < 60
+
+
+def test_auto_warm_up_gives_up_after_a_second():
+    assert len(Machine(0.4 * 0.9**i for i in count()).warm_up("auto")) == 3
+
+
+@pytest.mark.parametrize(("samples", "min_time_s", "taken"), [(5, 0.5, 5), (2, 1.1, 5)])
+def test_a_job_takes_enough_samples_for_long_enough(samples, min_time_s, taken):
+    machine = Machine(repeat(0.25))
+    assert len(Sampling(0, samples, min_time_s).measure(machine.take, lambda: machine.now)) == taken
