@@ -14,19 +14,16 @@ from orchestrator.errors import suggest
 _GROUPS = ("sweep", "backends", "models", "shapes", "plan")
 
 
-def explain(
-    error: BaseException,
-    hydra: Hydra | None = None,
-    config_name: str = "config",
-    overrides: Sequence[str] = (),
-) -> str:
-    text = str(error).strip()
-    if isinstance(error, MissingConfigException) and hydra is not None:
+def explain(error: Exception, hydra: Hydra, config_name: str, overrides: Sequence[str]) -> str:
+    text = str(error).strip().replace("sweep@_global_", "sweep")
+    if isinstance(error, UnicodeDecodeError):
+        return f"a config file is not UTF-8 text ({text}). Save it as UTF-8."
+    if isinstance(error, MissingConfigException):
         group, _, name = str(error.missing_cfg_file).removesuffix(".yaml").rpartition("/")
         if group:
             options = hydra.config_loader.get_group_options(group)
             return f"{group}: there is no '{name}'. {suggest(name, options)}"
-    if (unknown := re.match(r"Could not override '(.+?)'\.", text)) and hydra is not None:
+    if unknown := re.match(r"Could not override '(.+?)'\.", text):
         return _explain_unknown_key(unknown[1], hydra, config_name, overrides)
     if "hydra.cc/docs" in text and "grammar" in text:
         return (
@@ -42,7 +39,7 @@ def explain(
 def _explain_unknown_key(key: str, hydra: Hydra, config_name: str, overrides: Sequence[str]) -> str:
     if key in _GROUPS:
         return f"{key}: write +{key}=NAME, with the plus."
-    choices = [o for o in overrides if o.lstrip("+").partition("=")[0] in _GROUPS]
+    choices = [o for o in overrides if re.split("[=@]", o.lstrip("+"))[0] in _GROUPS]
     config = hydra.compose_config(config_name, choices, RunMode.MULTIRUN)
     node: Any = OmegaConf.to_container(config)
     known_part = ""

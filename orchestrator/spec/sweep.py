@@ -38,12 +38,16 @@ class Sweep:
         return len(self.cases) * (len(self.arms) - 1)
 
 
-def build_sweep(raw: object, origin: Origin) -> Sweep:
+def draw_seed() -> int:
+    return secrets.randbelow(2**31)
+
+
+def build_sweep(raw: object, origin: Origin, default_seed: int | None = None) -> Sweep:
     """Raises UsageError for anything that is wrong with the config."""
     config = validate(Config, raw)
     for group in ("backends", "models", "shapes"):
         refuse_dotted_names(group, getattr(config, group))
-    seed = secrets.randbelow(2**31) if config.seed is None else config.seed
+    seed = next(s for s in (config.seed, default_seed, draw_seed()) if s is not None)
 
     if not config.backends:
         raise UsageError(

@@ -1,0 +1,118 @@
+"""The int4 GEMV workload, on a real OpenCL device and the real onnxruntime."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from orchestrator.errors import UsageError
+from orchestrator.runners.kernel.devices import choose_device
+from orchestrator.runners.kernel.job import cold_set
+from orchestrator.runners.kernel.messages import Device
+from orchestrator.workloads.gemv.problem import GemvCase, make_problem
+from tests.support import read_journal, read_json, run_cli
+
+QUICK = ["plan=bracket", "plan.warmup=1", "plan.samples=2", "plan.min_time_s=0"]
+UNTRACKED = ["tracking.enabled=false", "hydra.run.dir=run"]
+ONE_SHAPE = ["shapes=[]", "+shapes.one={n:512,k:2048}", "grid.symmetric=true"]
+
+
+def sweep(*overrides, **options):
+    done = run_cli("+sweep=gemv", *QUICK, *UNTRACKED, *overrides, **options)
+    assert done.returncode == 0, done.stderr + done.stdout
+    return {row["arm"]: row for row in read_json("run/result.json")["measurements"]}
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_the_reference_is_the_definition_of_matmulnbits(symmetric):
+    case = GemvCase(m=2, n=3, k=70, symmetric=symmetric)
+    problem = make_problem(case, np.random.default_rng(0))
+    given = problem.inputs
+
+    def nibble(packed, index):
+        return int(packed[index // 2]) >> 4 * (index % 2) & 15
+
+    def weight(row, i):
+        zero_point = 8 if symmetric else nibble(given.zero_points[row], i // 32)
+        return (nibble(given.weights[row, i // 32], i % 32) - zero_point) * float(
+            given.scales[row, i // 32]
+        )
+
+    dense = np.array([[weight(row, i) for i in range(case.k)] for row in range(case.n)])
+    np.testing.assert_allclose(problem.expected, given.x.astype(np.float64) @ dense.T, rtol=1e-12)
+    assert problem.flops == 2 * 2 * 3 * 70
+
+
+def test_every_backend_is_right_on_ragged_shapes_in_both_types():
+    portable = "{runner:opencl,source:gemv_tuned.cl,layout:tiles,defines:{PORTABLE:1}}"
+    sweep(
+        "shapes=ragged",
+        "grid.dtype=[float32,float16]",
+        "cache=warm",
+        "plan.order=random",
+        "backends=[numpy_dense,opencl_simple,opencl_tuned,ort]",
+        f"+backends.portable={portable}",
+    )
+    rows = read_json("run/result.json")["measurements"]
+    assert [(row["arm"], row["case"], row["cause"]) for row in rows if row["status"] != "ok"] == []
+    assert len(rows) == 4 * 2 * 2 * 5
+    assert max(r["relative_error"] for r in rows if r["case"]["dtype"] == "float32") < 1e-5
+
+
+def test_rates_come_from_the_bytes_that_each_arm_reads():
+    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,opencl_tuned]")
+    n, k = 512, 2048
+    assert rows["numpy_dense"]["bytes"] == 4 * n * k + 4 * k
+    tuned = rows["opencl_tuned"]
+    assert tuned["bytes"] == n * k // 2 + 4 * n * k // 32 + 4 * k
+    assert tuned["gb_per_sec"] == pytest.approx(tuned["bytes"] / tuned["value"] / 1e9)
+    assert tuned["gflops"] == pytest.approx(2 * n * k / tuned["value"] / 1e9)
+    assert tuned["launches"] == rows["numpy_dense"]["launches"] > 1
+    assert tuned["weight_copies"] > 1
+    for job in read_journal("run"):
+        assert (len(job["warmup"]), len(job["samples"])) == (1, 2)
+        if job["arm"] == "opencl_tuned":
+            on_device = job["series"]["device_seconds"]
+            assert all(0 < d < wall for d, wall in zip(on_device, job["samples"], strict=True))
+
+
+def test_weights_too_small_to_rotate_are_flushed():
+    megabyte = 2**20
+    assert cold_set(10 * megabyte, 32 * megabyte, launches=1) == (10, 0)
+    assert cold_set(400 * megabyte, 32 * megabyte, launches=1) == (1, 0)
+    assert cold_set(1000, 32 * megabyte, launches=64) == (64, 96 * megabyte)
+    rows = sweep("shapes=ragged", "only=[63x33,numpy_dense,opencl_tuned]", "grid.symmetric=true")
+    assert [row["status"] for row in rows.values()] == ["ok", "ok"]
+
+
+def test_without_onnxruntime_its_arm_is_unsupported():
+    Path("hidden").mkdir()
+    Path("hidden/sitecustomize.py").write_text("import sys; sys.modules['onnxruntime'] = None")
+    environment = os.environ | {"PYTHONPATH": str(Path("hidden").resolve())}
+    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,ort]", env=environment)
+    assert (rows["numpy_dense"]["status"], rows["ort"]["status"]) == ("ok", "unsupported")
+    assert "pip install onnxruntime" in rows["ort"]["cause"]
+
+
+def test_without_a_device_the_message_names_the_package():
+    environment = os.environ | {"POCL_DEVICES": "none", "OCL_ICD_VENDORS": "/nonexistent"}
+    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,opencl_tuned]", env=environment)
+    assert rows["opencl_tuned"]["status"] == "unsupported"
+    assert "pocl-opencl-icd" in rows["opencl_tuned"]["cause"]
+
+
+def test_a_gpu_is_preferred_unless_a_device_is_named():
+    cpu = Device("pthread-EPYC", "Portable Computing Language", "cpu", "3.0", 0)
+    gpu = Device("Radeon 8060S", "AMD APP", "gpu", "1", 1)
+    chosen = [choose_device([cpu, gpu], name) for name in (None, "epyc", "cpu", "0", "8060")]
+    assert chosen == [gpu, cpu, cpu, cpu, gpu]
+    with pytest.raises(UsageError, match="Did you mean 'Radeon 8060S'"):
+        choose_device([cpu, gpu], "Radion")
+
+
+def test_an_unknown_device_exits_2_before_anything_runs():
+    done = run_cli("+sweep=gemv", "device=no-such-device", *UNTRACKED)
+    assert done.returncode == 2
+    assert "no OpenCL device matches 'no-such-device'" in done.stderr
+    assert not Path("run/manifest.json").exists()

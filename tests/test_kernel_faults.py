@@ -1,0 +1,79 @@
+"""A faulty kernel costs its own arm, and nothing else."""
+
+import pytest
+
+from tests.support import ROOT, read_journal, read_json, run_cli
+
+GOOD = (ROOT / "kernels" / "gemv_simple.cl").read_text()
+START = "float sum = 0;"
+STORE = "STORE(sum, batch * n + row, y);"
+SOURCES = {
+    "saved_on_windows": "\ufeff" + GOOD.replace("\n", "\r\n"),
+    "syntax": GOOD.replace(START, "float sum = undeclared_name;"),
+    "misnamed": GOOD.replace("void gemv(", "void gemv2("),
+    "arguments": GOOD.replace("int n, int k)", "int n, int k, int more)"),
+    "short": GOOD.replace("i < (uint)k", "i < (uint)k - 1"),
+    "lazy": GOOD.replace(STORE, f"if (row != 7) {STORE}"),
+    "spoiling": GOOD.replace(STORE, f"{STORE} if (row == 39) ((global float *)x)[0] += 1;"),
+    "crash": GOOD.replace(START, f"{START} *(global volatile int *)(size_t)(k - 56) = 1;"),
+    "hang": GOOD.replace(
+        START, f"{START} while (*(global volatile const uchar *)weights + k) {{}}"
+    ),
+}
+SMALL = ["shapes=[]", "+shapes.one={n:40,k:64}", "grid.symmetric=true", "cache=warm", "threads=1"]
+PLAN = ["plan.max_blocks=2", "plan.timeout_s=6", "plan.min_time_s=0", "tracking.enabled=false"]
+
+
+def run_kernels(folder, names, *overrides):
+    for name in names:
+        (folder / f"{name}.cl").write_bytes(SOURCES[name].encode())
+    backends = [f"+backends.{name}={{runner:opencl,source:{name}.cl}}" for name in names]
+    return run_cli(
+        "+sweep=gemv", *SMALL, *PLAN, *backends, "hydra.run.dir=run", *overrides, cwd=folder
+    )
+
+
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faulty")
+    done = run_kernels(folder, SOURCES, "backends=[numpy_dense]")
+    assert done.returncode == 0, done.stderr
+    rows = {row["arm"]: row for row in read_json(folder / "run/result.json")["measurements"]}
+    return done, rows, folder / "run"
+
+
+@pytest.mark.parametrize(
+    ("arm", "status", "cause"),
+    [
+        ("syntax", "load_error", "undeclared_name"),
+        ("misnamed", "load_error", "Did you mean 'gemv2'?"),
+        ("arguments", "load_error", "takes 8 arguments"),
+        ("short", "wrong_result", "beyond the tolerance"),
+        ("lazy", "wrong_result", "1 are NaN or were never written"),
+        ("spoiling", "wrong_result", "beyond the tolerance"),
+        ("crash", "runtime_error", "Segmentation fault"),
+        ("hang", "timeout", "plan.timeout_s"),
+    ],
+)
+def test_the_fault_is_named_and_never_timed(faulty, arm, status, cause):
+    done, rows, run = faulty
+    assert (rows[arm]["status"], rows[arm]["value"]) == (status, None)
+    assert cause in rows[arm]["cause"]
+    assert cause in done.stdout
+    assert all(job["samples"] == [] for job in read_journal(run) if job["arm"] == arm)
+
+
+def test_the_good_arms_are_still_measured(faulty):
+    _, rows, _ = faulty
+    assert [rows[arm]["blocks"] for arm in ("numpy_dense", "saved_on_windows")] == [2, 2]
+
+
+def test_the_compilers_log_is_kept(faulty):
+    _, rows, run = faulty
+    line = GOOD[: GOOD.index(START)].count("\n") + 1
+    assert f"line {line}:" in rows["syntax"]["cause"]
+    assert "undeclared_name" in (run / "logs" / "worker.log").read_text()
+
+
+def test_nothing_measured_exits_1(tmp_path):
+    assert run_kernels(tmp_path, ["syntax"], "backends=[]").returncode == 1
