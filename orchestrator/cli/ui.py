@@ -16,10 +16,11 @@ from orchestrator.tracking.store import (
     sqlite_path,
     store_uri,
 )
+from orchestrator.tracking.views import start_page
 
 _HOST = "127.0.0.1"
 # By default the server starts a dozen processes, which would disturb a benchmark on this machine.
-_NO_JOB_RUNNERS = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+_LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
 def main(arguments: list[str]) -> int:
@@ -38,14 +39,14 @@ def main(arguments: list[str]) -> int:
         raise UsageError(f"there is no store at {database} yet. Run a sweep first, or pass --uri.")
     _refuse_busy_port(flags.port)
 
-    address = f"http://{_HOST}:{flags.port}"
-    print(f"MLflow's UI will be at {address} in a moment. Ctrl-C stops it.", flush=True)
+    address = f"http://{_HOST}:{flags.port}{start_page(database) if database else '/'}"
+    print(f"MLflow's UI takes a few seconds to start, and Ctrl-C stops it.\n{address}", flush=True)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
-    command += ["--host", _HOST, "--port", str(flags.port)]
+    command += ["--host", _HOST, "--port", str(flags.port), "--uvicorn-opts=--no-access-log"]
     if database is not None:
         command += ["--artifacts-destination", str(artifact_folder(database))]
     store = {"MLFLOW_BACKEND_STORE_URI": uri}  # not as an argument, which anyone can list
-    environment = _NO_JOB_RUNNERS | dict(os.environ) | TELEMETRY_OFF | store
+    environment = _LEAN | dict(os.environ) | TELEMETRY_OFF | store
     return os.execve(sys.executable, command, environment)
 
 

@@ -1,5 +1,6 @@
 """Opening the store and the experiment, whoever else is doing the same. Imports MLflow."""
 
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -15,9 +16,7 @@ from orchestrator.tracking.store import (
     sqlite_path,
     sqlite_uri,
 )
-
-# Makes the UI open on the table of runs, not on GenAI traces.
-_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+from orchestrator.tracking.views import experiment_tags
 
 
 def prepare(uri: str) -> None:
@@ -50,8 +49,9 @@ def experiment_id(client: MlflowClient, name: str) -> str:
     if experiment is None:
         database = sqlite_path(client.tracking_uri)
         artifacts = artifact_folder(database).as_uri() if database else None
+        tags = experiment_tags(int(time.time() * 1000))
         try:
-            return str(client.create_experiment(name, artifacts, _EXPERIMENT_TAGS))
+            return str(client.create_experiment(name, artifacts, tags))
         except MlflowException:
             experiment = client.get_experiment_by_name(name)  # another process may have won
             if experiment is None:

@@ -11,11 +11,11 @@ from typing import Any, get_args
 from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.journal.records import Manifest
-from orchestrator.reports.markdown import render_markdown
 from orchestrator.reports.verdict_table import Row, rows_by_case
 from orchestrator.spec.cases import Case
 from orchestrator.tracking import text
 from orchestrator.tracking.artifacts import artifacts_of
+from orchestrator.tracking.descriptions import failure_description, sweep_description
 from orchestrator.tracking.record import Record, Run, RunStatus, Series
 from orchestrator.tracking.samples import Traces
 from orchestrator.vocabulary import Verdict, case_key, describe
@@ -80,7 +80,7 @@ class _Builder:
             end_ms=max(self._start_ms, self._traces.end_ms),
             params=text.as_params(params),
             metrics=text.as_metrics(counts if result.comparisons else {}),
-            tags=text.as_tags(tags | {"mlflow.note.content": self._description()}),
+            tags=text.as_tags(tags | {"mlflow.note.content": sweep_description(result, self._is_live)}),
         )
 
     def _parent_status(self) -> RunStatus:
@@ -90,15 +90,6 @@ class _Builder:
             return "KILLED"
         measured = any(row.status == "ok" for row in self._source.result.measurements)
         return "FINISHED" if measured else "FAILED"
-
-    def _description(self) -> str:
-        result = self._source.result
-        if not self._is_live:
-            return text.fitted_report(render_markdown(result))
-        # To the analysis, a case that waits for its turn looks like one that was interrupted.
-        begun = [row for row in result.measurements if row.status != "incomplete"]
-        table = render_markdown(result.model_copy(update={"measurements": begun}))
-        return text.fitted_report(f"Still running. So far:\n\n{table}")
 
     def _sweep_params(self) -> dict[str, Any]:
         return {"sweep": self._source.result.name, "sweep_run": self._name}
@@ -232,7 +223,6 @@ def _metrics(row: Row) -> dict[str, Any]:
 def _tags(row: Row, status: RunStatus) -> dict[str, Any]:
     """What a resume may change, or take away."""
     own, compared = row.measurement, row.comparison
-    report = text.failure_report(own.status, own.cause, own.excerpt)
     return {
         "kind": "measurement",
         "status": own.status,
@@ -242,5 +232,5 @@ def _tags(row: Row, status: RunStatus) -> dict[str, Any]:
         "stop_reason": compared.stop_reason if compared and status != "RUNNING" else None,
         "blocks_needed": compared and compared.blocks_needed,
         "mlflow.source.name": "orchestrator",
-        "mlflow.note.content": report if own.status != "ok" else None,
+        "mlflow.note.content": failure_description(own) if own.status != "ok" else None,
     }

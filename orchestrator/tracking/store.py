@@ -37,8 +37,8 @@ def sqlite_uri(database: Path) -> str:
 
 
 def artifact_folder(database: Path) -> Path:
-    """Beside the database; MLflow's own choice would be whatever the current directory is."""
-    return database.parent / "mlartifacts"
+    """Hidden, or `report outputs/` would find a copy of every run in it."""
+    return database.parent / ".mlartifacts"
 
 
 def is_server(uri: str) -> bool:

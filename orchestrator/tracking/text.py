@@ -5,13 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.reports.markdown import escape
 from orchestrator.vocabulary import Scalar, spell
 
 _LONGEST_KEY = 250
 _LONGEST_NAME = 250
 _LONGEST_PARAM = 6000
-_LONGEST_TAG = 8000
+LONGEST_TAG = 8000
 
 
 def legal_key(key: str) -> str:
@@ -46,17 +45,4 @@ def as_metrics(values: Mapping[str, Any]) -> dict[str, float]:
 
 
 def as_tags(values: Mapping[str, Scalar | None]) -> dict[str, str | None]:
-    return {key: spell(value)[:_LONGEST_TAG] if value else None for key, value in values.items()}
-
-
-def fitted_report(markdown: str) -> str:
-    if len(markdown) <= _LONGEST_TAG:
-        return markdown
-    rest = "\n\nThe rest is in the artifact `report.md`."
-    return markdown[: _LONGEST_TAG - len(rest)].rpartition("\n")[0] + rest
-
-
-def failure_report(status: str, cause: str | None, excerpt: str | None) -> str:
-    """The excerpt is indented, since nothing in it can then end the code block."""
-    quoted = [f"    {line}" for line in (excerpt or "").splitlines()]
-    return "\n".join([f"**{status}**: {escape(cause or '')}", "", *quoted]).rstrip()
+    return {key: spell(value)[:LONGEST_TAG] if value else None for key, value in values.items()}

@@ -1,0 +1,37 @@
+"""The Markdown that the UI shows at the top of a run."""
+
+import io
+import textwrap
+
+from rich.console import Console
+
+from orchestrator.analysis.result import Measurement, Result
+from orchestrator.reports.markdown import escape
+from orchestrator.reports.terminal import print_result
+from orchestrator.tracking.text import LONGEST_TAG
+
+_WIDTH = 100
+
+
+def sweep_description(result: Result, is_live: bool) -> str:
+    """The terminal's table, since the UI neither pads nor aligns the cells of a Markdown one."""
+    if is_live:  # to the analysis, a case that waits for its turn looks interrupted
+        begun = [row for row in result.measurements if row.status != "incomplete"]
+        result = result.model_copy(update={"measurements": begun})
+    screen = io.StringIO()
+    print_result(Console(file=screen, width=_WIDTH, color_system=None, emoji=False), result)
+    whole = ("Still running. So far:\n\n" if is_live else "") + _verbatim(screen.getvalue())
+    if len(whole) <= LONGEST_TAG:
+        return whole
+    rest = "\n\nThe rest is in the artifact `report.md`."
+    return whole[: LONGEST_TAG - len(rest)].rpartition("\n")[0] + rest
+
+
+def failure_description(row: Measurement) -> str:
+    headline = f"**{row.status}**: {escape(row.cause or '')}"
+    return f"{headline}\n\n{_verbatim(row.excerpt)}" if row.excerpt else headline
+
+
+def _verbatim(text: str) -> str:
+    """Indented, not fenced, so that nothing in the text can end the block."""
+    return textwrap.indent("\n".join(line.rstrip() for line in text.splitlines()), "    ")
