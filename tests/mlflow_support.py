@@ -1,11 +1,20 @@
-"""Looking into an MLflow store from tests."""
+"""Writing to an MLflow store from tests, and looking into it."""
 
+import atexit
+import functools
 import os
+import random
+import shutil
+import socket
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 from orchestrator.analysis.stored import read_stored
+from orchestrator.runners.outcome import Outcome
 from orchestrator.vocabulary import case_key, describe
+
+_NOISE = random.Random(0)
 
 
 def client_for(uri):
@@ -61,3 +70,34 @@ def assert_store_matches(run_dir, uri):
         warmup = [sample for job in own for sample in job.warmup if not row.stage]
         assert history(uri, child, f"samples.{row.metric}") == list(enumerate(samples))
         assert history(uri, child, f"warmup.{row.metric}") == list(enumerate(warmup))
+
+
+def write_here(source, uri, experiment="orchestrator", progress=lambda seconds: None):
+    """What the writer's process does, without the seconds that it takes to start."""
+    client = client_for(uri)
+    from orchestrator.tracking.connection import experiment_id
+    from orchestrator.tracking.mirror import Mirror
+    from orchestrator.tracking.runs import record_of
+
+    return Mirror(client, experiment_id(client, experiment), progress).write(record_of(source))
+
+
+@functools.cache
+def shared_store():
+    """One SQLite store for all tests, as its schema takes seconds. Each source has its own id."""
+    folder = tempfile.mkdtemp(prefix="orchestrator-store-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    uri = f"sqlite:///{folder}/mlflow.db"
+    client_for(uri)
+    return uri
+
+
+def twice_as_fast(case, arm):
+    """A script for `scripted_run`: every arm but `a` takes half the time, with a little noise."""
+    seconds = 2e-3 if arm == "a" else 1e-3
+    return Outcome(samples=[seconds * _NOISE.uniform(1, 1.02) for _ in range(3)], warmup=[0.5])
+
+
+def unused_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

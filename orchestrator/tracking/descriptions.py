@@ -11,13 +11,17 @@ from orchestrator.reports.terminal import print_result
 from orchestrator.tracking.text import LONGEST_TAG
 
 _WIDTH = 100
+_MORE_ROWS_THAN_FIT = 600
 
 
 def sweep_description(result: Result, is_live: bool) -> str:
     """The terminal's table, since the UI neither pads nor aligns the cells of a Markdown one."""
+    rows = result.measurements
     if is_live:  # to the analysis, a case that waits for its turn looks interrupted
-        begun = [row for row in result.measurements if row.status != "incomplete"]
-        result = result.model_copy(update={"measurements": begun})
+        rows = [row for row in rows if row.status != "incomplete"]
+    if not rows:
+        return "Nothing is measured yet."
+    result = result.model_copy(update={"measurements": rows[:_MORE_ROWS_THAN_FIT]})
     screen = io.StringIO()
     print_result(Console(file=screen, width=_WIDTH, color_system=None, emoji=False), result)
     whole = ("Still running. So far:\n\n" if is_live else "") + _verbatim(screen.getvalue())

@@ -12,6 +12,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import LifecycleStage, Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as Stored
+from mlflow.tracking.context.default_context import DefaultRunContext
 
 from orchestrator.tracking.record import Changes, Record, Run
 
@@ -40,10 +41,11 @@ class Mirror:
         self._client = client
         self._experiment_id = experiment_id
         self._progress = progress
+        self._user = {"mlflow.user": DefaultRunContext().tags()["mlflow.user"]}
 
     def write(self, record: Record) -> Changes:
         stored = self._stored_runs(record.id)
-        old_parent = stored.get(record.parent.key)
+        old_parent = stored.pop(record.parent.key, None)
         if old_parent and _is_deleted(old_parent):
             return Changes(left_deleted=1 + len(record.children))
         if old_parent and int(old_parent.data.tags.get(_JOB_COUNT, 0)) > record.job_count:
@@ -59,9 +61,10 @@ class Mirror:
                 changes.left_deleted += 1
             else:
                 self._set_status(child, self._write_run(child, old, links, changes))
-        for key, old in stored.items():  # such as the stages of an arm that has since failed
-            if key != record.parent.key and not _is_deleted(old):
-                self._retire(old)
+        if record.parent.status != "RUNNING":
+            for old in stored.values():  # such as the stages of an arm that has since failed
+                if not _is_deleted(old):
+                    self._retire(old)
         self._upload(record, parent)
         self._set_status(record.parent, parent)  # last, so that FINISHED means all is there
         return changes
@@ -110,7 +113,8 @@ class Mirror:
                 self._retire(old)
                 old = None
         if old is None:
-            first_tags = {key: value for key, value in tags.items() if value} | {_KEY: run.key}
+            first_tags = {key: value for key, value in tags.items() if value}
+            first_tags |= {_KEY: run.key, **self._user}
             old = self._client.create_run(self._experiment_id, run.start_ms, first_tags, run.name)
             self._progress(_CALL_S)
         self._log(run, old, tags | {_DIGEST: digest})

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, get_args
 
 from orchestrator.analysis.result import Measurement
@@ -15,6 +15,7 @@ from orchestrator.reports.verdict_table import Row, rows_by_case
 from orchestrator.spec.cases import Case
 from orchestrator.tracking import text
 from orchestrator.tracking.artifacts import artifacts_of
+from orchestrator.tracking.colours import arm_colours
 from orchestrator.tracking.descriptions import failure_description, sweep_description
 from orchestrator.tracking.record import Record, Run, RunStatus, Series
 from orchestrator.tracking.samples import Traces
@@ -45,10 +46,11 @@ class _Builder:
             self._planned |= {case.key: _Planned(case, run, is_live) for case in run.manifest.cases}
         self._is_live = any(planned.is_live for planned in self._planned.values())
         self._traces = Traces(source.runs)
+        self._colours = arm_colours(row.arm for row in source.result.measurements)
         started = _start_of(source)
         self._start_ms = int(started.timestamp() * 1000)
         name = source.result.name
-        self._name = f"{name} {started:%Y-%m-%d %H:%M:%S}" if source.runs else name
+        self._name = f"{name} {started:%Y-%m-%d %H:%M:%S} UTC" if source.runs else name
 
     def record(self) -> Record:
         return Record(
@@ -80,7 +82,9 @@ class _Builder:
             end_ms=max(self._start_ms, self._traces.end_ms),
             params=text.as_params(params),
             metrics=text.as_metrics(counts if result.comparisons else {}),
-            tags=text.as_tags(tags | {"mlflow.note.content": sweep_description(result, self._is_live)}),
+            tags=text.as_tags(
+                tags | {"mlflow.note.content": sweep_description(result, self._is_live)}
+            ),
         )
 
     def _parent_status(self) -> RunStatus:
@@ -113,19 +117,19 @@ class _Builder:
         series = dict(trace.series[own.stage]) if trace else self._foreign_series(own)
         return Run(
             key=key,
-            name=text.run_name(row.name, _case_name(own, planned)),
+            name=text.run_name(row.name, _case_name(own)),
             status=status,
             start_ms=trace.start_ms if trace else self._start_ms,
             end_ms=trace.end_ms if trace else self._start_ms,
             params=text.as_params(self._child_params(own, planned)),
             metrics=text.as_metrics(_metrics(row)),
-            tags=text.as_tags(_tags(row, status)),
+            tags=text.as_tags(_tags(row, status) | {"mlflow.runColor": self._colours[own.arm]}),
             series={text.legal_key(name): values for name, values in series.items()},
         )
 
     def _foreign_series(self, own: Measurement) -> dict[str, Series]:
         series = Series()
-        series.extend(getattr(own, "samples", None) or [], self._start_ms)
+        series.extend(own.samples or [], self._start_ms)
         return {f"samples.{own.metric}": series} if series.values else {}
 
     def _child_params(self, own: Measurement, planned: _Planned | None) -> dict[str, Any]:
@@ -140,7 +144,7 @@ class _Builder:
             "device": own.device,
         }
         chosen = {"case": own.case}
-        facts: dict[str, Any] = {"system": self._source.system}
+        facts: dict[str, Any] = {"system": self._source.system, "settings": own.settings}
         if planned is not None:
             manifest = planned.run.manifest
             [arm] = [arm for arm in manifest.arms if arm.name == own.arm]
@@ -160,9 +164,10 @@ class _Builder:
 
 
 def _start_of(source: Source) -> datetime:
+    """In UTC, so that the names are the same from wherever it is synced."""
     if source.runs:
-        return min(run.manifest.created for run in source.runs).astimezone()
-    return datetime.fromtimestamp(source.path.stat().st_mtime).astimezone()
+        return min(run.manifest.created for run in source.runs).astimezone(UTC)
+    return datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
 
 
 def _run_params(manifest: Manifest) -> dict[str, Any]:
@@ -179,7 +184,7 @@ def _shape(own: Measurement) -> str:
     return describe({key: value for key, value in case.items() if key != "model"}) or "none"
 
 
-def _case_name(own: Measurement, planned: _Planned | None) -> str:
+def _case_name(own: Measurement) -> str:
     """Short, since the UI cuts names off."""
     case = dict(own.case)
     words = [str(case.pop(key)) for key in ("model", "test") if key in case]
@@ -210,6 +215,7 @@ def _metrics(row: Row) -> dict[str, Any]:
         f"{own.metric}_low": own.low,
         f"{own.metric}_high": own.high,
         "microseconds": own.value * 1e6 if own.value and own.unit == "s" else None,
+        f"{own.metric}_stddev": own.stddev,
         "blocks": own.blocks,
         "sample_count": own.sample_count,
         "speedup": 1.0 if row.is_baseline else None,

@@ -11,7 +11,8 @@ DEFAULT_EXPERIMENT = "orchestrator"
 TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 
 _SQLITE = "sqlite:///"
-_USER_INFO = re.compile(r"(?<=://)(.*)@")
+# Up to the last @ before the query, since people do not always escape their passwords.
+_USER_INFO = re.compile(r"(?<=://)((?:[^?]|\?(?!\w+=))*)@")
 _SECRET_VARIABLES = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 
 
@@ -52,12 +53,12 @@ def display_uri(uri: str) -> str:
 
 def without_credentials(text: str, uri: str) -> str:
     """For messages from MLflow and its drivers, which quote whatever they were given."""
+    text = text.replace(uri, display_uri(uri))
     secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
     if not sqlite_path(uri) and (user_info := _USER_INFO.search(uri)):
         password = user_info[1].split(":", 1)[-1]
         secrets += [password, unquote(password)]
         text = text.replace(user_info[0], "")
-    text = text.replace(uri, display_uri(uri))
     for secret in filter(None, secrets):
         text = text.replace(secret, "***")
     return text

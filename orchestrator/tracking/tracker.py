@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.analysis.source import Source
+from orchestrator.tracking.record import Changes
 from orchestrator.tracking.store import DEFAULT_EXPERIMENT, StoreError, display_uri
 
 FIRST_UPDATE_S = 30.0
@@ -32,7 +33,7 @@ class Tracker:
             return
         try:
             current = source()
-            if self._write(current, self._allowance_s / 2, wait_s=0):
+            if self._write(current, self._allowance_s / 2, wait_s=0) is not None:
                 self._left_running = current.path
         except Exception as error:  # the measurements go on, whatever the store does
             self._allowance_s -= min(time.monotonic() - started, self._allowance_s / 2)
@@ -43,11 +44,12 @@ class Tracker:
             self._next_update = now + max(FIRST_UPDATE_S, (now - started) / LARGEST_SHARE)
 
     def finish(self, source: Source) -> bool:
-        """Whether the store now holds all of `source`. Never raises."""
+        """False, after a warning, if the store failed. Never raises."""
         self._next_update = math.inf
         self._left_running = source.path  # should this write be interrupted
         try:
-            if not self._write(source, self._allowance_s, wait_s=self._allowance_s / 2):
+            changes = self._write(source, self._allowance_s, wait_s=self._allowance_s / 2)
+            if changes is None:
                 raise StoreError("another process is writing the same sweep")
         except Exception as error:
             command = self._sync_command(source.path)
@@ -55,6 +57,8 @@ class Tracker:
             self._left_running = None
             return False
         self._left_running = None
+        if changes.left_deleted:
+            self._warn("Runs of this sweep were deleted in MLflow, and stay so until restored.")
         return True
 
     def close(self) -> None:
@@ -65,17 +69,17 @@ class Tracker:
             command = self._sync_command(path)
             self._warn(f"MLflow has only part of this sweep: `{command}` brings it up to date.")
 
-    def _write(self, source: Source, allowance_s: float, wait_s: float) -> bool:
+    def _write(self, source: Source, allowance_s: float, wait_s: float) -> Changes | None:
+        """None if another process is writing the same source."""
         from orchestrator.tracking.runs import record_of
         from orchestrator.tracking.writer import Writer, sole_writer
 
         deadline = time.monotonic() + allowance_s
         with sole_writer(source.path, wait_s) as is_ours:
-            if is_ours:
-                with Writer(self._uri, self._experiment, deadline - time.monotonic()) as writer:
-                    if writer.write(record_of(source)).left_deleted:
-                        self._warn("Runs of this sweep that were deleted in MLflow stay deleted.")
-        return is_ours
+            if not is_ours:
+                return None
+            with Writer(self._uri, self._experiment, deadline - time.monotonic()) as writer:
+                return writer.write(record_of(source))
 
     def _failure(self, error: Exception) -> str:
         return f"MLflow at {display_uri(self._uri)} was not written: {error}."

@@ -1,0 +1,303 @@
+"""What a sweep becomes in MLflow, and how a later write brings an earlier one up to date."""
+
+import itertools
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+from orchestrator.analysis.stored import read_stored
+from orchestrator.runners.outcome import Outcome
+from orchestrator.tracking.colours import arm_colours
+from orchestrator.tracking.record import Changes
+from orchestrator.tracking.runs import record_of
+from tests.mlflow_support import (
+    assert_store_matches,
+    client_for,
+    history,
+    shared_store,
+    stored_runs,
+    twice_as_fast,
+    write_here,
+)
+from tests.support import read_journal, read_json, scripted_run
+
+GEMV = {"m": 1, "n": 64, "k": 128, "symmetric": True}
+BROKEN = Outcome(status="runtime_error", cause="it <b>died</b>", excerpt="```\nx", permanent=True)
+
+
+@pytest.fixture
+def uri():
+    return shared_store()
+
+
+def blocks(count):
+    return {"min_blocks": count, "max_blocks": count}
+
+
+def with_journal(source, jobs):
+    """The same run directory at another moment of its life."""
+    (source.path / "jobs.jsonl").write_text("".join(json.dumps(job) + "\n" for job in jobs))
+    return read_stored(source.path)
+
+
+def by_arm(uri, source):
+    return {run.data.params["arm"]: run for run in stored_runs(uri, source.id)[1]}
+
+
+def artifact_names(uri, run, folder=None):
+    for item in client_for(uri).list_artifacts(run.info.run_id, folder):
+        yield from artifact_names(uri, run, item.path) if item.is_dir else [item.path]
+
+
+def test_a_sweep_is_a_parent_with_a_child_per_case_and_arm(uri):
+    def script(case, arm):
+        return replace(twice_as_fast(case, arm), facts={"flops": 2e6})
+
+    source = scripted_run(script, cases=[GEMV], name="gemv", plan=blocks(4))
+    assert write_here(source, uri) == Changes(added=3)
+
+    assert_store_matches(source.path, uri)
+    [parent], _ = stored_runs(uri, source.id)
+    assert parent.data.metrics["verdicts.faster"] == 1
+    [line] = [x for x in parent.data.tags["mlflow.note.content"].splitlines() if "faster" in x]
+    assert line.split()[0] == "b"
+    child = by_arm(uri, source)["b"]
+    assert child.info.run_name == "b · 1×64×128 symmetric=true"
+    expected = {"sweep": "gemv", "model": "gemv", "backend": "b", "shape": "1×64×128", "k": "128"}
+    assert child.data.params.items() >= expected.items()
+    assert child.data.params["system.host"] == source.system["host"]
+    assert child.data.tags.items() >= {"verdict": "faster", "baseline": "a"}.items()
+    metrics = child.data.metrics
+    assert metrics["speedup_low"] < metrics["speedup"] < metrics["speedup_high"]
+    assert metrics["speedup"] == pytest.approx(2, rel=0.03)
+    assert metrics["microseconds"] == pytest.approx(1000, rel=0.03)
+    assert metrics["gflops"] == pytest.approx(2, rel=0.03)
+    assert by_arm(uri, source)["a"].data.metrics["speedup"] == 1
+
+
+def test_the_runs_own_files_are_attached_and_nothing_else(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(1))
+    for name in ("logs/b/worker.log", "sources/k.cl", "report.html", "id_rsa"):
+        source.runs[0].directory.write(name, name)
+    write_here(source, uri)
+
+    [parent], _ = stored_runs(uri, source.id)
+    assert set(artifact_names(uri, parent)) == {
+        *("config.yaml", "manifest.json", "jobs.jsonl", "result.json", "report.md"),
+        *("report.html", "logs/b/worker.log", "sources/k.cl"),
+    }
+    copy = client_for(uri).download_artifacts(parent.info.run_id, "jobs.jsonl", ".")
+    assert Path(copy).read_bytes() == (source.path / "jobs.jsonl").read_bytes()
+
+
+def test_stages_and_long_series_arrive_whole(uri):
+    def script(case, arm):
+        samples = [1 + step / 1000 for step in range(450)]
+        return Outcome(samples=samples, stages={"load @ 2": [0.1, 0.2]}, series={"gpu=s": [0.3]})
+
+    source = scripted_run(script, cases=[{}], plan=blocks(1))
+    write_here(source, uri)
+
+    assert_store_matches(source.path, uri)
+    _, children = stored_runs(uri, source.id)
+    runs = {run.info.run_name: run for run in children}
+    assert set(runs) == {"a", "b", "a · load @ 2", "b · load @ 2"}
+    assert history(uri, runs["b"], "samples.gpu_s") == [(0, 0.3), (1, 0.3)]
+    assert "speedup_high" not in runs["b"].data.metrics  # unbounded after one block
+
+
+def test_a_users_key_gives_way_to_a_fixed_name_and_loses_nothing():
+    case = {"model": "a|b", "test": "pp512 @ d1024", "seed": 7, "size[0]": 3}
+    source = scripted_run(twice_as_fast, cases=[case], seed=1, plan=blocks(1))
+    child = record_of(source).children[1]
+    assert child.name == "b · a|b pp512 @ d1024 seed=7 size[0]=3"
+    expected = {"model": "a|b", "shape": "pp512 @ d1024", "seed": "1", "case.seed": "7"}
+    assert child.params.items() >= (expected | {"size_0_": "3"}).items()
+
+
+def test_a_large_system_state_is_in_every_run(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(1))
+    manifest = read_json(source.path / "manifest.json")
+    manifest["system"] |= {"gpus": [{"name": "x"}], "cpu": {f"key{i}": i for i in range(230)}}
+    (source.path / "manifest.json").write_text(json.dumps(manifest))
+    write_here(read_stored(source.path), uri)
+
+    for run in itertools.chain(*stored_runs(uri, source.id)):
+        assert run.data.params["system.gpus.0.name"] == "x"
+        assert sum(key.startswith("system.cpu.key") for key in run.data.params) == 230
+
+
+def test_a_table_too_long_for_the_description_points_to_the_report():
+    source = scripted_run(twice_as_fast, cases=[{"n": n} for n in range(70)], plan=blocks(1))
+    record = record_of(source)
+    description = record.parent.tags["mlflow.note.content"]
+    assert len(description) <= 8000
+    assert description.endswith("The rest is in the artifact `report.md`.")
+    assert "n=69" in record.artifacts["report.md"]
+
+
+def test_eight_arms_have_eight_colours_and_an_arm_keeps_its_own():
+    assert len(set(arm_colours("abcdefgh").values())) == 8
+    assert arm_colours(["ort"])["ort"] == arm_colours(["numpy_dense", "ort"])["ort"]
+
+
+def test_a_repeated_write_changes_nothing_and_keeps_a_users_edits(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(2))
+    write_here(source, uri)
+    [parent], _ = stored_runs(uri, source.id)
+    client_for(uri).set_tag(parent.info.run_id, "mlflow.note.content", "the good one")
+
+    assert write_here(source, uri) == Changes(unchanged=3)
+    assert_store_matches(source.path, uri)
+    [parent], _ = stored_runs(uri, source.id)
+    assert parent.data.tags["mlflow.note.content"] == "the good one"
+
+
+def test_a_write_stopped_after_any_call_is_completed_by_the_next(uri):
+    for calls in itertools.count():
+        source = scripted_run(twice_as_fast, f"run{calls}", arms=["a"], plan=blocks(1))
+        with suppress(InterruptedError):
+            write_here(source, uri, progress=Mock(side_effect=[*range(calls), InterruptedError]))
+            break
+        write_here(source, uri)
+        assert_store_matches(source.path, uri)
+        [parent], children = stored_runs(uri, source.id, "ALL")
+        assert len(children) == 1
+        assert len(history(uri, children[0], "seconds")) == 1
+        assert "jobs.jsonl" in artifact_names(uri, parent)
+    assert calls > 10
+
+
+def test_a_sweep_runs_then_is_killed_then_finishes_in_the_same_runs(uri):
+    whole = scripted_run(twice_as_fast, cases=[{"n": 1}, {"n": 2}], plan=blocks(4))
+    jobs = read_journal(whole.path)
+
+    def statuses():
+        return sorted(run.info.status for run in itertools.chain(*stored_runs(uri, whole.id)))
+
+    with whole.runs[0].directory.open_journal():
+        write_here(with_journal(whole, []), uri)
+        assert statuses() == ["RUNNING"]
+        write_here(with_journal(whole, jobs[:6]), uri)
+        assert statuses() == ["RUNNING"] * 3  # the second case has no block yet
+    write_here(read_stored(whole.path), uri)
+    assert statuses() == ["KILLED"] * 5
+    assert_store_matches(whole.path, uri)
+
+    with whole.runs[0].directory.open_journal():
+        write_here(with_journal(whole, jobs[:16]), uri)
+        assert statuses() == ["RUNNING"] * 5
+    write_here(with_journal(whole, jobs), uri)
+    assert statuses() == ["FINISHED"] * 5
+    assert_store_matches(whole.path, uri)
+    _, children = stored_runs(uri, whole.id, "ALL")
+    assert len(children) == 4
+    assert not any({"cause", "blocks_needed"} & run.data.tags.keys() for run in children)
+
+
+def test_an_old_copy_does_not_undo_a_later_record(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(3))
+    write_here(source, uri)
+    shutil.copytree("run", "copy")
+    old = with_journal(read_stored(Path("copy")), read_journal("run")[:4])
+    assert write_here(old, uri).store_is_ahead
+    assert_store_matches(source.path, uri)
+
+
+def test_an_arm_that_fails_later_keeps_no_value(uri):
+    calls = itertools.count()
+
+    def script(case, arm):
+        staged = replace(twice_as_fast(case, arm), stages={"load": [0.1]})
+        return BROKEN if arm == "b" and next(calls) >= 2 else staged
+
+    source = scripted_run(script, plan=blocks(3))
+    jobs = read_journal(source.path)
+    write_here(with_journal(source, jobs[:4]), uri)
+    assert "seconds" in by_arm(uri, source)["b"].data.metrics
+
+    write_here(with_journal(source, jobs), uri)
+    assert_store_matches(source.path, uri)
+    failed = by_arm(uri, source)["b"]
+    assert failed.info.status == "FAILED"
+    assert not {"seconds", "speedup"} & failed.data.metrics.keys()
+    description = "**runtime_error**: it &lt;b&gt;died&lt;/b&gt;\n\n    ```\n    x"
+    assert failed.data.tags["mlflow.note.content"] == description
+
+
+def test_a_failed_arm_that_is_retried_becomes_a_working_one(uri):
+    working = scripted_run(twice_as_fast, "working", plan=blocks(3))
+    source = scripted_run(lambda case, arm: BROKEN, plan=blocks(3))
+    write_here(source, uri)
+    [parent], _ = stored_runs(uri, source.id)
+    assert parent.info.status == "FAILED"
+
+    write_here(with_journal(source, read_journal(working.path)), uri)
+    assert_store_matches(source.path, uri)
+    assert {run.info.status for run in by_arm(uri, source).values()} == {"FINISHED"}
+    assert not {"cause", "mlflow.note.content"} & by_arm(uri, source)["b"].data.tags.keys()
+
+
+def test_a_case_that_starts_again_on_another_host_gets_new_runs(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(3))
+    jobs = read_journal(source.path)
+    write_here(with_journal(source, jobs[:4]), uri)
+
+    again = [job | {"host": "node2", "attempt": 1} for job in jobs]
+    moved = with_journal(source, jobs[:4] + again)
+    write_here(moved, uri)
+    assert_store_matches(source.path, uri)
+    child = by_arm(uri, source)["b"]
+    assert child.data.params["host"] == "node2"
+    assert child.data.params.get("system.host", "node2") == "node2"
+    assert len(history(uri, child, "samples.seconds")) == 3 * 2 * 3
+    assert write_here(moved, uri) == Changes(unchanged=3)
+
+
+def test_a_multirun_is_one_parent_whose_late_jobs_join_it(uri):
+    shards = [
+        scripted_run(twice_as_fast, f"multi/{n}", cases=[{"n": n}], plan=blocks(1)) for n in (0, 1)
+    ]
+    first = replace(shards[0], path=Path("multi").resolve(), is_finished=False)
+    write_here(first, uri)
+    assert_store_matches(first, uri)
+
+    rows = {
+        name: [row for shard in shards for row in getattr(shard.result, name)]
+        for name in ("measurements", "comparisons")
+    }
+    result = first.result.model_copy(update=rows)
+    both = replace(first, runs=first.runs + shards[1].runs, result=result, is_finished=True)
+    assert write_here(both, uri) == Changes(added=2, updated=1, unchanged=2)
+    assert_store_matches(both, uri)
+    [parent], _ = stored_runs(uri, both.id)
+    assert {"0/jobs.jsonl", "1/jobs.jsonl", "report.md"} <= set(artifact_names(uri, parent))
+
+
+def test_runs_that_a_user_deleted_stay_deleted(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(1))
+    write_here(source, uri)
+    client_for(uri).delete_run(by_arm(uri, source)["b"].info.run_id)
+    assert write_here(source, uri) == Changes(unchanged=2, left_deleted=1)
+    assert set(by_arm(uri, source)) == {"a"}
+
+    [parent], _ = stored_runs(uri, source.id)
+    client_for(uri).delete_run(parent.info.run_id)
+    assert write_here(source, uri) == Changes(left_deleted=3)
+    assert stored_runs(uri, source.id)[0] == []
+
+
+def test_a_twin_from_a_request_that_landed_late_is_removed(uri):
+    source = scripted_run(twice_as_fast, plan=blocks(1))
+    write_here(source, uri)
+    for run in itertools.chain(*stored_runs(uri, source.id)):
+        tags = {key: run.data.tags[key] for key in ("kind", "sweep_id", "sync.key")}
+        client_for(uri).create_run(run.info.experiment_id, tags=tags)
+
+    write_here(source, uri)
+    assert_store_matches(source.path, uri)
