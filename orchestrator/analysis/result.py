@@ -7,6 +7,10 @@ from pydantic import ConfigDict, Field
 from orchestrator.journal.records import FORMAT, Record
 from orchestrator.vocabulary import Params, Status, StopReason, Verdict
 
+OF_THE_MACHINE = ("build_number", "build_commit", "gpu_info", "cpu_info")
+CIRCUMSTANCES = (*OF_THE_MACHINE, "model_size", "model_type", "folder")
+"""The `settings` of a foreign row that describe its run rather than tune it."""
+
 
 class Measurement(Record):
     """Further keys, such as `gflops`, are figures derived from the same jobs."""
@@ -39,10 +43,15 @@ class Measurement(Record):
     """Of the samples behind a foreign value. They ran back to back, so it understates the noise."""
     settings: Params | None = None
     """What a foreign file states about how the value was measured."""
+    backend: str | None = None
+    """What a foreign file calls the arm, where `arm` had to say more."""
+    side: Literal["before", "after"] | None = None
+    """In the output of `compare`."""
 
     @property
     def figures(self) -> dict[str, float]:
-        return self.model_extra or {}
+        extra = self.model_extra or {}
+        return {key: value for key, value in extra.items() if isinstance(value, int | float)}
 
 
 class Comparison(Record):
@@ -62,6 +71,8 @@ class Comparison(Record):
     opening_gain_pct: float | None = None
     closing_gain_pct: float | None = None
     drift_pct: float | None = None
+    delta_pct: float | None = None
+    """In the output of `compare`: how the value changed, whichever way is better."""
 
 
 class Note(Record):

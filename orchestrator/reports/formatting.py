@@ -1,10 +1,14 @@
 """Numbers as table cells."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 
-from orchestrator.analysis.result import Comparison
-from orchestrator.vocabulary import Params, Scalar, describe
+from orchestrator.analysis.result import Comparison, Measurement
+from orchestrator.vocabulary import Params, Scalar, describe, spell
+
+# amdgpu's gttsize is in MiB, and ttm's pages_limit in pages.
+_BYTES_PER_UNIT = {"_bytes": 1, "model_size": 1, "gttsize": 2**20, "pages_limit": 4096}
 
 
 def significant(value: float | None, digits: int = 3) -> str:
@@ -18,6 +22,8 @@ def significant(value: float | None, digits: int = 3) -> str:
 def percent(value: float | None) -> str:
     if value is None:
         return ""
+    if abs(value) < 0.05:
+        return "0.0%"
     return f"{value:+.1f}%" if abs(value) < 99.95 else f"{value:+.0f}%"
 
 
@@ -46,6 +52,37 @@ def time_unit(seconds: Iterable[float]) -> tuple[str, float]:
     if shortest >= 1:
         return "s", 1.0
     return ("ms", 1e3) if shortest >= 1e-3 else ("µs", 1e6)
+
+
+def display_unit(unit: str, rows: Iterable[Measurement]) -> tuple[str, float]:
+    """What to show the rows of this unit in, and the factor that converts to it."""
+    if unit != "s":
+        return unit, 1.0
+    return time_unit(row.value for row in rows if row.unit == "s" and row.value)
+
+
+def quantity(row: Measurement, digits: int = 3) -> str:
+    """A value with a unit of its own."""
+    unit, factor = display_unit(row.unit, [row])
+    return f"{significant(row.value * factor, digits)} {unit}" if row.value else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' if number != 1 else ''}"
+
+
+def fact(key: str, value: object, digits: int = 4) -> str:
+    """A setting of the machine or the config, with sizes in GiB."""
+    if value is None:
+        return "(unset)"
+    text = spell(value) if isinstance(value, Scalar) else json.dumps(value, ensure_ascii=False)
+    factor = next((size for end, size in _BYTES_PER_UNIT.items() if key.endswith(end)), None)
+    if factor is None or not (text.isdecimal() and len(text) < 20):
+        return text
+    size = int(text) * factor
+    unit, shift = ("GiB", 30) if size >= 2**27 else ("MiB", 20) if size >= 2**20 else ("KiB", 10)
+    scaled = f"{float(f'{size / 2**shift:.{digits}g}'):.15g} {unit}"
+    return scaled if factor == 1 else f"{text} ({scaled})"
 
 
 def shared_params(cases: Iterable[Mapping[str, Scalar]]) -> Params:

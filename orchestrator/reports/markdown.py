@@ -1,17 +1,20 @@
-"""A result as Markdown that pastes into a README or an MLflow description."""
+"""Reports as Markdown that pastes into a README or an MLflow description."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 from orchestrator.analysis.result import Result
-from orchestrator.reports.verdict_table import Sort, describe_failure, failure_groups, verdict_table
+from orchestrator.reports.sheet import Grid, Heading, Remark, Sheet, printable
+from orchestrator.reports.verdict_table import Sort, verdict_sheet
 
-# An underscore inside a word is no emphasis, and names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# Underscores inside a word are no emphasis, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_+|_++(?!\w)")
+_OPENS_A_BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= ))")
 
 
 def escape(text: str) -> str:
-    text = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    text = printable(" ".join(text.split()))
+    text = _MARKUP.sub(lambda match: "".join(f"\\{mark}" for mark in match[0]), text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -26,18 +29,22 @@ def table_lines(
 
 
 def render_markdown(result: Result, sort: Sort = "config") -> str:
-    table = verdict_table(result, sort)
-    headers = ["case", *(column.header for column in table.columns)]
-    is_number = [False, *(column.is_number for column in table.columns)]
-    rows = [
-        [title, *(column.cell(row) for column in table.columns)]
-        for title, section in table.sections
-        for row in section
-    ]
-    first = 0 if any(title for title, _ in table.sections) else 1
-    lines = [f"**{escape(table.title)}**", ""]
-    lines += table_lines(headers[first:], is_number[first:], (row[first:] for row in rows))
-    remarks = [*map(describe_failure, failure_groups(result)), *(n.text for n in result.notes)]
-    if remarks:
-        lines += ["", *(f"- {escape(remark)}" for remark in remarks)]
+    sheet = verdict_sheet(result, sort)
+    return sheet_as_markdown([b for b in sheet if not isinstance(b, Remark) or b.kind != "legend"])
+
+
+def sheet_as_markdown(sheet: Sheet) -> str:
+    lines: list[str] = []
+    for block in sheet:
+        if lines and not (isinstance(block, Remark) and lines[-1].startswith("- ")):
+            lines.append("")
+        if isinstance(block, Heading):
+            lines.append(f"**{escape(block.text)}**")
+        elif isinstance(block, Grid):
+            grid = block.flattened()
+            headers = [header.text for header in grid.headers]
+            cells = ([cell.text for cell in row] for row in grid.rows)
+            lines += table_lines(headers, [header.is_number for header in grid.headers], cells)
+        else:
+            lines.append("- " + _OPENS_A_BLOCK.sub(r"\1\\\2", escape(block.text)))
     return "\n".join(lines) + "\n"

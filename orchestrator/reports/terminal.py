@@ -1,24 +1,40 @@
-"""A result in the terminal. Users' text is wrapped in Text, so it is never read as markup."""
+"""Reports in the terminal. Users' text goes into segments, so it is never read as markup."""
 
-from rich import box
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, chop_cells
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from orchestrator.analysis.result import Result
-from orchestrator.reports.verdict_table import (
-    Row,
-    Sort,
-    VerdictTable,
-    describe_failure,
-    failure_groups,
-    verdict_table,
-)
+from orchestrator.reports.sheet import Cell, Grid, Heading, Remark, Sheet, one_line, printable
+from orchestrator.reports.verdict_table import Sort, verdict_sheet
 
 _WIDTH_WHEN_PIPED = 100
 _EXCERPT_LINES = 6
-_VERDICT_STYLES = {"faster": "bold green", "slower": "bold red", "same": "cyan", "baseline": "dim"}
+_MOST_EXCERPTS = 8
+_NARROWEST_NAME = 12
+_COMFORTABLE_NAME = 24
+_STYLES = {
+    tone: Style.parse(style)
+    for tone, style in {
+        "good": "bold green",
+        "bad": "bold red",
+        "same": "cyan",
+        "unsure": "yellow",
+        "dim": "dim",
+        "best": "bold",
+    }.items()
+}
+_TITLE = Style.parse("bold blue")
+_REMARKS = {
+    "legend": ("", "dim"),
+    "fact": ("", ""),
+    "warning": ("! ", "yellow"),
+    "failure": ("✗ ", "red"),
+}
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -29,65 +45,93 @@ def make_console(*, stderr: bool = False) -> Console:
 
 
 def print_result(console: Console, result: Result, sort: Sort = "config") -> None:
-    table = verdict_table(result, sort)
-    console.print(Text(table.title, style="bold"))
-    _print_table(console, table)
-    if result.comparisons:
-        console.print(Text(_legend(table), style="dim"))
-    for group in failure_groups(result):
-        console.print(Text(f"✗ {describe_failure(group)}", style="red"), soft_wrap=True)
-        if excerpt := group[0].excerpt:
-            lines = [line for line in excerpt.splitlines() if line.strip()][-_EXCERPT_LINES:]
-            console.print(Padding.indent(Text("\n".join(lines), style="dim"), 4))
-    for note in result.notes:
-        console.print(Text(f"! {note.text}", style="yellow"))
+    print_sheet(console, verdict_sheet(result, sort))
 
 
-def _print_table(console: Console, table: VerdictTable) -> None:
-    """Case titles span the columns, so the table is drawn in pieces of equal column widths."""
-    rows = [row for _, section in table.sections for row in section]
-    widths = [
-        max(Text(cell).cell_len for cell in (column.header, *map(column.cell, rows)))
-        for column in table.columns
+def print_sheet(console: Console, sheet: Sheet) -> None:
+    excerpts = sum(isinstance(block, Remark) and bool(block.excerpt) for block in sheet)
+    for index, block in enumerate(sheet):
+        if isinstance(block, Heading):
+            text = "\n" * bool(index) + one_line(block.text)
+            console.print(Text(text, style="bold"), soft_wrap=True)
+        elif isinstance(block, Grid):
+            console.print(Segments(_draw(block, console.width)), crop=False, end="")
+        else:
+            _print_remark(console, block, with_excerpt=excerpts <= _MOST_EXCERPTS)
+
+
+def natural_width(grid: Grid) -> int:
+    return sum(_widths(grid)) + 2 * (len(grid.headers) - 1)
+
+
+def _print_remark(console: Console, remark: Remark, with_excerpt: bool) -> None:
+    mark, style = _REMARKS[remark.kind]
+    text = mark + one_line(remark.text)
+    if remark.kind != "failure":
+        console.print(Text(text, style=style))
+        return
+    segments = [Segment(text, Style.parse(style)), Segment.line()]
+    if remark.excerpt and with_excerpt:
+        lines = [line for line in remark.excerpt.splitlines() if line.strip()][-_EXCERPT_LINES:]
+        for line in lines:
+            for piece in chop_cells(printable(line.expandtabs()), max(console.width - 4, 1)):
+                segments += [Segment(f"    {piece}", _STYLES["dim"]), Segment.line()]
+    console.print(Segments(segments), crop=False, end="")
+
+
+def _widths(grid: Grid) -> list[int]:
+    columns = zip((header.text for header in grid.headers), *grid.rows, strict=True)
+    return [
+        max(map(cell_len, map(one_line, {header, *(cell.text for cell in cells)})))
+        for header, *cells in columns
     ]
+
+
+def _fitted(grid: Grid, width: int) -> Grid:
+    if all(len(rows) == 1 for _, rows in grid.sections):
+        flat = grid.flattened()
+        if natural_width(flat) <= width:
+            return flat
+    widths = _widths(grid)
+    widths[0] = min(widths[0], _COMFORTABLE_NAME)
+    kept = list(range(len(widths)))
+    optional = [index for index in kept if grid.headers[index].is_optional]
+    while optional and sum(widths[index] + 1 for index in kept) - 1 > width:
+        kept.remove(optional.pop())
+    return grid if len(kept) == len(widths) else grid.only(kept)
+
+
+def _draw(grid: Grid, width: int) -> Iterator[Segment]:
+    """Drawn here because titles span the columns, and rich's Table takes 1 ms a row."""
+    grid = _fitted(grid, width)
+    widths = _widths(grid)
     gaps = len(widths) - 1
-    gap = 2 if sum(widths) + 2 * gaps <= console.width else 1
-    # Only names give way to a narrow terminal; a number is never cut.
-    widths[0] = max(min(widths[0], console.width - sum(widths[1:]) - gap * gaps), 12)
-
-    def grid() -> Table:
-        piece = Table.grid(padding=(0, gap))
-        piece.width = sum(widths) + gap * gaps
-        for column, width in zip(table.columns, widths, strict=True):
-            justify = "right" if column.is_number else "left"
-            piece.add_column(justify=justify, width=width, overflow="fold")  # type: ignore[arg-type]
-        return piece
-
-    header = grid()
-    header.add_row(*(column.header for column in table.columns), style="bold")
-    console.print(header, crop=False)
-    console.print(box.HORIZONTALS.top * (sum(widths) + gap * gaps), style="dim", soft_wrap=True)
-    for title, section in table.sections:
+    gap = 2 if sum(widths) + 2 * gaps <= width else 1
+    # Only names give way to a narrow terminal, and only if that helps; a number is never cut.
+    if (room := width - sum(widths[1:]) - gap * gaps) >= _NARROWEST_NAME:
+        widths[0] = min(widths[0], room)
+    layout = [(w, header.is_number) for w, header in zip(widths, grid.headers, strict=True)]
+    yield from _draw_row([Cell(header.text, "best") for header in grid.headers], layout, gap)
+    yield Segment("─" * (sum(widths) + gap * gaps), _STYLES["dim"])
+    yield Segment.line()
+    for title, rows in grid.sections:
         if title:
-            console.print(Text(title, style="bold blue"))
-        body = grid()
-        for row in section:
-            body.add_row(*(Text(c.cell(row), _style(c.header, row)) for c in table.columns))
-        console.print(body, crop=False)
+            yield from (Segment(one_line(title), _TITLE), Segment.line())
+        for row in rows:
+            yield from _draw_row(row, layout, gap)
 
 
-def _style(header: str, row: Row) -> str:
-    if header in ("drift", "open", "close"):
-        return "dim"
-    if header not in ("verdict", "speedup"):
-        return ""
-    return "red" if row.measurement.status != "ok" else _VERDICT_STYLES.get(row.verdict, "yellow")
-
-
-def _legend(table: VerdictTable) -> str:
-    meanings = {
-        "speedup": "speedup: above 1 is better than the baseline",
-        "drift": "drift: how much the baseline slowed during the run",
-        "open": "open, close: the speedup in the first and second half of the blocks",
-    }
-    return "; ".join(meanings[c.header] for c in table.columns if c.header in meanings)
+def _draw_row(row: list[Cell], layout: Sequence[tuple[int, bool]], gap: int) -> Iterator[Segment]:
+    name, overflow = one_line(row[0].text), []
+    if cell_len(name) > layout[0][0]:
+        name, *overflow = chop_cells(name, layout[0][0])
+        row = [Cell(name, row[0].tone), *row[1:]]
+    blanks = 0
+    for cell, (width, is_number) in zip(row, layout, strict=True):
+        padding = width - cell_len(one_line(cell.text))
+        blanks += padding if is_number else 0
+        for part in cell.parts or [cell] * bool(cell.text):
+            yield Segment(" " * blanks + one_line(part.text), _STYLES.get(part.tone))
+            blanks = 0
+        blanks += gap if is_number else gap + padding
+    yield Segment("".join(f"\n{line}" for line in overflow) + "\n")

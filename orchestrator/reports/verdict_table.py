@@ -1,16 +1,26 @@
 """The table of a result, as plain cells that each format draws in its own way."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from orchestrator.analysis.matrix import rank
 from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.reports import formatting
 from orchestrator.reports.formatting import percent, significant
+from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
 from orchestrator.vocabulary import case_key, describe
 
 Sort = Literal["config", "time"]
+
+_TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
+_MEANINGS = {
+    "speedup": "speedup: above 1 is better than the baseline",
+    "drift": "drift: how much the baseline slowed during the run",
+    "open": "open, close: the speedup in the first and second half of the blocks",
+    "±": "±: the standard deviation of samples that ran back to back",
+    "roofline": "roofline: the share of the ceiling that bounds the kernel",
+}
 
 
 @dataclass(frozen=True)
@@ -33,34 +43,54 @@ class Row:
             return self.comparison.verdict
         return "baseline" if self.is_baseline else ""
 
-
-@dataclass(frozen=True)
-class Column:
-    header: str
-    cell: Callable[[Row], str]
-    is_number: bool = True
+    @property
+    def tone(self) -> Tone:
+        return "bad" if self.measurement.status != "ok" else _TONES.get(self.verdict, "unsure")
 
 
 @dataclass(frozen=True)
-class VerdictTable:
-    title: str
-    columns: list[Column]
-    sections: list[tuple[str, list[Row]]]
-    """Each case's title and rows."""
+class _Column:
+    header: Header
+    text: Callable[[Row], str]
+
+    def cell(self, row: Row) -> Cell:
+        if self.header.text in ("verdict", "speedup"):
+            return Cell(self.text(row), row.tone)
+        return Cell(self.text(row), "dim" if self.header.text in ("drift", "open", "close") else "")
 
 
-def verdict_table(result: Result, sort: Sort = "config") -> VerdictTable:
-    cases = rows_by_case(result)
+def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
+    grid = verdict_grid(result, sort)
+    return [
+        Heading(result_title(result)),
+        grid,
+        *legend(grid),
+        *device_remarks(result),
+        *(Remark(describe_failure(g), "failure", g[0].excerpt) for g in failure_groups(result)),
+        *(Remark(note.text, "warning") for note in result.notes),
+    ]
+
+
+def result_title(result: Result) -> str:
     shared = formatting.shared_params(row.case for row in result.measurements)
+    return f"{result.name}: {describe(shared)}" if shared else result.name
+
+
+def verdict_grid(result: Result, sort: Sort = "config") -> Grid:
+    shared = formatting.shared_params(row.case for row in result.measurements)
+    place = _place_of_case(result)
+    columns = _columns(result)
     sections = []
-    for rows in cases:
-        if sort == "time":
-            rows.sort(key=lambda row: (row.measurement.stage or "", _rank(row.measurement)))
-        sections.append((formatting.case_title(rows[0].measurement.case, shared), rows))
-    every_row = [row for rows in cases for row in rows]
-    columns = [column for column in _columns(result) if any(map(column.cell, every_row))]
-    title = f"{result.name}: {describe(shared)}" if shared else result.name
-    return VerdictTable(title, columns, sections)
+    for rows in sorted_rows_by_case(result, sort):
+        title = formatting.case_title(rows[0].measurement.case, shared)
+        cells = [[column.cell(row) for column in columns] for row in rows]
+        sections.append((f"{title} {place(rows)}".strip(), cells))
+    return Grid([column.header for column in columns], sections).without_empty_columns()
+
+
+def legend(grid: Grid) -> list[Remark]:
+    meanings = dict.fromkeys(_MEANINGS[h.text] for h in grid.headers if h.text in _MEANINGS)
+    return [Remark("; ".join(meanings), "legend")] if meanings else []
 
 
 def rows_by_case(result: Result) -> list[list[Row]]:
@@ -76,6 +106,13 @@ def rows_by_case(result: Result) -> list[list[Row]]:
             Row(measurement, comparisons.get(own), own in baselines)
         )
     return list(cases.values())
+
+
+def sorted_rows_by_case(result: Result, sort: Sort) -> list[list[Row]]:
+    cases = rows_by_case(result)
+    for rows in cases if sort == "time" else ():
+        rows.sort(key=lambda row: (row.measurement.stage or "", rank(row.measurement)))
+    return cases
 
 
 def failure_groups(result: Result) -> list[Sequence[Measurement]]:
@@ -94,46 +131,89 @@ def describe_failure(group: Sequence[Measurement]) -> str:
     return f"{subject}: {first.status}: {first.cause}"
 
 
-def _rank(row: Measurement) -> float:
-    if row.status != "ok" or row.value is None:
-        return math.inf
-    return row.value if row.better == "lower" else -row.value
+def device_remarks(result: Result) -> Iterator[Remark]:
+    """Only where arms ran on different devices."""
+    arms: dict[str, dict[str, None]] = {}
+    for row in result.measurements:
+        if row.device:
+            arms.setdefault(row.device, {})[row.label or row.arm] = None
+    if len(arms) > 1:
+        yield from (Remark(f"On {device}: {', '.join(arms[device])}", "fact") for device in arms)
 
 
-def _columns(result: Result) -> list[Column]:
-    def compared(cell: Callable[[Comparison], str]) -> Callable[[Row], str]:
-        return lambda row: cell(row.comparison) if row.comparison else ""
+def _place_of_case(result: Result) -> Callable[[Sequence[Row]], str]:
+    """Names a case's host and device, where they are not those of every case."""
+    hosts_differ = len({row.host for row in result.measurements if row.host}) > 1
+    placed = {(row.arm, row.device) for row in result.measurements if row.device}
+    an_arm_moved = len(placed) > len(dict(placed))
 
-    def figure(name: str) -> Callable[[Row], str]:
-        return lambda row: significant(row.measurement.figures.get(name))
+    def place(rows: Sequence[Row]) -> str:
+        hosts = [row.measurement.host for row in rows if hosts_differ]
+        devices = [row.measurement.device for row in rows if an_arm_moved]
+        names = dict.fromkeys(filter(None, [*hosts, *devices]))
+        return f"(on {', '.join(names)})" if names else ""
+
+    return place
+
+
+def _columns(result: Result) -> list[_Column]:
+    def compared(header: str, text: Callable[[Comparison], str]) -> _Column:
+        return _number(header, lambda row: text(row.comparison) if row.comparison else "")
 
     return [
-        Column("arm", lambda row: row.name, is_number=False),
+        _Column(Header("arm"), lambda row: row.name),
         *_value_columns(result),
-        Column("GFLOPS", figure("gflops")),
-        Column("GB/s", figure("gb_per_sec")),
-        Column("speedup", compared(formatting.speedup)),
-        Column("interval", compared(formatting.speedup_interval)),
-        Column("verdict", lambda row: row.verdict, is_number=False),
-        Column("blocks", lambda row: str((row.comparison or row.measurement).blocks or "")),
-        Column("drift", compared(lambda row: percent(row.drift_pct))),
-        Column("open", compared(lambda row: formatting.gain_as_speedup(row.opening_gain_pct))),
-        Column("close", compared(lambda row: formatting.gain_as_speedup(row.closing_gain_pct))),
+        *_figure_columns(result),
+        compared("speedup", formatting.speedup),
+        compared("interval", formatting.speedup_interval),
+        _Column(Header("verdict"), lambda row: row.verdict),
+        _number("blocks", lambda row: str((row.comparison or row.measurement).blocks or "")),
+        compared("drift", lambda row: percent(row.drift_pct)),
+        compared("open", lambda row: formatting.gain_as_speedup(row.opening_gain_pct)),
+        compared("close", lambda row: formatting.gain_as_speedup(row.closing_gain_pct)),
     ]
 
 
-def _value_columns(result: Result) -> list[Column]:
+def _number(header: str, text: Callable[[Row], str]) -> _Column:
+    return _Column(Header(header, is_number=True), text)
+
+
+def _figure_columns(result: Result) -> list[_Column]:
+    def figure(header: str, name: str, show: Callable[[float], str], optional: bool) -> _Column:
+        def text(row: Row) -> str:
+            value = (row.measurement.model_extra or {}).get(name)
+            return show(value) if isinstance(value, int | float) else ""
+
+        return _Column(Header(header, is_number=True, is_optional=optional), text)
+
+    unit, factor = formatting.display_unit("s", result.measurements)
+
+    def in_unit(seconds: float) -> str:
+        return significant(seconds * factor) if seconds * factor >= 1 else f"{seconds * factor:.2f}"
+
+    return [
+        figure("GFLOPS", "gflops", significant, False),
+        figure("GB/s", "gb_per_sec", significant, False),
+        figure("roofline", "roofline_pct", lambda share: f"{share:.0f}%", True),
+        figure("MiB", "peak_memory_bytes", lambda size: significant(size / 2**20), True),
+        figure(f"user {unit}", "user_seconds", in_unit, True),
+        figure(f"sys {unit}", "system_seconds", in_unit, True),
+    ]
+
+
+def _value_columns(result: Result) -> list[_Column]:
     """A column per unit; where nothing is compared, the value's own interval too."""
 
-    def columns(unit: str) -> list[Column]:
-        header, factor = unit, 1.0
-        if unit == "s":
-            values = (row.value for row in result.measurements if row.unit == "s" and row.value)
-            header, factor = formatting.time_unit(values)
+    def columns(unit: str) -> list[_Column]:
+        header, factor = formatting.display_unit(unit, result.measurements)
 
         def value(row: Row) -> str:
             own = row.measurement
             return significant(own.value * factor) if own.unit == unit and own.value else ""
+
+        def deviation(row: Row) -> str:
+            own = row.measurement
+            return significant(own.stddev * factor, 2) if own.unit == unit and own.stddev else ""
 
         def interval(row: Row) -> str:
             own = row.measurement
@@ -141,7 +221,7 @@ def _value_columns(result: Result) -> list[Column]:
                 return ""
             return f"{significant(own.low * factor)}–{significant(own.high * factor)}"
 
-        return [Column(header, value), Column("interval", interval)]
+        return [_number(header, value), _number("±", deviation), _number("interval", interval)]
 
     units = dict.fromkeys(row.unit for row in result.measurements)
     return [column for unit in units for column in columns(unit)]

@@ -1,0 +1,172 @@
+"""Model × backend: each arm's values on each model, and which arm leads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.analysis.result import Comparison, Measurement, Result
+from orchestrator.analysis.unpaired import spread
+from orchestrator.errors import UsageError, suggest
+from orchestrator.llama_output.names import parse_test
+from orchestrator.vocabulary import Params, case_key, describe
+
+_USUAL_MARGIN = 0.02
+_Paired = dict[tuple[str, frozenset[str]], Comparison]
+
+
+@dataclass(frozen=True)
+class Leader:
+    arm: str
+    tied_with: str | None
+    """The runner-up, where the lead over it is inside the noise."""
+
+
+@dataclass
+class Test:
+    name: str
+    """Empty where cases have no `test`."""
+    kind: str
+    """`pp`, `tg`, `pp+tg`, or the name."""
+    by_arm: dict[str, Measurement] = field(default_factory=dict)
+    leader: Leader | None = None
+
+
+@dataclass
+class MatrixRow:
+    model: str
+    tests: list[Test]
+    """At most one of each kind."""
+    failures: dict[str, Measurement] = field(default_factory=dict)
+    """By arm: those that ended a run, and so belong to no one test."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    arms: dict[str, str]
+    """With their display names, in column order."""
+    rows: list[MatrixRow]
+
+
+def build_matrix(result: Result, models: Sequence[str] = (), arms: Sequence[str] = ()) -> Matrix:
+    """`models` are `PREFIX[=NAME]` and `arms` are `ARM[=NAME]`; they choose, order and rename."""
+    wholes = [row for row in result.measurements if row.stage is None]
+    columns = _choose_arms({row.arm: row.label or row.arm for row in wholes}, arms)
+    by_model: dict[str, list[Measurement]] = {}
+    cases = [row.case for row in wholes]
+    varying = _varying_keys(cases)
+    for row in wholes:
+        by_model.setdefault(_model_of(row.case, varying), []).append(row)
+    paired = {
+        (case_key(row.case), frozenset((row.arm, row.baseline))): row
+        for row in result.comparisons
+        if row.stage is None and row.verdict != "unpaired"
+    }
+    margin = _USUAL_MARGIN if result.margin is None else result.margin
+    rows = [
+        row
+        for model, name in _choose_models(list(by_model), models).items()
+        for row in _rows_of(name, [own for own in by_model[model] if own.arm in columns])
+    ]
+    for test in (test for row in rows for test in row.tests):
+        test.leader = _leader(list(test.by_arm.values()), paired, margin)
+    return Matrix(columns, rows)
+
+
+def _varying_keys(cases: Sequence[Params]) -> set[str]:
+    keys = {key for case in cases for key in case} - {"model", "test"}
+    return {key for key in keys if len({case.get(key) for case in cases}) > 1}
+
+
+def _model_of(case: Params, varying: set[str]) -> str:
+    rest = describe({key: value for key, value in case.items() if key in varying})
+    return " ".join(filter(None, (str(case.get("model", "")), rest)))
+
+
+def _split_choice(choice: str, known: Sequence[str]) -> tuple[str, str | None]:
+    """Names hold `=` too, so the choice is cut at the last one that leaves a known prefix."""
+    for end in range(len(choice), 0, -1):
+        prefix, rest = choice[:end], choice[end:]
+        if rest[:1] in ("", "=") and any(name.startswith(prefix) for name in known):
+            return prefix, rest[1:] or None
+    return choice.partition("=")[0], None
+
+
+def _choose_arms(labels: dict[str, str], choices: Sequence[str]) -> dict[str, str]:
+    chosen = {}
+    for choice in choices:
+        arm, name = _split_choice(choice, list(labels))
+        if arm not in labels:
+            raise UsageError(f"--backend: no results for '{arm}'. {suggest(arm, labels)}")
+        chosen[arm] = name or labels[arm]
+    return chosen or labels
+
+
+def _choose_models(models: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
+    chosen: dict[str, str] = {}
+    for choice in choices:
+        prefix, name = _split_choice(choice, models)
+        matches = [model for model in models if model.startswith(prefix)]
+        if not matches:
+            raise UsageError(f"--model: no model starts with '{prefix}'. {suggest(prefix, models)}")
+        for model in matches:
+            # One display name for several models would make them look alike.
+            ending = model.removeprefix(prefix) if len(matches) > 1 else ""
+            chosen.setdefault(model, name + ending if name else model)
+    return chosen or {model: model for model in models}
+
+
+def _rows_of(model: str, measurements: Sequence[Measurement]) -> list[MatrixRow]:
+    by_depth: dict[int, dict[str, Test]] = {}
+    failures = {}
+    for row in measurements:
+        if "test" not in row.case and row.metric == "tokens_per_sec" and row.status != "ok":
+            failures[row.arm] = row
+            continue
+        name = str(row.case.get("test", ""))
+        kind, depth = _kind_and_depth(name)
+        by_depth.setdefault(depth, {}).setdefault(name, Test(name, kind)).by_arm[row.arm] = row
+    rows = [
+        MatrixRow(model, tests)
+        for depth in sorted(by_depth)
+        for tests in _side_by_side(list(by_depth[depth].values()))
+    ] or [MatrixRow(model, [])]
+    for arm, failure in failures.items():
+        gaps = [row for row in rows if any(arm not in test.by_arm for test in row.tests)]
+        for gap in gaps or rows[-1:]:
+            gap.failures[arm] = failure
+    return rows
+
+
+def _kind_and_depth(name: str) -> tuple[str, int]:
+    parsed = parse_test(name)
+    if parsed is None:
+        return name, 0
+    prompt, generated, depth = parsed
+    return "pp+tg" if prompt and generated else "pp" if prompt else "tg", depth
+
+
+def _side_by_side(tests: list[Test]) -> Iterator[list[Test]]:
+    """A pp and a tg share a cell. Several of one kind would not say which is which."""
+    if len({test.kind for test in tests}) == len(tests):
+        yield sorted(tests, key=lambda test: test.kind)
+    else:
+        yield from ([test] for test in tests)
+
+
+def _leader(rows: Sequence[Measurement], paired: _Paired, margin: float) -> Leader | None:
+    ranked = sorted((row for row in rows if row.status == "ok"), key=rank)
+    if len(ranked) < 2:
+        return Leader(ranked[0].arm, None) if ranked else None
+    first, second = ranked[:2]
+    if comparison := paired.get((case_key(first.case), frozenset((first.arm, second.arm)))):
+        is_tie = comparison.verdict not in ("faster", "slower")
+    else:
+        low, high = sorted((first.value or 1, second.value or 1))
+        is_tie = high / low - 1 <= max(margin, (spread(first) or 0) + (spread(second) or 0))
+    return Leader(first.arm, second.arm if is_tie else None)
+
+
+def rank(row: Measurement) -> float:
+    """The best first, and failures last."""
+    if row.status != "ok" or row.value is None:
+        return float("inf")
+    return row.value if row.better == "lower" else -row.value

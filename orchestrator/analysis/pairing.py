@@ -1,0 +1,126 @@
+"""Which row of one source stands for the same thing as which row of another."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from orchestrator.analysis.result import CIRCUMSTANCES, Measurement
+from orchestrator.vocabulary import Params, case_key
+
+_Rows = dict[int, Measurement]
+
+
+class Pair(NamedTuple):
+    before: Measurement | None
+    after: Measurement | None
+
+    @property
+    def row(self) -> Measurement:
+        """The side that names the pair."""
+        row = self.after or self.before
+        assert row is not None
+        return row
+
+
+def pair_rows(
+    before: Sequence[Measurement], after: Sequence[Measurement], *, across_arms: bool = False
+) -> list[Pair]:
+    """Every row is in a pair, with None for a side that lacks it."""
+    old, new = dict(enumerate(before)), dict(enumerate(after))
+
+    def same(row: Measurement) -> Hashable:
+        return case_key(row.case), across_arms or row.arm, row.metric, row.stage
+
+    def similar(row: Measurement) -> Hashable:
+        model = (row.settings or {}).get("model_type", row.case.get("model"))
+        subject = model, row.case.get("op"), row.case.get("test")
+        return subject, across_arms or _backend(row), row.metric, row.stage
+
+    partners = _match(old, new, same, lambda *_: True)
+    partners |= _match(old, new, similar, _are_compatible)
+    old_failures, new_failures = _run_failures(old, across_arms), _run_failures(new, across_arms)
+    pairs = [
+        Pair(row, after[partners[index]] if index in partners else new_failures(row))
+        for index, row in enumerate(before)
+    ]
+    pairs += [Pair(old_failures(row), row) for row in new.values()]
+    return _without_explained_failures(pairs, across_arms)
+
+
+def _backend(row: Measurement) -> str:
+    return row.backend or row.arm
+
+
+def _match(
+    old: _Rows,
+    new: _Rows,
+    key: Callable[[Measurement], Hashable],
+    fit: Callable[[Measurement, Measurement], bool],
+) -> dict[int, int]:
+    """Takes out the rows that fit each other and nothing else."""
+    buckets = defaultdict(list)
+    for index, row in new.items():
+        buckets[key(row)].append(index)
+    fits = [(i, j) for i, row in old.items() for j in buckets[key(row)] if fit(row, new[j])]
+    old_counts, new_counts = Counter(i for i, _ in fits), Counter(j for _, j in fits)
+    partners = {i: j for i, j in fits if old_counts[i] == new_counts[j] == 1}
+    for i, j in partners.items():
+        del old[i], new[j]
+    return partners
+
+
+def _are_compatible(one: Measurement, other: Measurement) -> bool:
+    """Builds add parameters, tables name a model by its type, and arms gain settings in names."""
+    cases = [dict(one.case), dict(other.case)]
+    if any(
+        row.case.get("model", "") == (row.settings or {}).get("model_type") for row in (one, other)
+    ):
+        for case in cases:
+            case.pop("model", None)
+    shorter, longer = sorted(cases, key=len)
+    if not shorter.items() <= longer.items():
+        return False
+    return one.arm == other.arm or _agree(one.settings or {}, other.settings or {})
+
+
+def _agree(one: Params, other: Params) -> bool:
+    return all(one[key] == other[key] for key in one.keys() & other.keys() - set(CIRCUMSTANCES))
+
+
+def _run_of(row: Measurement, across_arms: bool) -> Hashable:
+    return row.case.get("model"), across_arms or _backend(row), row.metric
+
+
+def _ends_a_run(row: Measurement) -> bool:
+    """A log tells that a run died, not in which test."""
+    return row.status != "ok" and row.source is not None and set(row.case) <= {"model"}
+
+
+def _run_failures(rows: _Rows, across_arms: bool) -> Callable[[Measurement], Measurement | None]:
+    """Finds the failure that explains why these rows lack a partner for a given row."""
+    failures = {_run_of(row, across_arms): row for row in rows.values() if _ends_a_run(row)}
+
+    def explain(row: Measurement) -> Measurement | None:
+        failure = failures.get(_run_of(row, across_arms))
+        if failure is None or _ends_a_run(row):
+            return None
+        return failure.model_copy(update={"case": row.case, "arm": row.arm})
+
+    return explain
+
+
+def _without_explained_failures(pairs: list[Pair], across_arms: bool) -> list[Pair]:
+    used = {
+        (side, _run_of(row, across_arms))
+        for pair in pairs
+        if all(pair)
+        for side, row in enumerate(pair)
+        if row and row.status != "ok" and row.value is None
+    }
+    return [
+        pair
+        for pair in pairs
+        if all(pair)
+        or not _ends_a_run(pair.row)
+        or (int(pair.before is None), _run_of(pair.row, across_arms)) not in used
+    ]

@@ -1,0 +1,66 @@
+"""`orchestrator compare`: two runs side by side, with what changed on the machine."""
+
+import argparse
+import math
+from pathlib import Path
+
+from orchestrator.analysis.before_after import before_after
+from orchestrator.analysis.gate import gate_failures
+from orchestrator.cli.report import warn
+from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.readers import read_sources
+from orchestrator.reports.formats import FORMATS, print_comparison
+from orchestrator.reports.run_list import print_runs
+
+_OUTPUTS = Path("outputs")
+_USUAL_THRESHOLD = 0.05
+
+
+def main(arguments: list[str]) -> int:
+    flags = _parser().parse_intermixed_args(arguments)
+    is_gated = flags.gate or flags.strict or flags.threshold is not None
+    if flags.before is None and not is_gated:
+        print_runs(_OUTPUTS, flags.format, warn)
+        return ExitStatus.FINISHED
+    if flags.after is None:
+        raise UsageError("compare needs BEFORE and AFTER. With no arguments it lists stored runs.")
+    threshold = _USUAL_THRESHOLD if flags.threshold is None else flags.threshold
+    before, after = read_sources([flags.before, flags.after], warn)
+    compared = before_after(before, after, threshold)
+    print_comparison(compared, flags.format)
+    if not is_gated:
+        return ExitStatus.FINISHED
+    failures = gate_failures(compared.result, strict=flags.strict, threshold=threshold)
+    if compared.is_disjoint:
+        failures.append("The two sides have no row in common, so nothing was checked.")
+    for failure in failures:
+        warn(f"gate: {failure}")
+    if not failures:
+        warn(f"gate: passed, with no loss beyond {100 * threshold:g}%.")
+    return ExitStatus.GATE_FAILED if failures else ExitStatus.FINISHED
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share < (math.inf if text.endswith("%") else 1):
+        raise argparse.ArgumentTypeError(f"write 5% or 0.05 for five percent, not {text!r}")
+    return share
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "orchestrator compare",
+        description="Show what changed between two runs, or any two paths that `report` reads. "
+        "With no arguments, list the runs stored under outputs/.",
+    )
+    add = parser.add_argument
+    add("before", nargs="?", type=Path, metavar="BEFORE")
+    add("after", nargs="?", type=Path, metavar="AFTER")
+    add("--format", choices=FORMATS, default="table", help="default: table")
+    add("--gate", action="store_true", help="exit 3 on a new failure or a loss over the threshold")
+    add("--threshold", type=_share, metavar="LOSS", help="5%% by default; implies --gate")
+    add("--strict", action="store_true", help="also fail unless each interval excludes such a loss")
+    return parser

@@ -1,0 +1,72 @@
+"""One saved arm of an A B B A bracket."""
+
+import json
+from statistics import fmean, stdev
+from typing import Any
+
+from orchestrator.analysis.bracket import CONTROLS, PROBLEM, SavedArm
+from orchestrator.analysis.result import Measurement
+from orchestrator.errors import UsageError
+from orchestrator.readers import values
+from orchestrator.readers.document import SECONDS, Document, Reading, why_not_json
+from orchestrator.vocabulary import Scalar
+
+_FEWEST_REPETITIONS = 3
+
+
+def read(document: Document) -> Reading | None:
+    if "gpu_seconds_samples" not in document.json_object:
+        return None
+    arm = parse(document)
+    rows = [
+        Measurement(
+            case={key: value for key, value in arm.controls.items() if key in PROBLEM},
+            arm=document.path.stem,
+            stage=stage,
+            status="ok",
+            value=fmean(samples),
+            stddev=stdev(samples),
+            samples=samples,
+            sample_count=len(samples),
+            settings={key: value for key, value in arm.controls.items() if key not in PROBLEM},
+            **SECONDS,
+        )
+        for stage, samples in arm.samples.items()
+    ]
+    return Reading(rows)
+
+
+def parse(document: Document) -> SavedArm:
+    raw = document.json_object
+    if not raw and (reason := why_not_json(document.text)):
+        raise UsageError(reason)
+    for key in ("repetitions", "gpu_seconds_samples"):
+        if key not in raw:
+            raise UsageError(f"has no {key}, which an arm file needs.")
+    repetitions = values.count(raw["repetitions"], "repetitions")
+    if repetitions < _FEWEST_REPETITIONS:
+        raise UsageError(
+            f"repetitions is {repetitions}, and must be {_FEWEST_REPETITIONS} or more."
+        )
+
+    def samples(listed: object, name: str) -> list[float]:
+        parsed = values.samples(listed, name)
+        if len(parsed) != repetitions:
+            raise UsageError(f"{name} has {len(parsed)} samples, but repetitions is {repetitions}.")
+        return parsed
+
+    by_stage: dict[str | None, list[float]] = {
+        None: samples(raw["gpu_seconds_samples"], "gpu_seconds_samples")
+    }
+    stages = raw.get("stages") or {}
+    if not isinstance(stages, dict):
+        raise UsageError("stages should map each stage's name to its samples_seconds.")
+    for name, stage in stages.items():
+        listed = stage.get("samples_seconds") if isinstance(stage, dict) else None
+        by_stage[name] = samples(listed, f"stages.{name}.samples_seconds")
+    controls = {key: _scalar(raw[key]) for key in CONTROLS if raw.get(key) is not None}
+    return SavedArm(str(document.path), controls, by_stage)
+
+
+def _scalar(value: Any) -> Scalar:
+    return value if isinstance(value, Scalar) else json.dumps(value, sort_keys=True)

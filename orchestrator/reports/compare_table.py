@@ -1,0 +1,128 @@
+"""Before and after: what changed, then a delta for each row."""
+
+from collections.abc import Iterator
+
+from orchestrator.analysis.before_after import BeforeAfter, delta_pct
+from orchestrator.analysis.changes import Change
+from orchestrator.analysis.pairing import Pair
+from orchestrator.analysis.result import Measurement
+from orchestrator.analysis.source import Source
+from orchestrator.analysis.unpaired import spread
+from orchestrator.reports import formatting
+from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
+from orchestrator.reports.verdict_table import describe_failure
+from orchestrator.vocabulary import describe
+
+_ALL_DIGITS = 15
+_LEGEND = Remark(
+    "±: half of a sweep's interval, or the standard deviation that a file states", "legend"
+)
+
+
+def compare_sheet(compared: BeforeAfter) -> Sheet:
+    shared = formatting.shared_params(pair.row.case for pair in compared.pairs)
+    grid = delta_grid(compared)
+    failed = [row for row in compared.result.measurements if row.side == "after" and row.cause]
+    return [
+        Heading(f"What changed from {compared.before.path} to {compared.after.path}"),
+        *changes_sheet(compared),
+        Heading(f"Results: {describe(shared)}" if shared else "Results"),
+        grid,
+        *[_LEGEND] * any(header.text == "±" for header in grid.headers),
+        *(Remark(describe_failure([row]), "failure") for row in failed),
+        *(Remark(note.text, "warning") for note in compared.result.notes),
+    ]
+
+
+def changes_sheet(compared: BeforeAfter) -> Sheet:
+    changes = compared.result.changes
+    sections = [
+        (area, [_change_row(change) for change in changes if change.area == area])
+        for area in ("machine", "config")
+    ]
+    grid = Grid(
+        [Header("setting"), Header("before"), Header("after")],
+        [section for section in sections if section[1]],
+        title_header="area",
+    )
+    return [*[grid] * bool(changes), *_unchanged(compared)]
+
+
+def delta_grid(compared: BeforeAfter) -> Grid:
+    shared = formatting.shared_params(pair.row.case for pair in compared.pairs)
+    sections: dict[str, list[list[Cell]]] = {}
+    for pair in compared.pairs:
+        row = pair.row
+        test = "" if "test" in shared else str(row.case.get("test", ""))
+        title = formatting.case_title(row.case, shared | {"test": test})
+        name = " · ".join(filter(None, (row.label or row.arm, row.stage)))
+        unit, factor = formatting.display_unit(row.unit, filter(None, pair))
+        sections.setdefault(title, []).append(
+            [
+                Cell(name),
+                Cell(test),
+                *_side(pair.before, factor),
+                *_side(pair.after, factor),
+                Cell(unit, "dim"),
+                *_outcome(pair),
+            ]
+        )
+    numbers = [Header(text, is_number=True) for text in ("before", "±", "after", "±")]
+    headers = [Header("arm"), Header("test"), *numbers, Header("unit")]
+    headers += [Header("delta", is_number=True), Header("verdict")]
+    return Grid(headers, list(sections.items())).without_empty_columns()
+
+
+def _change_row(change: Change) -> list[Cell]:
+    sides = [formatting.fact(change.key, value) for value in (change.before, change.after)]
+    if sides[0] == sides[1]:
+        sides = [formatting.fact(change.key, v, _ALL_DIGITS) for v in (change.before, change.after)]
+    return [Cell(change.key), Cell(sides[0]), Cell(sides[1], "unsure")]
+
+
+def _unchanged(compared: BeforeAfter) -> Iterator[Remark]:
+    def states_config(source: Source) -> bool:
+        return bool(source.config) or any(row.settings for row in source.result.measurements)
+
+    sources = compared.before, compared.after
+    changed = {change.area for change in compared.result.changes}
+    are_alike = bool(compared.before.runs) == bool(compared.after.runs)
+    for area, where, recorded in (
+        ("machine", "on the machine", [bool(source.system) for source in sources]),
+        ("config", "in the config", [states_config(source) for source in sources]),
+    ):
+        if area in changed:
+            continue
+        if all(recorded) and are_alike:
+            yield Remark(f"Nothing changed {where}, as far as it is recorded.", "fact")
+        else:
+            which = (
+                "the sides do not both record it" if any(recorded) else "neither side records it"
+            )
+            yield Remark(f"No change is known {where}: {which}.", "fact")
+
+
+def _side(row: Measurement | None, factor: float) -> list[Cell]:
+    if row is None:
+        return [Cell("—", "dim"), Cell("")]
+    if row.status != "ok" or row.value is None:
+        return [Cell(row.status, "bad"), Cell("")]
+    share = spread(row)
+    value = formatting.significant(row.value * factor, 4)
+    return [Cell(value), Cell("" if share is None else f"{share:.1%}", "dim")]
+
+
+def _outcome(pair: Pair) -> list[Cell]:
+    old, new = pair
+    if old is None or new is None:
+        return [Cell(""), Cell("only before" if new is None else "only after", "dim")]
+    delta = delta_pct(pair)
+    if delta is not None:
+        is_better = (delta > 0) == (new.better == "higher")
+        tone: Tone = "" if abs(delta) < 0.05 else "good" if is_better else "bad"
+        noise = 100 * ((spread(old) or 0) + (spread(new) or 0))
+        words = "unpaired, within ±" if abs(delta) < noise else "unpaired"
+        return [Cell(formatting.percent(delta), tone), Cell(words, "dim")]
+    if new.status == "ok":
+        return [Cell(""), Cell("works now", "good")]
+    return [Cell(""), Cell("failed", "bad") if old.status == "ok" else Cell("still fails", "dim")]

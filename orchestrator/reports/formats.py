@@ -1,0 +1,89 @@
+"""Each kind of report, in each format."""
+
+import json
+import sys
+from typing import get_args
+
+from orchestrator.analysis.before_after import BeforeAfter
+from orchestrator.analysis.matrix import Matrix
+from orchestrator.analysis.source import Source
+from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.reports import matrix_table
+from orchestrator.reports.compare_table import compare_sheet
+from orchestrator.reports.markdown import render_markdown, sheet_as_markdown
+from orchestrator.reports.sheet import Sheet
+from orchestrator.reports.spreadsheet import records_as_csv, render_csv
+from orchestrator.reports.terminal import make_console, natural_width, print_result, print_sheet
+from orchestrator.reports.verdict_table import Sort
+
+FORMATS = ("table", "markdown", "json", "csv", "html")
+SORTS = get_args(Sort)
+
+
+def print_source(source: Source, format: str, sort: Sort = "config") -> None:
+    if format == "table":
+        print_result(make_console(), source.result, sort)
+    else:
+        sys.stdout.write(_render(source, format, sort))
+
+
+def write_reports(source: Source, sort: Sort) -> None:
+    """The quick ones first, so that an interrupt costs the least."""
+    directory = RunDirectory(source.path)
+    for name, format in (
+        ("result.json", "json"),
+        ("report.md", "markdown"),
+        ("report.html", "html"),
+    ):
+        directory.write(name, _render(source, format, sort))
+
+
+def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "config") -> None:
+    if format == "html":
+        from orchestrator.reports.html.page import source_page
+
+        sys.stdout.write(source_page(source, sort, matrix))
+    elif format == "json":
+        records = list(matrix_table.matrix_records(matrix))
+        print_json(source.result.model_dump(mode="json") | {"matrix": records})
+    elif format == "csv":
+        sys.stdout.write(records_as_csv(matrix_table.flat_matrix_records(matrix)))
+    else:
+        grid, console = matrix_table.matrix_grid(matrix), make_console()
+        if format == "table" and console.is_terminal and natural_width(grid) > console.width:
+            grid = matrix_table.tall_matrix_grid(matrix)
+        print_text([grid, *matrix_table.matrix_remarks(matrix)], format)
+
+
+def print_comparison(compared: BeforeAfter, format: str) -> None:
+    if format == "html":
+        from orchestrator.reports.html.page import comparison_page
+
+        sys.stdout.write(comparison_page(compared))
+    elif format == "json":
+        print(compared.result.model_dump_json(indent=2))
+    elif format == "csv":
+        sys.stdout.write(render_csv(compared.result))
+    else:
+        print_text(compare_sheet(compared), format)
+
+
+def print_text(sheet: Sheet, format: str) -> None:
+    if format == "markdown":
+        sys.stdout.write(sheet_as_markdown(sheet))
+    else:
+        print_sheet(make_console(), sheet)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def _render(source: Source, format: str, sort: Sort) -> str:
+    if format == "html":
+        from orchestrator.reports.html.page import source_page  # matplotlib is slow to import
+
+        return source_page(source, sort)
+    if format == "json":
+        return source.result.model_dump_json(indent=2) + "\n"
+    return {"markdown": render_markdown, "csv": render_csv}[format](source.result, sort)

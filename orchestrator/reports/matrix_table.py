@@ -1,0 +1,134 @@
+"""The matrix as people publish it: cells like `683 pp / 13.8 tg`, and the best arm for each."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from orchestrator.analysis.matrix import Leader, Matrix, MatrixRow, Test
+from orchestrator.analysis.result import Measurement
+from orchestrator.reports.formatting import quantity, significant
+from orchestrator.reports.sheet import Cell, Grid, Header, Remark
+
+_NOT_RUN = Cell("—", "dim")
+_TIE = "(tie)"
+
+
+def matrix_grid(matrix: Matrix) -> Grid:
+    kinds = _kinds(matrix)
+    has_models = any(test.name for row in matrix.rows for test in row.tests) or not kinds
+    names_tests = _common_tests(matrix) is None
+    headers = [
+        Header("model" if has_models else "case"),
+        Header("test"),
+        *(Header(name, is_number=True) for name in matrix.arms.values()),
+        *(Header(f"best {kind}".strip()) for kind in kinds),
+    ]
+    rows = []
+    for row in matrix.rows:
+        leaders = {test.kind: test.leader for test in row.tests}
+        rows.append(
+            [
+                Cell(row.model),
+                Cell(" / ".join(test.name for test in row.tests) if names_tests else ""),
+                *(_cell(row, arm) for arm in matrix.arms),
+                *(_leader_cell(matrix, leaders.get(kind)) for kind in kinds),
+            ]
+        )
+    return Grid(headers, [("", rows)]).without_empty_columns()
+
+
+def tall_matrix_grid(matrix: Matrix) -> Grid:
+    """For a terminal that is too narrow for a column per arm."""
+    names_tests = _common_tests(matrix) is None
+    sections = []
+    for row in matrix.rows:
+        tests = " / ".join(test.name for test in row.tests) if names_tests else ""
+        cells = [
+            [Cell(name), _cell(row, arm), Cell(", ".join(_leads(row, arm)), "good")]
+            for arm, name in matrix.arms.items()
+        ]
+        sections.append((f"{row.model} {tests}".strip(), cells))
+    return Grid([Header("backend"), Header("result", is_number=True), Header("leads")], sections)
+
+
+def matrix_remarks(matrix: Matrix) -> Iterator[Remark]:
+    tests = [test for row in matrix.rows for test in row.tests]
+    if units := {row.unit for test in tests if test.name for row in test.by_arm.values()}:
+        which = f" on {' and '.join(names)}" if (names := _common_tests(matrix)) else ""
+        yield Remark(f"Values are in {', '.join(sorted(units))}{which}.", "legend")
+    if any(test.leader and test.leader.tied_with for test in tests):
+        yield Remark(f"{_TIE}: the lead over the runner-up is inside the noise.", "legend")
+
+
+def matrix_records(matrix: Matrix) -> Iterator[dict[str, Any]]:
+    """One per model and test. A cell is the unrounded value, a status, or None if nothing ran."""
+    for row in matrix.rows:
+        for test in row.tests or [Test("", "")]:
+            found = {arm: test.by_arm.get(arm) or row.failures.get(arm) for arm in matrix.arms}
+            yield {
+                "model": row.model,
+                "test": test.name or None,
+                "cells": {
+                    arm: own and (own.value if own.status == "ok" else own.status)
+                    for arm, own in found.items()
+                },
+                "best": test.leader and test.leader.arm,
+                "tied_with": test.leader and test.leader.tied_with,
+            }
+
+
+def flat_matrix_records(matrix: Matrix) -> Iterator[dict[str, Any]]:
+    """With a column per arm, under its display name unless another column has that."""
+    names = [*matrix.arms.values(), "model", "test", "best", "tied_with"]
+    columns = {a: n if names.count(n) == 1 else f"{n} ({a})" for a, n in matrix.arms.items()}
+    for record in matrix_records(matrix):
+        cells = {columns[arm]: cell for arm, cell in record.pop("cells").items()}
+        leaders = {key: columns.get(record.pop(key)) for key in ("best", "tied_with")}
+        yield record | cells | leaders
+
+
+def _kinds(matrix: Matrix) -> list[str]:
+    return sorted({test.kind for row in matrix.rows for test in row.tests})
+
+
+def _common_tests(matrix: Matrix) -> list[str] | None:
+    """The tests, if each kind is the same test in every row."""
+    names = sorted({test.name for row in matrix.rows for test in row.tests})
+    models = [row.model for row in matrix.rows]
+    is_uniform = len(names) == len(_kinds(matrix)) and len(set(models)) == len(models)
+    return names if is_uniform else None
+
+
+def _cell(row: MatrixRow, arm: str) -> Cell:
+    found = [(test, test.by_arm[arm]) for test in row.tests if arm in test.by_arm]
+    parts = [
+        Cell(_value(test, own), "best" if test.leader and test.leader.arm == arm else "")
+        for test, own in found
+        if own.status == "ok"
+    ]
+    failures = [own for _, own in found if own.status != "ok"]
+    failures += [row.failures[arm]] if arm in row.failures else []
+    for status in dict.fromkeys(failure.status for failure in failures):
+        parts.append(Cell(f"⚠ {status.replace('_', ' ')}", "bad"))
+    return Cell.joined(parts, " / ") if parts else _NOT_RUN
+
+
+def _value(test: Test, row: Measurement) -> str:
+    if not test.name or row.unit != "t/s" or row.value is None:
+        return f"{quantity(row)} {test.kind}".strip()
+    if row.value < 1:
+        return f"{significant(row.value, 2)} {test.kind}"
+    decimals = 0 if test.kind == "pp" and row.value >= 10 else 1
+    return f"{row.value:.{decimals}f} {test.kind}"
+
+
+def _leader_cell(matrix: Matrix, leader: Leader | None) -> Cell:
+    if leader is None:
+        return _NOT_RUN
+    name = matrix.arms[leader.arm]
+    return Cell(f"{name} {_TIE}", "same") if leader.tied_with else Cell(name, "good")
+
+
+def _leads(row: MatrixRow, arm: str) -> Iterator[str]:
+    for test in row.tests:
+        if test.leader and test.leader.arm == arm:
+            yield " ".join(filter(None, ("best", test.kind, test.leader.tied_with and _TIE)))
