@@ -64,7 +64,8 @@ def lower_keys(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def excerpt(log: str) -> str:
-    lines = [line for line in log.splitlines() if line.strip()]
+    """Its end, without the results."""
+    lines = [line for line in log.splitlines() if line.strip()[:1] not in ("", "|", "{", "}", '"')]
     return "\n".join(line[:_EXCERPT_WIDTH] for line in lines[-_EXCERPT_LINES:])
 
 

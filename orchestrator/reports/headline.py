@@ -34,8 +34,8 @@ def headline(result: Result) -> str:
         sentence = _of_one_case(rows[0], names, result.margin or 0)
     else:
         sentence = _of_many_cases(rows, names)
-    if len(by_arm) > 1 and _merit(rows)[1]:
-        sentence += f", the best showing of the {len(by_arm)} arms compared"
+    if (rivals := sum(any(row.speedup for row in own) for own in by_arm.values())) > 1:
+        sentence += f", the best showing of the {rivals} arms compared"
     return f"{sentence}."
 
 

@@ -5,17 +5,19 @@ from typing import Any
 
 from orchestrator.analysis.matrix import Leader, Matrix, MatrixRow, Test
 from orchestrator.analysis.result import Measurement
-from orchestrator.reports.formatting import quantity, significant
-from orchestrator.reports.sheet import Cell, Grid, Header, Remark
+from orchestrator.reports.formatting import display_unit, significant
+from orchestrator.reports.sheet import Cell, Grid, Header, Remark, Tone
 
 _NOT_RUN = Cell("—", "dim")
 _TIE = "(tie)"
 
 
-def matrix_grid(matrix: Matrix) -> Grid:
+def matrix_grid(matrix: Matrix, *, names_leaders: bool = True) -> Grid:
+    """Where tones can be seen, they already show the leaders."""
     kinds = _kinds(matrix)
     has_models = any(test.name for row in matrix.rows for test in row.tests) or not kinds
     names_tests = _common_tests(matrix) is None
+    kinds = kinds if names_leaders else []
     headers = [
         Header("model" if has_models else "case"),
         Header("test"),
@@ -38,24 +40,33 @@ def matrix_grid(matrix: Matrix) -> Grid:
 
 def tall_matrix_grid(matrix: Matrix) -> Grid:
     """For a terminal that is too narrow for a column per arm."""
-    names_tests = _common_tests(matrix) is None
     sections = []
-    for row in matrix.rows:
-        tests = " / ".join(test.name for test in row.tests) if names_tests else ""
+    for row, title in zip(matrix.rows, row_titles(matrix), strict=True):
         cells = [
             [Cell(name), _cell(row, arm), Cell(", ".join(_leads(row, arm)), "good")]
             for arm, name in matrix.arms.items()
         ]
-        sections.append((f"{row.model} {tests}".strip(), cells))
+        sections.append((title, cells))
     return Grid([Header("backend"), Header("result", is_number=True), Header("leads")], sections)
 
 
-def matrix_remarks(matrix: Matrix) -> Iterator[Remark]:
+def row_titles(matrix: Matrix) -> list[str]:
+    """Without what is the same in all of them."""
+    if _common_tests(matrix) is not None:
+        return [row.model for row in matrix.rows]
+    has_models = len({row.model for row in matrix.rows}) > 1
+    return [
+        f"{row.model * has_models} {' / '.join(test.name for test in row.tests)}".strip()
+        for row in matrix.rows
+    ]
+
+
+def matrix_remarks(matrix: Matrix, *, names_leaders: bool = True) -> Iterator[Remark]:
     tests = [test for row in matrix.rows for test in row.tests]
-    if units := {row.unit for test in tests if test.name for row in test.by_arm.values()}:
+    if any(row.unit == "t/s" for test in tests if test.name for row in test.by_arm.values()):
         which = f" on {' and '.join(names)}" if (names := _common_tests(matrix)) else ""
-        yield Remark(f"Values are in {', '.join(sorted(units))}{which}.", "legend")
-    if any(test.leader and test.leader.tied_with for test in tests):
+        yield Remark(f"Values are in t/s{which}.", "legend")
+    if names_leaders and any(test.leader and test.leader.tied_with for test in tests):
         yield Remark(f"{_TIE}: the lead over the runner-up is inside the noise.", "legend")
 
 
@@ -100,11 +111,7 @@ def _common_tests(matrix: Matrix) -> list[str] | None:
 
 def _cell(row: MatrixRow, arm: str) -> Cell:
     found = [(test, test.by_arm[arm]) for test in row.tests if arm in test.by_arm]
-    parts = [
-        Cell(_value(test, own), "best" if test.leader and test.leader.arm == arm else "")
-        for test, own in found
-        if own.status == "ok"
-    ]
+    parts = [Cell(_value(test, own), _tone(test, arm)) for test, own in found if own.status == "ok"]
     failures = [own for _, own in found if own.status != "ok"]
     failures += [row.failures[arm]] if arm in row.failures else []
     for status in dict.fromkeys(failure.status for failure in failures):
@@ -112,13 +119,21 @@ def _cell(row: MatrixRow, arm: str) -> Cell:
     return Cell.joined(parts, " / ") if parts else _NOT_RUN
 
 
+def _tone(test: Test, arm: str) -> Tone:
+    if test.leader is None or test.leader.arm != arm or len(test.by_arm) == 1:
+        return ""
+    return "tied" if test.leader.tied_with else "best"
+
+
 def _value(test: Test, row: Measurement) -> str:
-    if not test.name or row.unit != "t/s" or row.value is None:
-        return f"{quantity(row)} {test.kind}".strip()
-    if row.value < 1:
-        return f"{significant(row.value, 2)} {test.kind}"
-    decimals = 0 if test.kind == "pp" and row.value >= 10 else 1
-    return f"{row.value:.{decimals}f} {test.kind}"
+    unit, factor = display_unit(row.unit, test.by_arm.values())
+    value = (row.value or 0) * factor
+    if not test.name or unit != "t/s":
+        return f"{significant(value)} {unit} {test.kind}".strip()
+    if value < 1:
+        return f"{significant(value, 2)} {test.kind}"
+    decimals = 0 if test.kind == "pp" and value >= 10 else 1
+    return f"{value:.{decimals}f} {test.kind}"
 
 
 def _leader_cell(matrix: Matrix, leader: Leader | None) -> Cell:

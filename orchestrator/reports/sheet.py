@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Tone = Literal["", "good", "bad", "same", "unsure", "dim", "best"]
+Tone = Literal["", "good", "bad", "same", "unsure", "dim", "best", "tied"]
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -26,6 +26,7 @@ _STYLES = {
         "unsure": "yellow",
         "dim": "dim",
         "best": "bold",
+        "tied": "underline",
     }.items()
 }
 _TITLE = Style.parse("bold blue")

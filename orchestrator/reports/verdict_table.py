@@ -1,5 +1,6 @@
 """The table of a result, as plain cells that each format draws in its own way."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,7 @@ from orchestrator.vocabulary import case_key, describe
 Sort = Literal["config", "time"]
 
 _TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
 _MEANINGS = {
     "speedup": "speedup: above 1 is better than the baseline",
     "drift": "drift: how much the baseline slowed during the run",
@@ -117,10 +119,12 @@ def sorted_rows_by_case(result: Result, sort: Sort) -> list[list[Row]]:
 
 def failure_groups(result: Result) -> list[Sequence[Measurement]]:
     """The failed measurements, with those that failed in the same way together."""
-    groups: dict[tuple[str, str, str | None], list[Measurement]] = {}
+    groups: dict[tuple[str, str, str], list[Measurement]] = {}
     for row in result.measurements:
         if row.status != "ok":
-            groups.setdefault((row.arm, row.status, row.cause), []).append(row)
+            groups.setdefault((row.arm, row.status, _ADDRESS.sub("", row.cause or "")), []).append(
+                row
+            )
     return list(groups.values())
 
 

@@ -2,28 +2,31 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from orchestrator.reports.sheet import one_line
 
 WIDTH = 11.0
 """Of every figure, in inches."""
-INK, FAINT, RULE = "#1c2330", "#5d6878", "#e3e7ed"
+INK, FAINT, RULE, FAILURE = "#1c2330", "#5d6878", "#e3e7ed", "#b34700"
 
 # Okabe and Ito's colours, which stay apart in each kind of colour blindness. Their yellow is
 # darkened for a white page, and each arm has a marker of its own as well.
 _COLOURS = ("#3d4551", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8f8420")
 _MARKERS = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"), ("<", "◀"), (">", "▶"))
-_INCHES_PER_CHARACTER = 0.069
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "orchestrator",
@@ -88,8 +91,29 @@ def shortened(labels: Sequence[str], longest: int) -> list[str]:
     return [f"{number}. {text}" for number, text in enumerate(short, start=1)]
 
 
+def pieces(name: str) -> list[str]:
+    """A name, cut wherever it may go on to another line."""
+    return re.split(r"(?<=[_:, ])(?!_)", name)
+
+
+def two_lines(name: str, longest: int) -> str:
+    if len(name) <= longest:
+        return name
+    middle = len(name) // 2
+    cuts = [
+        cut for cut in accumulate(map(len, pieces(name))) if max(cut, len(name) - cut) <= longest
+    ]
+    cut = min(cuts, key=lambda cut: abs(cut - middle), default=middle)
+    return f"{name[:cut]}\n{name[cut:]}"
+
+
 def text_width(labels: Iterable[str]) -> float:
-    return max(map(len, labels), default=0) * _INCHES_PER_CHARACTER + 0.2
+    """In inches, with some room. The font that is measured is wider than most browsers' own."""
+    longest = sorted(labels, key=len)[-8:]
+    sizes = (
+        text_to_path.get_text_width_height_descent(t, FontProperties(), False) for t in longest
+    )
+    return max((size[0] for size in sizes), default=0) / 72 + 0.2
 
 
 def mark_log_axis(axis: Axis, low: float, high: float, most: int, suffix: str = "") -> None:
@@ -101,7 +125,7 @@ def mark_log_axis(axis: Axis, low: float, high: float, most: int, suffix: str = 
 
 def _round_numbers(low: float, high: float, most: int) -> list[float]:
     if high / low < 4:
-        even = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+        even = MaxNLocator(most + 1, steps=[1, 2, 5, 10]).tick_values(low, high)
         return [float(tick) for tick in even if low <= tick <= high]
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):

@@ -7,21 +7,17 @@ from dataclasses import dataclass
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import blended_transform_factory
 
 from orchestrator.analysis.result import Comparison, Result
 from orchestrator.reports import formatting
-from orchestrator.reports.html import drawing
-from orchestrator.reports.html.drawing import FAINT, INK, WIDTH, Look
+from orchestrator.reports.html import drawing, lines
+from orchestrator.reports.html.drawing import FAILURE, FAINT, INK, WIDTH, Look
 from orchestrator.vocabulary import case_key
 
 _MOST_LABELLED_ROWS = 30
-_MOST_ROWS = 120
 _MOST_PANELS = 8
-_LONGEST_LABEL = 60
-_AXIS_HEIGHT = 0.5
-_WIDEST_INTERVAL = math.log(3)
-_MARGIN_COLOUR = "#dfe6ef"
+_WIDEST_INTERVAL = 3
+_MARGIN_COLOUR = "#d9e1ec"
 _DECIDED = ("faster", "slower", "same")
 
 
@@ -30,6 +26,7 @@ class Forest:
     svg: Markup
     left_out: int
     """How many comparisons it has no room for."""
+    has_panels: bool
 
 
 def draw_forest(result: Result, looks: Mapping[str, Look]) -> Forest | None:
@@ -40,19 +37,19 @@ def draw_forest(result: Result, looks: Mapping[str, Look]) -> Forest | None:
     titles = {case_key(row.case): formatting.case_title(row.case, shared) for row in rows}
     arms = list(dict.fromkeys(row.arm for row in rows))
     if len(rows) <= _MOST_LABELLED_ROWS or len(arms) == 1 or len(titles) == 1:
-        shown = _largest(rows, _MOST_ROWS)
+        shown = _largest(rows)
         figure = _one_list(shown, titles, looks, result.margin or 0)
     else:
         figure, shown = _panel_per_arm(rows, arms[:_MOST_PANELS], titles, looks, result.margin or 0)
-    return Forest(drawing.as_svg(figure), len(rows) - len(shown))
+    return Forest(drawing.as_svg(figure), len(rows) - len(shown), len(figure.axes) > 1)
 
 
 def _effect(row: Comparison) -> float:
     return abs(math.log(row.speedup)) if row.speedup else 0.0
 
 
-def _largest(rows: Sequence[Comparison], most: int) -> list[Comparison]:
-    kept = sorted(range(len(rows)), key=lambda index: -_effect(rows[index]))[:most]
+def _largest(rows: Sequence[Comparison]) -> list[Comparison]:
+    kept = sorted(range(len(rows)), key=lambda index: -_effect(rows[index]))[: lines.MOST_LINES]
     return [rows[index] for index in sorted(kept)]
 
 
@@ -61,30 +58,29 @@ def _one_list(
 ) -> Figure:
     names_arms = len({row.arm for row in rows}) > 1 or len(titles) == 1
     has_headings = names_arms and len(titles) > 1
-    lines: list[tuple[str, Comparison | None]] = []
+    entries: list[tuple[str, Comparison | None]] = []
     heading = None
     for row in rows:
         title = titles[case_key(row.case)]
         if has_headings and title != heading:
-            lines.append((heading := title, None))
+            entries.append((heading := title, None))
         name = looks[row.arm].name if names_arms else title
-        lines.append((" · ".join(filter(None, (name, row.stage))), row))
-    labels = drawing.shortened([label for label, _ in lines], _LONGEST_LABEL)
+        entries.append((" · ".join(filter(None, (name, row.stage))), row))
+    labels = drawing.shortened([label for label, _ in entries], lines.LONGEST_LABEL)
     left, right = drawing.text_width(labels) * (1.12 if has_headings else 1), 2.9
-    height = len(lines) * (0.36 if len(lines) < 6 else 0.24) + _AXIS_HEIGHT + 0.05
+    height = len(entries) * (0.36 if len(entries) < 6 else 0.24) + lines.AXIS_HEIGHT + 0.05
     figure = Figure(figsize=(WIDTH, height))
-    axes = _panel(figure, left, WIDTH - left - right, 0.05, len(lines))
-    _frame(axes, _limits(rows, margin), margin, ticks=9)
-    axes.set_xlabel("← slower      speedup over the baseline      faster →")
-    _plot(axes, [(y, row) for y, (_, row) in enumerate(lines) if row], looks, size=42)
-    for y, (label, (_, own)) in enumerate(zip(labels, lines, strict=True)):
+    axes = lines.add_panel(figure, left, WIDTH - left - right, 0.05, len(entries))
+    axes.set_xlabel("speedup over the baseline; further right is better")
+    _plot(axes, [(y, row) for y, (_, row) in enumerate(entries) if row], looks, margin, size=42)
+    for y, (label, (_, own)) in enumerate(zip(labels, entries, strict=True)):
         if own is None:
-            _write(axes, 0.02, y, label, weight="bold")
+            lines.write(axes, 0.02, y, label, weight="bold")
             continue
-        _write(axes, left - 0.12, y, label, ha="right")
-        _write(axes, WIDTH - 2.2, y, formatting.speedup(own), ha="right", weight="bold")
-        _write(axes, WIDTH - 2.05, y, formatting.speedup_interval(own), color=FAINT)
-        _write(axes, WIDTH - 0.85, y, own.verdict)
+        lines.write(axes, left - 0.12, y, label, ha="right")
+        lines.write(axes, WIDTH - 2.2, y, formatting.speedup(own), ha="right", weight="bold")
+        lines.write(axes, WIDTH - 2.05, y, formatting.speedup_interval(own), color=FAINT)
+        lines.write(axes, WIDTH - 0.85, y, own.verdict)
     return figure
 
 
@@ -99,59 +95,38 @@ def _panel_per_arm(
     for row in (row for row in rows if row.arm in arms):
         line = case_key(row.case), row.stage
         largest[line] = max(largest.get(line, row), row, key=_effect)
-    lines = [(case_key(r.case), r.stage) for r in _largest(list(largest.values()), _MOST_ROWS)]
-    ys = {line: y for y, line in enumerate(lines)}
+    kept = [(case_key(row.case), row.stage) for row in _largest(list(largest.values()))]
+    ys = {line: y for y, line in enumerate(kept)}
     shown = [row for row in rows if row.arm in arms and (case_key(row.case), row.stage) in ys]
-    names = [" · ".join(filter(None, (titles[case], stage))) for case, stage in lines]
-    labels = drawing.shortened(names, _LONGEST_LABEL)
-    left, gap, top = drawing.text_width(labels), 0.14, 0.55
-    width = (WIDTH - left) / len(arms) - gap
-    figure = Figure(figsize=(WIDTH, len(lines) * 0.18 + _AXIS_HEIGHT + top))
-    headings = drawing.shortened([looks[arm].name for arm in arms], int(width / 0.075))
-    limits = _limits(shown, margin)
-    for index, (arm, heading) in enumerate(zip(arms, headings, strict=True)):
-        axes = _panel(figure, left + index * (width + gap), width, top, len(lines))
-        _frame(axes, limits, margin, ticks=max(3, int(width * 2)))
-        axes.tick_params(labeltop=True, labelsize=8)
-        axes.set_title(heading, color=looks[arm].colour, weight="bold", size=9, y=1, pad=20)
-        stripes = range(0, len(lines), 2)
-        axes.hlines(stripes, *limits, color="#f5f7fa", linewidth=13, zorder=0)
+    names = [" · ".join(filter(None, (titles[case], stage))) for case, stage in kept]
+    figure, panels = lines.side_by_side(names, [looks[arm].name for arm in arms])
+    for arm, axes in zip(arms, panels, strict=True):
         own = [(ys[case_key(row.case), row.stage], row) for row in shown if row.arm == arm]
-        _plot(axes, own, looks, size=16)
-    for y, label in enumerate(labels):
-        _write(axes, left - 0.1, y, label, ha="right", size=8.5)
+        _plot(axes, own, looks, margin, size=14)
     return figure, shown
 
 
-def _panel(figure: Figure, left: float, width: float, top: float, line_count: int) -> Axes:
-    height = figure.get_figheight()
-    box = left / WIDTH, _AXIS_HEIGHT / height, width / WIDTH, 1 - (_AXIS_HEIGHT + top) / height
-    return figure.add_axes(box, xscale="log", yticks=[], ylim=(line_count - 0.5, -0.5))
-
-
-def _limits(rows: Sequence[Comparison], margin: float) -> tuple[float, float]:
+def _frame(axes: Axes, rows: Sequence[Comparison], margin: float) -> None:
     """A very wide interval runs off the edge, rather than squeeze all the others."""
-    logs = [-math.log1p(max(2 * margin, 0.01)), math.log1p(max(2 * margin, 0.01))]
+    near = 1 + max(2 * margin, 0.01)
+    ends = [1 / near, near]
     for row in rows:
         if row.speedup:
-            reach = min(math.log(row.high / row.speedup), _WIDEST_INTERVAL) if row.high else 0
-            logs += [math.log(row.speedup) - reach, math.log(row.speedup) + reach]
-    padding = (max(logs) - min(logs)) * 0.06
-    return math.exp(min(logs) - padding), math.exp(max(logs) + padding)
-
-
-def _frame(axes: Axes, limits: tuple[float, float], margin: float, ticks: int) -> None:
-    axes.set_xlim(*limits)
-    drawing.mark_log_axis(axes.xaxis, *limits, most=ticks, suffix="×")
-    axes.grid(axis="x")
+            reach = min(row.high / row.speedup, _WIDEST_INTERVAL) if row.high else 1
+            ends += [row.speedup / reach, row.speedup * reach]
+    lines.set_range(axes, min(ends), max(ends), suffix="×")
     axes.axvspan(1 / (1 + margin), 1 + margin, color=_MARGIN_COLOUR, linewidth=0, gid="margin")
     axes.axvline(1, color=INK, linewidth=0.8)
 
 
 def _plot(
-    axes: Axes, rows: Sequence[tuple[int, Comparison]], looks: Mapping[str, Look], size: int
+    axes: Axes,
+    rows: Sequence[tuple[int, Comparison]],
+    looks: Mapping[str, Look],
+    margin: float,
+    size: int,
 ) -> None:
-    left, right = axes.get_xlim()
+    _frame(axes, [row for _, row in rows], margin)
     for arm in dict.fromkeys(row.arm for _, row in rows):
         look = looks[arm]
         own = [(y, row) for y, row in rows if row.arm == arm and row.speedup]
@@ -168,12 +143,6 @@ def _plot(
             facecolors=[look.colour if row.verdict in _DECIDED else "white" for _, row in own],
             zorder=3,
         )
-    if failed := [y for y, row in rows if row.verdict == "failed"]:
-        edge = left * (right / left) ** 0.04
-        axes.scatter([edge] * len(failed), failed, s=size, marker="x", color="#b3261e", zorder=3)
-
-
-def _write(axes: Axes, inches: float, y: int, text: str, **style: str | float) -> None:
-    """At this distance from the figure's left edge, level with a line of the plot."""
-    place = blended_transform_factory(axes.figure.dpi_scale_trans, axes.transData)
-    axes.text(inches, y, text, style, transform=place, va="center")
+    for y in (y for y, row in rows if row.verdict == "failed"):
+        place = axes.get_yaxis_transform()
+        axes.text(0.02, y, "failed", transform=place, va="center", size=8, color=FAILURE)

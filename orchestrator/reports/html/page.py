@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import islice
 from typing import Any
@@ -13,7 +13,7 @@ import yaml
 from orchestrator.analysis.before_after import BeforeAfter
 from orchestrator.analysis.changes import flatten
 from orchestrator.analysis.matrix import Matrix, build_matrix
-from orchestrator.analysis.result import Result
+from orchestrator.analysis.result import Measurement, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports import formatting, verdict_table
 from orchestrator.reports.compare_table import changes_sheet, delta_grid
@@ -22,15 +22,18 @@ from orchestrator.reports.headline import comparison_headline, headline
 from orchestrator.reports.html import drawing, samples
 from orchestrator.reports.html.forest import draw_forest
 from orchestrator.reports.html.timeline import draw_timeline
+from orchestrator.reports.html.values import draw_values
 from orchestrator.reports.matrix_table import matrix_grid, matrix_remarks
 from orchestrator.reports.sheet import Grid, printable
 from orchestrator.reports.verdict_table import Sort
+from orchestrator.vocabulary import case_key, describe
 
-_MOST_PANELS = 8
+_MOST_PANELS = 12
 _MOST_POINTS = 2400
 """In all panels together, and as many again in the overview."""
 _MOST_ROWS = 1000
 _MOST_FAILURES = 100
+_MOST_EXCERPTS = 10
 _MOST_MATRIX_ARMS = 24
 
 
@@ -38,10 +41,15 @@ def source_page(source: Source, sort: Sort = "config", matrix: Matrix | None = N
     result = source.result
     looks = _looks(result)
     grid = verdict_table.verdict_grid(result, sort)
-    if matrix is None and 1 < len(looks) <= _MOST_MATRIX_ARMS and len(grid.sections) > 1:
+    is_wanted = matrix is not None or (len(looks) > 1 and len(grid.sections) > 1)
+    if matrix is None and len(looks) <= _MOST_MATRIX_ARMS:
         matrix = build_matrix(result)
     with drawing.styled():
         plots = {"forest": draw_forest(result, looks), **_sample_plots(source, looks)}
+        if matrix and not plots["forest"]:
+            plots["values"] = draw_values(matrix, looks)
+            plots["value_looks"] = [looks[arm] for arm in matrix.arms]
+    matrix = matrix if is_wanted else None
     manifests = [run.manifest for run in source.runs]
     return _fill(
         result,
@@ -49,8 +57,8 @@ def source_page(source: Source, sort: Sort = "config", matrix: Matrix | None = N
         headline=headline(result),
         facts=_facts(source),
         is_finished=source.is_finished,
-        matrix=matrix and matrix_grid(matrix),
-        matrix_remarks=list(matrix_remarks(matrix)) if matrix else [],
+        matrix=matrix and matrix_grid(matrix, names_leaders=False),
+        matrix_remarks=list(matrix_remarks(matrix, names_leaders=False)) if matrix else [],
         table=grid,
         table_remarks=[*verdict_table.legend(grid), *verdict_table.device_remarks(result)],
         system={key: formatting.fact(key, value) for key, value in _system(source).items()},
@@ -111,7 +119,7 @@ def _facts(source: Source) -> list[str]:
     rows = source.result.measurements
     facts = [
         counted(len({row.arm for row in rows}), "arm"),
-        counted(len(verdict_table.rows_by_case(source.result)), "case"),
+        counted(len({case_key(row.case) for row in rows if row.value or not row.source}), "case"),
     ]
     if files_read := {row.source for row in rows if row.source}:
         facts.append(f"read from {counted(len(files_read), 'file')}")
@@ -141,6 +149,14 @@ def _first_rows(grid: Grid) -> tuple[Grid, int]:
     return shown.flattened() if is_flat else shown, max(-room, 0)
 
 
+def _by_excerpt(group: Sequence[Measurement]) -> dict[str, list[str]]:
+    """The files or cases in which each of the first few excerpts was seen."""
+    places: dict[str, list[str]] = {}
+    for row in group[:_MOST_FAILURES]:
+        places.setdefault(row.excerpt or "", []).append(row.source or describe(row.case))
+    return dict(islice(places.items(), _MOST_EXCERPTS))
+
+
 def _fill(result: Result, **content: Any) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
@@ -149,9 +165,11 @@ def _fill(result: Result, **content: Any) -> str:
         verdicts=Counter(row.verdict for row in result.comparisons).most_common(),
         margin=result.margin,
         notes=result.notes,
-        failures=[(verdict_table.describe_failure(g), g[0]) for g in failures[:_MOST_FAILURES]],
+        failures=[(group, _by_excerpt(group)) for group in failures[:_MOST_FAILURES]],
         failure_count=len(failures),
         first_rows=_first_rows,
+        describe=describe,
+        pieces=drawing.pieces,
         **content,
     )
     return printable(page)

@@ -52,6 +52,8 @@ class Panel:
     traces: dict[str, Trace] = field(default_factory=lambda: defaultdict(Trace))
     failed_jobs: list[int] = field(default_factory=list)
     job_count: int = 0
+    order: str = "execution order"
+    """Files do not tell when one arm ran relative to another, so their samples count from 1."""
 
     @property
     def unsteadiness(self) -> float:
@@ -65,9 +67,10 @@ def gather(source: Source) -> list[Panel]:
         panel = panels.setdefault(
             (case_key(row.case), row.stage), Panel(row.case, row.stage, row.unit)
         )
-        for sample in filter(None, row.samples or () if row.status == "ok" else ()):
-            panel.job_count += 1
-            panel.traces[row.arm].add(panel.job_count, panel.job_count, [sample])
+        samples = [sample for sample in row.samples or () if sample > 0 and row.status == "ok"]
+        for place, sample in enumerate(samples, start=1):
+            panel.job_count, panel.order = max(panel.job_count, place), "sample"
+            panel.traces[row.arm].add(place, place, [sample])
     arms = {row.arm for row in source.result.measurements}
     overall = 0
     for run in source.runs:

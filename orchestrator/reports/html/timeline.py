@@ -8,6 +8,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from orchestrator.reports.formatting import time_unit
 from orchestrator.reports.html import drawing
@@ -17,6 +18,7 @@ from orchestrator.reports.html.samples import Floats, Panel, Trace
 _MOST_ARMS = 16
 _MOST_LINE_POINTS = 120
 _BINS = 36
+_FEWEST_FOR_A_SHAPE = 20
 _AXIS_HEIGHT = 0.48
 
 
@@ -39,17 +41,17 @@ def draw_timeline(panel: Panel, looks: Mapping[str, Look], most_points: int) -> 
         _in_order(order, trace, looks[arm], factor, most_points // len(traces))
         _distribution(spread, y, np.asarray(trace.samples) * factor, looks[arm])
     if failed := panel.failed_jobs[:most_points]:
-        order.plot(failed, [limits[0]] * len(failed), "x", color="#b3261e", clip_on=False)
+        order.plot(failed, [limits[0]] * len(failed), "x", color=drawing.FAILURE, clip_on=False)
 
     is_relative = unit == "×"
-    meaning = "share of the usual" if is_relative else unit
-    order.set(xlim=(0.4, panel.job_count + 0.6), xlabel="execution order", ylabel=meaning)
-    order.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    meaning = "relative to the median" if is_relative else unit
+    order.set(xlim=(0.4, panel.job_count + 0.6), xlabel=panel.order, ylabel=meaning)
+    order.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
     order.grid(axis="y")
     spread.set(ylim=(len(traces) - 0.4, -0.6), xlabel=meaning)
     spread.set_yticks(range(len(traces)), labels, color=drawing.INK)
     spread.grid(axis="x")
-    for axis, most in ((order.yaxis, 6), (spread.xaxis, 5)):
+    for axis, most in ((order.yaxis, 6), (spread.xaxis, 4)):
         drawing.mark_log_axis(axis, *limits, most=most, suffix="×" * is_relative)
     return drawing.as_svg(figure)
 
@@ -63,8 +65,7 @@ def _limits(traces: Mapping[str, Trace], factor: float) -> tuple[float, float]:
 
 def _in_order(axes: Axes, trace: Trace, look: Look, factor: float, most_points: int) -> None:
     samples = np.clip(np.asarray(trace.samples) * factor, *axes.get_ylim())
-    # At random, because a stride could fall in step with the jobs.
-    kept = np.random.default_rng(0).permutation(len(samples))[:most_points]
+    kept = _thinned(samples, most_points)
     axes.plot(
         np.asarray(trace.sample_jobs)[kept],
         samples[kept],
@@ -84,11 +85,17 @@ def _in_order(axes: Axes, trace: Trace, look: Look, factor: float, most_points: 
     axes.plot(places, np.multiply(medians, factor), color=look.colour, linewidth=1.2, zorder=3)
 
 
+def _thinned(samples: Floats, most: int) -> NDArray[np.intp]:
+    """The extremes, and others at random: a stride could fall in step with the jobs."""
+    some = np.random.default_rng(0).permutation(len(samples))[:most]
+    return np.unique([*some, samples.argmin(), samples.argmax()])
+
+
 def _distribution(axes: Axes, y: int, samples: Floats, look: Look) -> None:
     lowest, p5, p25, p50, p75, p95, highest = np.quantile(
         samples, (0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995)
     )
-    if highest > lowest * (1 + 1e-6):
+    if len(samples) >= _FEWEST_FOR_A_SHAPE and highest > lowest * (1 + 1e-6):
         bins = min(_BINS, 2 + int(math.sqrt(len(samples)) * 1.5))
         counts, edges = np.histogram(samples, np.geomspace(lowest, highest, bins + 1))
         half = np.repeat(counts / max(counts.max(), 1) * 0.42, 2)
