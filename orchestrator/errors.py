@@ -21,6 +21,10 @@ class UsageError(Exception):
     """Bad usage, config or input. The message is printed without a traceback."""
 
 
+class StoppedShortError(Exception):
+    """The sweep cannot go on now, and can be resumed."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The nearest valid choice as a sentence, and all of them where they are few."""
     by_folded = {choice.casefold(): choice for choice in choices}

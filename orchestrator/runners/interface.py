@@ -1,8 +1,8 @@
 """What the sweep's loop asks of a runner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
@@ -15,6 +15,7 @@ class Identity:
     """What an arm is made of, for the manifest."""
 
     facts: Params = field(default_factory=dict)
+    """A sweep is resumed only if `device` and those that end in `sha256` are unchanged."""
     sources: Mapping[str, str] = field(default_factory=dict)
     """Texts to keep in the run directory, by file name."""
 
@@ -28,3 +29,14 @@ class Runner(Protocol):
 
     def close(self) -> None:
         """End every process that this runner started."""
+
+
+@runtime_checkable
+class ModelRunner(Protocol):
+    """What a runner adds whose cases are tests of models."""
+
+    def fetch_models(self, say: Callable[[str], None]) -> dict[str, Params]:
+        """Called once, after `identify`. Returns what identifies each model."""
+
+    def run_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
+        """Several tests, with the model loaded once."""

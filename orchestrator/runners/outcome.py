@@ -24,3 +24,8 @@ class Outcome:
     """Other readings, one per sample."""
     facts: dict[str, float] = field(default_factory=dict)
     """Numbers that describe the whole job."""
+
+
+def timed_out(timeout_s: float, excerpt: str | None = None) -> Outcome:
+    cause = f"no result within {timeout_s:g} s; if it is only slow, raise plan.timeout_s"
+    return Outcome("timeout", cause, excerpt)

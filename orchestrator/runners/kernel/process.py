@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.runners.kernel.messages import Request
+from orchestrator.runners.processes.linux import die_with_parent
 
 _EXCERPT_BYTES = 4000
 
@@ -37,6 +38,7 @@ class WorkerProcess:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                preexec_fn=die_with_parent,  # even while a call holds the GIL
             )
 
     def ask(self, request: Request, timeout_s: float) -> Any:

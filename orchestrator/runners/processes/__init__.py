@@ -1,0 +1,1 @@
+"""Running other programs, so that none is left behind."""

@@ -1,0 +1,136 @@
+"""The supervisor, seen from the orchestrator."""
+
+import marshal
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import StoppedShortError
+from orchestrator.runners.processes.linux import adopt_orphans
+
+MOST_LOG_BYTES = 16 * 2**20
+_EXCERPT_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The first 16 MiB of a stream go to `path`, and the last `tail_bytes` come back."""
+
+    path: Path | None = None
+    tail_bytes: int = 2**16
+
+
+@dataclass(frozen=True)
+class Program:
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: Path
+    timeout_s: float
+    stdout: Capture | None = None
+    stderr: Capture | None = field(default_factory=Capture)
+    until_stdout_closes: bool = False
+    """For a wrapper that returns before the program that it started."""
+    may_linger: bool = False
+    """What it leaves running lasts until the job ends."""
+    last_resorts: Sequence[Sequence[str]] = ()
+    """Commands that end what is out of this host's reach, and print `survivors` if they cannot."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    start_error: str | None = None
+    timed_out: bool = False
+    exit_code: int | None = None
+    seconds: float = 0.0
+    user_seconds: float = 0.0
+    system_seconds: float = 0.0
+    peak_memory_bytes: int = 0
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def excerpt(self) -> str | None:
+        return self.stderr.strip()[-_EXCERPT_CHARACTERS:] or None
+
+    @property
+    def ending(self) -> str:
+        if self.exit_code is None:
+            return self.start_error or "it timed out"
+        if self.exit_code < 0:
+            return f"killed by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
+        return f"exit status {self.exit_code}"
+
+
+def find_program(name: str, env: Mapping[str, str], cwd: Path) -> str | None:
+    """As a shell in `cwd` with this environment would."""
+    return shutil.which(cwd / name) if "/" in name else shutil.which(name, path=env.get("PATH"))
+
+
+class Spawner:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def execute(self, program: Program) -> Execution:
+        name = program.argv[0]
+        path = find_program(name, program.env, program.cwd)
+        if path is None:
+            where = f"in {program.cwd}" if "/" in name and name[0] != "/" else "on PATH"
+            return Execution(f"no executable '{name}'" + ("" if name[0] == "/" else f" {where}"))
+        captures = {1: program.stdout, 2: program.stderr}
+        report = self._ask(
+            "execute",
+            path=str(path),
+            argv=list(program.argv),
+            env=dict(program.env),
+            cwd=str(program.cwd),
+            timeout_s=program.timeout_s,
+            streams={
+                number: (capture.path and str(capture.path), MOST_LOG_BYTES, capture.tail_bytes)
+                for number, capture in captures.items()
+                if capture is not None
+            },
+            until_stdout_closes=program.until_stdout_closes,
+            may_linger=program.may_linger,
+            last_resorts=[list(argv) for argv in program.last_resorts],
+        )
+        for stream in ("stdout", "stderr"):
+            report[stream] = report.get(stream, b"").decode(errors="replace")
+        return Execution(**report)
+
+    def end_job(self, *, run_last_resorts: bool = False, kill_strays: bool = True) -> None:
+        """Returns once all that the job started is gone, so that nothing is timed beside it."""
+        if not self._ask("end_job", run_last_resorts=run_last_resorts, kill_strays=kill_strays):
+            raise StoppedShortError(
+                "a job's process cannot be killed, and would disturb every later job. It may be "
+                "stuck in a driver, or its wrapper's host may be unreachable."
+            )
+
+    def close(self) -> None:
+        if self._process is not None:
+            process, self._process = self._process, None
+            with suppress(BrokenPipeError):
+                process.communicate()
+
+    def _ask(self, action: str, **arguments: object) -> Any:
+        if self._process is None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", Path(__file__).with_name("supervisor.py")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,
+                preexec_fn=adopt_orphans,
+            )
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        try:
+            marshal.dump((action, arguments), self._process.stdin)
+            self._process.stdin.flush()
+            return marshal.load(self._process.stdout)
+        except (EOFError, BrokenPipeError):
+            raise StoppedShortError("the process that supervises the jobs was killed.") from None
