@@ -46,6 +46,11 @@ class _OwnVary(Settings):
 
 
 def expand_arms(config: Config, origin: Origin) -> list[Arm]:
+    if not config.backends:
+        raise UsageError(
+            "backends: the sweep has no arms. Choose a sweep, such as +sweep=gemv, or some "
+            "backends, such as 'backends=[opencl_simple,opencl_tuned]'."
+        )
     arms: dict[str, Arm] = {}
     for name, entry in config.backends.items():
         where = f"backends.{name}"

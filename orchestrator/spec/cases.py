@@ -19,6 +19,11 @@ class Case(BaseModel):
     params: Params
     model: str | None = None
     shape: str | None = None
+    arms: tuple[str, ...] | None = None
+    """Those that compute it, where the sweep has others too."""
+
+    def has_arm(self, name: str) -> bool:
+        return self.arms is None or name in self.arms
 
     @cached_property
     def key(self) -> str:

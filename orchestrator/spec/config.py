@@ -1,8 +1,8 @@
 """The top-level config keys. Their defaults are in conf/config.yaml."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Integer, OneOrMore, Settings, Text, Value
@@ -16,6 +16,19 @@ class Tracking(Settings):
     enabled: bool
     uri: Text | None
     experiment: Name
+
+
+class Shard(Settings):
+    count: Annotated[Integer, Field(ge=1)]
+    index: Annotated[Integer, Field(ge=0)]
+
+    @model_validator(mode="after")
+    def _index_is_in_range(self) -> Self:
+        if self.index >= self.count:
+            raise ValueError(
+                f"shard.index ({self.index}) must be under shard.count ({self.count})."
+            )
+        return self
 
 
 class Config(Settings):
@@ -36,4 +49,7 @@ class Config(Settings):
     cache: Literal["cold", "warm"]
     sort: Literal["config", "time"]
     dry_run: bool
+    gate: Literal[True, False, "strict"]
+    check: bool
+    shard: Shard
     tracking: Tracking

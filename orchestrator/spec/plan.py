@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from orchestrator.spec.validation import Integer, Number, Settings
+from orchestrator.spec.validation import Integer, Number, Settings, Text
 from orchestrator.vocabulary import Order
 
 MOST_REPETITIONS = 100_000
@@ -45,6 +45,9 @@ class Plan(Settings):
     alpha: Annotated[Number, Field(ge=1e-9, le=0.5)]
     margin: Annotated[Number, Field(ge=0, lt=1)]
     precision: Annotated[Number, Field(gt=0, lt=1)] | None
+    tests_per_process: Literal["one", "all"] = "one"
+    race: bool = False
+    recover: Text | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -60,6 +63,10 @@ class Plan(Settings):
         if self.min_blocks > self.max_blocks:
             raise ValueError(
                 f"plan.min_blocks ({self.min_blocks}) is above plan.max_blocks ({self.max_blocks})."
+            )
+        if self.race and (self.min_blocks == self.max_blocks or self.order == "sequential"):
+            raise ValueError(
+                "plan.race needs interleaved blocks, and plan.max_blocks above plan.min_blocks."
             )
         if self.min_time_s >= self.timeout_s:
             raise ValueError(

@@ -7,6 +7,7 @@ from typing import TypeVar
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
+from orchestrator.spec.config import Config
 
 Item = TypeVar("Item", Arm, Case)
 
@@ -23,6 +24,18 @@ def select(
                     f"{key}: '{pattern}' matches no arm and no case. {suggest(pattern, names)}"
                 )
     return _keep(arms, only, skip, "arms"), _keep(cases, only, skip, "cases")
+
+
+def pair_up(arms: list[Arm], cases: list[Case], config: Config) -> tuple[list[Arm], list[Case]]:
+    """In a sweep over several workloads, each case has arms of its own."""
+    paired = []
+    for case in cases:
+        own = tuple(arm.name for arm in arms if arm.settings.applies_to(case.params, config))
+        if own:
+            paired.append(case if len(own) == len(arms) else case.model_copy(update={"arms": own}))
+    if not paired:
+        raise UsageError("backends: none of the selected ones is for the workload of any case.")
+    return [arm for arm in arms if any(case.has_arm(arm.name) for case in paired)], paired
 
 
 def _matches(item: Arm | Case, patterns: Sequence[str]) -> bool:

@@ -1,0 +1,1 @@
+"""GGUF models: fetching real ones, and writing synthetic ones."""

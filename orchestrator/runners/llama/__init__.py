@@ -1,0 +1,1 @@
+"""The `llama_bench` runner."""

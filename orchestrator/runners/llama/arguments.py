@@ -1,0 +1,99 @@
+"""From settings and tests to the arguments that one build understands."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from orchestrator.runners.llama.build import Flag
+from orchestrator.spec.backends.llama import LlamaSettings
+
+Test = tuple[int, int, int]
+"""Prompt, generated and depth."""
+
+FLAG_OF_SETTING = {
+    "threads": "--threads",
+    "n_gpu_layers": "--n-gpu-layers",
+    "flash_attn": "--flash-attn",
+    "mmap": "--mmap",
+    "n_batch": "--batch-size",
+    "n_ubatch": "--ubatch-size",
+    "type_k": "--cache-type-k",
+    "type_v": "--cache-type-v",
+    "rpc": "--rpc",
+}
+_AS_DIGIT = {"on": "1", "off": "0", "true": "1", "false": "0"}
+_AS_LOAD_MODE = {"on": "mmap", "off": "none"}
+
+
+class UnsupportedSettingError(Exception):
+    pass
+
+
+def setting_arguments(settings: LlamaSettings, flags: Mapping[str, Flag]) -> list[str]:
+    arguments = []
+    for name, flag in FLAG_OF_SETTING.items():
+        if (value := getattr(settings, name)) is None:
+            continue
+        if name == "mmap" and "--load-mode" in flags:
+            flag, value = "--load-mode", _AS_LOAD_MODE[value]
+        arguments += [flag, _spelt_for(_known(flag, flags, name), str(value), name)]
+    for word in settings.extra_args:
+        if word.startswith("-") and word.lstrip("-")[:1].isalpha():
+            _known(word, flags, "extra_args")
+    return [*arguments, *settings.extra_args]
+
+
+def asked_values(arguments: Sequence[str], flags: Mapping[str, Flag]) -> dict[str, str]:
+    """By each flag's long spelling."""
+    pairs = pairwise(arguments)
+    return {
+        flags[flag].spellings[-1]: value
+        for flag, value in pairs
+        if flag in flags and flags[flag].values
+    }
+
+
+def first_process(tests: Sequence[Test]) -> list[Test]:
+    """The tests that can share a process with the first, in the order that llama-bench runs them.
+
+    It runs every length at every depth, so depths can share only if they have the same lengths.
+    """
+    lengths: dict[int, set[tuple[int, int]]] = {}
+    for prompt, generated, depth in tests:
+        lengths.setdefault(depth, set()).add((prompt, generated))
+    shared = [test for test in tests if lengths[test[2]] == lengths[tests[0][2]]]
+    return sorted(shared, key=lambda t: (t[2], bool(t[0] and t[1]), not t[0], t[0], t[1]))
+
+
+def arguments_for_tests(tests: Sequence[Test], flags: Mapping[str, Flag]) -> list[str]:
+    def listed(values: list[int]) -> str:
+        return ",".join(map(str, dict.fromkeys(values or [0])))
+
+    lengths = list(dict.fromkeys(test[:2] for test in tests))
+    arguments = ["-p", listed([prompt for prompt, generated in lengths if not generated])]
+    arguments += ["-n", listed([generated for prompt, generated in lengths if not prompt])]
+    for prompt, generated in filter(all, lengths):
+        _known("-pg", flags, "a test with both n_prompt and n_gen")
+        arguments += ["-pg", f"{prompt},{generated}"]
+    if any(depths := [depth for _, _, depth in tests]):
+        _known("--n-depth", flags, "n_depth")
+        arguments += ["-d", listed(depths)]
+    return arguments
+
+
+def _known(flag: str, flags: Mapping[str, Flag], needed_for: str) -> Flag:
+    if flag not in flags:
+        raise UnsupportedSettingError(f"this build has no {flag}, which {needed_for} needs")
+    return flags[flag]
+
+
+def _spelt_for(flag: Flag, value: str, setting: str) -> str:
+    """Builds that list `0|1` read the word `on` as 0."""
+    if "|" not in flag.values:
+        return value
+    choices = flag.values.split("|")
+    for spelling in (value, _AS_DIGIT.get(value)):
+        if spelling in choices:
+            return spelling
+    raise UnsupportedSettingError(
+        f"this build's {flag.spellings[-1]} takes {flag.values}, so {setting} cannot be {value}"
+    )

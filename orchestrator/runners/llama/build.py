@@ -1,0 +1,92 @@
+"""Getting to know a llama-bench binary: its flags, and its hash."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.runners.files import combined_digest
+from orchestrator.runners.llama.wrapped import Wrapped
+from orchestrator.runners.outcome import Outcome
+from orchestrator.runners.processes.spawner import Execution
+from orchestrator.spec.backends.llama import LlamaBackend
+from orchestrator.vocabulary import Params, Status
+
+HOW_TO_GET_IT = (
+    "Install llama.cpp (`brew install llama.cpp`, `conda install -c conda-forge llama.cpp`, or a "
+    "release from github.com/ggml-org/llama.cpp), or set the backend's `binary`"
+)
+_LONGEST_HELP_S = 120
+_NOT_FOUND = 127
+_FLAG_LINE = re.compile(r"^\s+((?:--?[a-z][\w-]*,? +)*--?[a-z][\w-]*)(?: <([^>]*)>)?", re.MULTILINE)
+# The binary, the llama and ggml libraries that it links, and the backends that ggml loads at run
+# time, which lie beside it or beside those libraries.
+_HASH_BUILD = r"""
+binary=$(readlink -f "$(command -v "$1")") || exit
+hash_of() { sha256sum <"$1" 2>/dev/null || shasum -a 256 <"$1"; }
+hash_of "$binary"
+{
+    echo "$binary"
+    ldd "$binary" 2>/dev/null | sed -n 's/^.*lib\(ggml\|llama\).* => \(.*\) (0x.*$/\2/p'
+} | while read -r file; do
+    [ "$file" = "$binary" ] || readlink -f "$file"
+    for near in "${file%/*}"/libggml* "${file%/*}"/libllama*.dylib; do
+        case "$near" in *.a) ;; *) [ -f "$near" ] && readlink -f "$near" ;; esac
+    done
+done | sort -u | while read -r library; do hash_of "$library"; done
+"""
+
+
+@dataclass(frozen=True)
+class Flag:
+    spellings: tuple[str, ...]
+    values: str
+    """As the help shows them, such as `0|1`."""
+
+
+@dataclass(frozen=True)
+class Build:
+    flags: dict[str, Flag]
+    """By each spelling."""
+    facts: Params
+    failure: Outcome | None = None
+
+
+def parse_help(text: str) -> dict[str, Flag]:
+    flags: dict[str, Flag] = {}
+    for names, values in _FLAG_LINE.findall(text):
+        flag = Flag(tuple(names.replace(",", " ").split()), values)
+        flags |= dict.fromkeys(flag.spellings, flag)
+    return flags
+
+
+def inspect_build(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> Build:
+    timeout_s = min(timeout_s, _LONGEST_HELP_S)
+    helped = place.run([backend.binary, "--help"], timeout_s)
+    flags = parse_help(helped.stdout + helped.stderr)
+    if "--model" not in flags or "jsonl" not in (flags.get("--output") or Flag((), "")).values:
+        return Build(flags, {}, _failure(helped, backend, bool(flags), timeout_s))
+    hashed = place.run(["sh", "-c", _HASH_BUILD, "sh", backend.binary], _LONGEST_HELP_S)
+    binary, *libraries = re.findall(r"^[0-9a-f]{64}", hashed.stdout, re.MULTILINE) or [""]
+    facts: Params = {"binary_sha256": binary} if binary else {}
+    if binary:
+        facts["build_sha256"] = combined_digest([binary, *sorted(libraries)])
+    return Build(flags, facts)
+
+
+def _failure(
+    helped: Execution, backend: LlamaBackend, has_flags: bool, timeout_s: float
+) -> Outcome:
+    asked = f"`{backend.binary} --help`"
+    if helped.start_error and backend.wrapper:
+        return Outcome("runtime_error", f"its wrapper: {helped.start_error}", permanent=True)
+    is_missing = helped.exit_code == _NOT_FOUND and "shared libraries" not in helped.stderr
+    if helped.start_error or is_missing:
+        cause = helped.start_error or f"no executable '{backend.binary}' inside its wrapper"
+        return Outcome("unsupported", f"{cause}. {HOW_TO_GET_IT}", helped.excerpt, permanent=True)
+    if helped.timed_out:
+        cause = f"{asked} gave no answer within {timeout_s:g} s"
+        return Outcome("timeout", cause, helped.excerpt, permanent=True)
+    if has_flags or helped.exit_code == 0:
+        cause = f"{asked} does not list `-o jsonl`: it is no llama-bench, or from before 2024-09"
+        return Outcome("unsupported", cause, permanent=True)
+    status: Status = "out_of_memory" if helped.exit_code in (-9, 137) else "runtime_error"
+    return Outcome(status, f"{asked} failed: {helped.ending}", helped.excerpt, permanent=True)

@@ -1,0 +1,202 @@
+"""Runs llama-bench: a fresh process per job, on one test of a model or on all of them."""
+
+import math
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.llama_output.failures import Failure, classify
+from orchestrator.llama_output.names import parse_test
+from orchestrator.models.fetch import fetch
+from orchestrator.runners.files import log_stem
+from orchestrator.runners.interface import Identity
+from orchestrator.runners.llama.arguments import (
+    Test,
+    UnsupportedSettingError,
+    arguments_for_tests,
+    asked_values,
+    first_process,
+    setting_arguments,
+)
+from orchestrator.runners.llama.build import Build, inspect_build
+from orchestrator.runners.llama.rows import (
+    Row,
+    ignored_setting,
+    rows_by_test,
+    tokens_per_sec,
+    wrong_device,
+)
+from orchestrator.runners.llama.wrapped import Wrapped
+from orchestrator.runners.outcome import Outcome, timed_out
+from orchestrator.runners.processes.spawner import Execution, Spawner
+from orchestrator.spec.arms import Arm
+from orchestrator.spec.backends.llama import LlamaBackend
+from orchestrator.spec.cases import Case
+from orchestrator.spec.llama_cases import gridded_settings
+from orchestrator.spec.sweep import Sweep
+from orchestrator.vocabulary import Params
+
+_MOST_REPETITIONS = 1000
+
+
+class LlamaRunner:
+    def __init__(self, sweep: Sweep, log_dir: Path) -> None:
+        self._sweep = sweep
+        self._log_dir = log_dir
+        self._spawner = Spawner()
+        self._builds: dict[object, Build] = {}
+        self._model_paths: dict[str | None, str] = {}
+        self._repetition_s: dict[tuple[str, str], float] = {}
+        self._process_count = len(list(log_dir.glob("*.command.txt")))
+
+    def identify(self, arm: Arm) -> Identity:
+        return Identity(dict(self._build(_backend(arm)).facts))
+
+    def fetch_models(self, say: Callable[[str], None]) -> dict[str, Params]:
+        if all(build.failure for build in self._builds.values()):
+            return {}
+        names = dict.fromkeys(str(case.model) for case in self._sweep.cases)
+        models = {name: fetch(name, self._sweep.models[name], say) for name in names}
+        self._model_paths = {name: str(facts["path"]) for name, facts in models.items()}
+        return models
+
+    def run(self, case: Case, arm: Arm) -> Outcome:
+        return self.run_together([case], arm)[0]
+
+    def run_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
+        """The cases differ only in their test. After a crash, a new process takes the rest."""
+        by_test = {_test_of(case): case for case in cases}
+        outcomes: dict[Test, Outcome] = {}
+        while waiting := [test for test in by_test if test not in outcomes]:
+            outcomes |= self._run_process({t: by_test[t] for t in first_process(waiting)}, arm)
+        return [outcomes[test] for test in by_test]
+
+    def close(self) -> None:
+        self._spawner.close()
+
+    def _run_process(self, cases: dict[Test, Case], arm: Arm) -> dict[Test, Outcome]:
+        """Settles at least one of the tests."""
+        tests, first = list(cases), next(iter(cases.values()))
+        backend = _backend(arm).model_copy(
+            update=gridded_settings(first).model_dump(exclude_unset=True)
+        )
+        build = self._build(backend)
+        if build.failure:
+            return dict.fromkeys(tests, build.failure)
+        if "," in (path := self._model_paths[first.model]):
+            cause = f"llama-bench reads the comma in {path} as a list of models. Rename the file"
+            return dict.fromkeys(tests, Outcome("load_error", cause, permanent=True))
+        if refused := _refused(tests, backend, build):
+            return refused
+
+        plan = self._sweep.plan
+        discarded = 0 if plan.warmup == "auto" else plan.warmup
+        settings = setting_arguments(backend, build.flags)
+        argv = [backend.binary, "-m", path, "-o", "jsonl"]
+        argv += ["-r", str(discarded + self._sample_count(list(cases.values()), arm))]
+        argv += [*arguments_for_tests(tests, build.flags), *settings]
+        timeout_s = plan.timeout_s * len(tests)
+        execution = self._place(backend).run(argv, timeout_s, self._start_log(first, arm, argv))
+
+        rows = rows_by_test(execution.stdout)
+        asked = asked_values(settings, build.flags)
+        outcomes = {
+            test: _outcome_of_rows(rows[test], asked, backend, execution, discarded)
+            for test in tests
+            if test in rows
+        }
+        for test in outcomes:
+            self._repetition_s[cases[test].key, arm.name] = min(rows[test][0]["samples_ns"]) / 1e9
+        if unanswered := [test for test in tests if test not in rows]:
+            failure = _outcome_of_silence(execution, bool(outcomes), timeout_s)
+            # Tests run in order, so the first without a row is the one that failed.
+            blamed = unanswered if failure.status == "load_error" else unanswered[:1]
+            outcomes |= dict.fromkeys(blamed, failure)
+        return outcomes
+
+    def _sample_count(self, cases: list[Case], arm: Arm) -> int:
+        """llama-bench needs the count in advance, so `min_time_s` goes by the arm's last job."""
+        plan = self._sweep.plan
+        shortest = min(self._repetition_s.get((case.key, arm.name), math.inf) for case in cases)
+        return max(plan.samples, min(math.ceil(plan.min_time_s / shortest), _MOST_REPETITIONS))
+
+    def _start_log(self, case: Case, arm: Arm, argv: list[str]) -> Path:
+        self._process_count += 1
+        self._log_dir.mkdir(exist_ok=True)
+        log = self._log_dir / f"{self._process_count:05}-{log_stem(str(case.model), arm.name)}"
+        Path(f"{log}.command.txt").write_text(shlex.join(argv) + "\n", encoding="utf-8")
+        return log
+
+    def _place(self, backend: LlamaBackend) -> Wrapped:
+        return Wrapped(self._spawner, backend, self._sweep.origin.directories[0])
+
+    def _build(self, backend: LlamaBackend) -> Build:
+        key = (backend.binary, backend.wrapper, tuple(backend.env.items()))
+        if key not in self._builds:
+            timeout_s = self._sweep.plan.timeout_s
+            self._builds[key] = inspect_build(self._place(backend), backend, timeout_s)
+        return self._builds[key]
+
+
+def _backend(arm: Arm) -> LlamaBackend:
+    assert isinstance(arm.settings, LlamaBackend)
+    return arm.settings
+
+
+def _test_of(case: Case) -> Test:
+    test = parse_test(str(case.params["test"]))
+    assert test is not None
+    return test
+
+
+def _refused(tests: list[Test], backend: LlamaBackend, build: Build) -> dict[Test, Outcome]:
+    refused = {}
+    for test in tests:
+        try:
+            setting_arguments(backend, build.flags)
+            arguments_for_tests([test], build.flags)
+        except UnsupportedSettingError as error:
+            refused[test] = Outcome("unsupported", str(error), permanent=True)
+    return refused
+
+
+def _outcome_of_rows(
+    rows: list[Row],
+    asked: dict[str, str],
+    backend: LlamaBackend,
+    execution: Execution,
+    discarded: int,
+) -> Outcome:
+    row = rows[0]
+    speeds = tokens_per_sec(row)
+    measured = Outcome(warmup=speeds[:discarded], samples=speeds[discarded:])
+    failure = ignored_setting(rows, asked) or wrong_device(
+        row, asked, backend.expect_backend, execution.stderr
+    )
+    if failure is None and not measured.samples:
+        failure = Failure("unsupported", "this build ignores the number of repetitions")
+    if failure is None:
+        return measured
+    return replace(
+        measured,
+        status=failure.status,
+        cause=failure.cause,
+        excerpt=execution.excerpt,
+        permanent=failure.status == "unsupported",
+    )
+
+
+def _outcome_of_silence(execution: Execution, has_rows: bool, timeout_s: float) -> Outcome:
+    if execution.start_error:
+        return Outcome("runtime_error", execution.start_error)
+    log = execution.stderr + "\n" + execution.stdout * (not has_rows)
+    if refusal := re.search(r"error: invalid parameter for argument: .*", log):
+        return Outcome("unsupported", f"this build refuses a value: {refusal[0]}", permanent=True)
+    failure = classify(log, has_rows=has_rows, exit_code=execution.exit_code or None)
+    if execution.timed_out and (failure is None or failure.status != "hang"):
+        return timed_out(timeout_s, execution.excerpt)
+    if failure is None or failure.status == "cpu_fallback":
+        failure = Failure("incomplete", "it ended without a result for this test")
+    return Outcome(failure.status, failure.cause, execution.excerpt)

@@ -1,0 +1,77 @@
+"""Running programs where a backend's binary lives: on this host, or inside its wrapper."""
+
+import os
+import secrets
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
+from orchestrator.spec.backends.llama import LlamaBackend
+
+_MARK = "ORCHESTRATOR_JOB"
+_OUTPUT_BYTES = 4 * 2**20
+# A container's or another host's processes are not our descendants, but inherit the job's mark.
+_KILL_MARKED = """
+tries=0
+while pids=$(grep -ls "$1=$2" /proc/[0-9]*/environ | cut -d/ -f3) && [ -n "$pids" ]; do
+    tries=$((tries + 1))
+    if [ $tries -gt 200 ]; then echo survivors; exit; fi
+    kill -9 $pids
+    victims="$victims $pids"
+    sleep 0.1
+done
+for pid in $victims; do
+    while grep -qs '^State:.[^Z]' /proc/$pid/status; do
+        tries=$((tries + 1))
+        if [ $tries -gt 200 ]; then echo survivors; exit; fi
+        sleep 0.1
+    done
+done
+"""
+
+
+class Wrapped:
+    def __init__(self, spawner: Spawner, backend: LlamaBackend, cwd: Path) -> None:
+        self._spawner = spawner
+        self._backend = backend
+        self._cwd = cwd
+
+    def run(self, argv: Sequence[str], timeout_s: float, log: Path | None = None) -> Execution:
+        """Returns once all that it started is gone."""
+        env = dict(os.environ)
+        last_resorts = []
+        if is_wrapped := bool(self._backend.wrapper):
+            mark = secrets.token_hex(8)
+            variables = self._backend.env | {_MARK: mark}
+            argv = self._inside(["env", *(f"{k}={v}" for k, v in variables.items()), *argv])
+            kill = ["sh", "-c", _KILL_MARKED, "sh", _MARK, mark]
+            # Here too: `podman run` would start a new container, which cannot see the old one.
+            last_resorts = [kill, self._inside(kill)]
+        else:
+            env |= self._backend.env
+        stdout, stderr = (
+            Capture(log and Path(f"{log}.{name}"), _OUTPUT_BYTES)
+            for name in ("stdout.jsonl", "stderr.log")
+        )
+        program = Program(
+            argv,
+            env,
+            self._cwd,
+            timeout_s,
+            stdout,
+            stderr,
+            until_stdout_closes=is_wrapped,
+            last_resorts=last_resorts,
+        )
+        execution = self._spawner.execute(program)
+        # A wrapper's own daemons, such as ssh's control master, are not the job's to kill.
+        went_wrong = execution.exit_code != 0 and execution.start_error is None
+        self._spawner.end_job(run_last_resorts=went_wrong, kill_strays=not is_wrapped)
+        return execution
+
+    def _inside(self, argv: Sequence[str]) -> list[str]:
+        wrapper = self._backend.wrapper
+        # ssh joins its arguments and hands them to a shell; other wrappers pass them on whole.
+        is_ssh = any(Path(word).name == "ssh" for word in wrapper)
+        return [*wrapper, shlex.join(argv)] if is_ssh else [*wrapper, *argv]

@@ -1,0 +1,62 @@
+"""The settings of `llama_bench` backends."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from orchestrator.errors import UsageError
+from orchestrator.spec.backends.base import Backend, Environment, Words
+from orchestrator.spec.config import Config
+from orchestrator.spec.origin import Origin
+from orchestrator.spec.validation import Integer, Settings, Text
+
+_FLAGS_OF_THE_RUNNER = {
+    ("-m", "--model", "-hf", "-hfr", "--hf-repo", "-hff", "--hf-file"): "`models`",
+    ("-p", "--n-prompt", "-n", "--n-gen", "-pg", "-d", "--n-depth"): "`shapes`",
+    ("-r", "--repetitions"): "`plan.samples`",
+    ("-o", "--output"): "`report --format`",
+}
+
+
+def _on_or_off(value: object) -> object:
+    word = str(value).lower()
+    return {"1": "on", "true": "on", "0": "off", "false": "off", "-1": "auto"}.get(word, word)
+
+
+Size = Annotated[Integer, Field(ge=1, le=2**24)]
+CacheType = Annotated[str, Field(pattern=r"^\w+$")]
+
+
+class LlamaSettings(Settings):
+    """What a backend, `vary` or `grid` can set. None leaves the build's default."""
+
+    threads: Annotated[Integer, Field(ge=1, le=4096)] | None = None
+    n_gpu_layers: Annotated[Integer, Field(ge=0, le=100_000)] | None = None
+    flash_attn: Annotated[Literal["on", "off", "auto"], BeforeValidator(_on_or_off)] | None = None
+    mmap: Annotated[Literal["on", "off"], BeforeValidator(_on_or_off)] | None = None
+    n_batch: Size | None = None
+    n_ubatch: Size | None = None
+    type_k: CacheType | None = None
+    type_v: CacheType | None = None
+    rpc: Text | None = None
+    extra_args: Words = ()
+
+    def check_extra_args(self, where: str) -> None:
+        for flags, instead in _FLAGS_OF_THE_RUNNER.items():
+            for flag in set(flags) & set(self.extra_args):
+                raise UsageError(f"{where}.extra_args: {flag} is set by the runner; use {instead}.")
+
+
+class LlamaBackend(LlamaSettings, Backend):
+    binary: Annotated[Text, Field(min_length=1)] = "llama-bench"
+    env: Environment = Field(default_factory=dict)
+    wrapper: Words = ()
+    expect_backend: Text | None = None
+
+    def resolve(self, config: Config, origin: Origin, where: str) -> Self:
+        self.check_extra_args(where)
+        binary = self.binary
+        if "/" in binary and (not self.wrapper or origin.find(binary)):
+            binary = str(origin.find(binary) or origin.directories[0] / Path(binary).expanduser())
+        return self.model_copy(update={"binary": binary, "threads": self.threads or config.threads})

@@ -1,0 +1,61 @@
+"""The cases of a llama-bench sweep: a model, a test, and the gridded settings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from orchestrator.errors import UsageError
+from orchestrator.llama_output.names import name_of_test
+from orchestrator.spec.arms import Arm
+from orchestrator.spec.backends.llama import LlamaSettings
+from orchestrator.spec.cases import Case, product_of
+from orchestrator.spec.config import Config
+from orchestrator.spec.models import Model
+from orchestrator.spec.validation import Integer, Settings, validate
+from orchestrator.vocabulary import Params
+
+Tokens = Annotated[Integer, Field(ge=0, le=2**24)]
+
+
+class _Test(Settings):
+    n_prompt: Tokens = 0
+    n_gen: Tokens = 0
+    n_depth: Tokens = 0
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if not (self.n_prompt or self.n_gen):
+            raise ValueError("give n_prompt, n_gen or both.")
+        return self
+
+
+def llama_cases(config: Config, models: Mapping[str, Model], arms: Sequence[Arm]) -> Iterator[Case]:
+    if not models:
+        raise UsageError(
+            "models: the sweep has no cases. Choose a model, such as models=smollm2_135m, or add "
+            "one: '+models.mine={path:model.gguf}'."
+        )
+    if not config.shapes:
+        raise UsageError(
+            "shapes: the sweep has no cases. Choose a set, such as shapes=llama_default, or add "
+            "a test: '+shapes.pp64={n_prompt:64}'."
+        )
+    for key in {key for arm in arms for key in arm.varied} & config.grid.keys():
+        raise UsageError(f"grid.{key}: it is in `vary` too. Keep it in one of them.")
+    shapes: dict[str, Params] = {
+        name: validate(_Test, entry, f"shapes.{name}").model_dump(exclude_unset=True)
+        for name, entry in config.shapes.items()
+    }
+    for model, shape, own, gridded in product_of({name: {} for name in models}, shapes, config):
+        assert model is not None
+        lengths = {key: gridded.pop(key) for key in _Test.model_fields if key in gridded}
+        test = name_of_test(**validate(_Test, own | lengths, "grid").model_dump())
+        validate(LlamaSettings, gridded, "grid").check_extra_args("grid")
+        params = {"model": models[model].display_name(model), "test": test, **gridded}
+        yield Case(params=params, model=model, shape=shape)
+
+
+def gridded_settings(case: Case) -> LlamaSettings:
+    own = {key: value for key, value in case.params.items() if key not in ("model", "test")}
+    return validate(LlamaSettings, own, "grid")
