@@ -1,0 +1,1 @@
+"""What is known about the machine. A source that is missing drops a field, and no more."""

@@ -1,0 +1,80 @@
+"""OpenCL devices, environment, git commit and package versions."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from orchestrator.runners.kernel.messages import Device, ListDevices
+from orchestrator.runners.kernel.process import WorkerDiedError, WorkerProcess
+from orchestrator.system.sources import output_of, text_of
+
+_LONGEST_DEVICE_LISTING_S = 30
+# Only these are stored: the rest of an environment is none of a benchmark's business.
+_TUNING_VARIABLE = re.compile(
+    r"\w+_(?:NUM|MAXIMUM)_THREADS|\w+_VISIBLE_DEVICES|VK_(?:ICD_FILENAMES|DRIVER_FILES)"
+    r"|(?:OMP|GOMP|KMP|OPENBLAS|POCL|GGML|HSA|ROCBLAS|RADV)_\w+|AMD_VULKAN_ICD"
+)
+_PACKAGES = (
+    "orchestrator",
+    "numpy",
+    "scipy",
+    "pyopencl",
+    "pocl-binary-distribution",
+    "onnxruntime",
+    "gguf",
+    "hydra-core",
+    "mlflow",
+    "torch",
+    "triton",
+)
+
+
+@cache
+def opencl_devices() -> list[Device]:
+    """From a process of its own, since a broken driver can crash or hang whoever asks."""
+    worker = WorkerProcess(dict(os.environ), Path(os.devnull))
+    try:
+        devices: list[Device] = worker.ask(ListDevices(), _LONGEST_DEVICE_LISTING_S)
+    except (TimeoutError, WorkerDiedError):
+        return []
+    finally:
+        worker.kill()
+    return devices
+
+
+def opencl() -> dict[str, dict[str, str]]:
+    return {
+        str(d.index): {"name": d.name, "platform": d.platform, "kind": d.kind, "driver": d.driver}
+        for d in opencl_devices()
+    }
+
+
+def environment() -> dict[str, str]:
+    return {
+        name: os.environ[name] for name in sorted(os.environ) if _TUNING_VARIABLE.fullmatch(name)
+    }
+
+
+def git(directory: Path) -> dict[str, object]:
+    commit = output_of("git", "-C", directory, "rev-parse", "HEAD")
+    if not commit:
+        return {}
+    changes = output_of(
+        "git", "--no-optional-locks", "-C", directory, "status", "--porcelain", "-uno"
+    )
+    return {"commit": commit, "dirty": None if changes is None else bool(changes)}
+
+
+def packages() -> dict[str, str | None]:
+    versions = {
+        "python": platform.python_version(),
+        "rocm": text_of(Path("/opt/rocm/.info/version")),
+    }
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions

@@ -1,0 +1,32 @@
+"""Reading the files and programs that describe a machine, any of which may be missing."""
+
+import subprocess
+from pathlib import Path
+
+_LONGEST_PROBE_S = 10
+
+
+def text_of(path: Path) -> str | None:
+    try:
+        return path.read_text(errors="replace").strip() or None
+    except OSError:
+        return None
+
+
+def number_in(path: Path) -> int | None:
+    text = text_of(path) or ""
+    return int(text) if text.removeprefix("-").isdecimal() else None
+
+
+def output_of(*argv: str | Path) -> str | None:
+    try:
+        done = subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_LONGEST_PROBE_S,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()
