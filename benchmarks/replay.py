@@ -114,7 +114,7 @@ class Replay:
 
     def _slots(self, order: Order, shuffler: random.Random) -> list[Slot]:
         if order == "sequential":
-            return sequential_blocks("ab", self._rule.max_blocks)
+            return sequential_blocks("ab", range(self._rule.max_blocks))
         blocks = range(self._rule.max_blocks)
         return [
             slot for block in blocks for slot in interleaved_block(order, "ab", block, shuffler)

@@ -38,6 +38,9 @@ plan:
   alpha: 0.05
   margin: 0.02
   precision: null
+  tests_per_process: one
+  race: false
+  recover: null
 
 device: null
 threads: null
@@ -45,6 +48,12 @@ cache: cold
 
 sort: config
 dry_run: false
+gate: false
+check: false
+
+shard:
+  count: 1
+  index: 0
 
 tracking:
   enabled: true
@@ -53,6 +62,12 @@ tracking:
 
 hydra:
   output_subdir: null
+  hydra_logging:
+    root:
+      level: WARNING
+    handlers:
+      console:
+        stream: ext://sys.stderr
   job:
     chdir: false
   run:

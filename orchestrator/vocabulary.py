@@ -21,7 +21,7 @@ Status = Literal[
     "incomplete",
 ]
 Verdict = Literal["failed", "unpaired", "same", "faster", "slower", "undecided"]
-StopReason = Literal["decided", "max_blocks", "budget", "failed", "interrupted"]
+StopReason = Literal["decided", "max_blocks", "budget", "failed", "interrupted", "raced_out"]
 
 
 def spell(value: Scalar) -> str:

@@ -3,6 +3,12 @@ import os
 import pytest
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_locks(tmp_path_factory):
+    """Tests do not queue behind a real sweep."""
+    os.environ["ORCHESTRATOR_LOCK_DIR"] = str(tmp_path_factory.mktemp("locks"))
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """Each test works in a directory of its own, and never sees the user's MLflow store."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -14,9 +15,10 @@ import yaml
 from orchestrator.analysis.stored import read_stored
 from orchestrator.analysis.tally import Tally
 from orchestrator.cli.main import main
-from orchestrator.journal.manifest import start_run
+from orchestrator.engine.loop import Loop
+from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.loop import Loop
+from orchestrator.redaction import Redactor
 from orchestrator.runners.interface import Identity
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
@@ -67,11 +69,13 @@ def default_config(**changes):
 
 
 def scripted_sweep(arms=("a", "b"), cases=({"size": 1},), seed=1, **config):
+    cases = tuple(Case(params=params, model=params.get("model")) for params in cases)
     return Sweep(
         config=validate(Config, default_config(seed=seed, **config)),
         origin=Origin(launch_dir=Path.cwd()),
         seed=seed,
-        cases=tuple(Case(params=params, model=params.get("model")) for params in cases),
+        cases=cases,
+        all_cases=cases,
         arms=tuple(Arm(name, {}, Backend(runner="scripted")) for name in arms),
         baseline=arms[0],
     )
@@ -101,7 +105,9 @@ def scripted_run(script, path="run", **sweep):
     sweep = scripted_sweep(**sweep)
     directory = RunDirectory(Path(path).resolve())
     names = [arm.name for arm in sweep.arms]
-    tally = Tally(start_run(directory, sweep, dict.fromkeys(names, Identity()), ["orchestrator"]))
+    identities, system = dict.fromkeys(names, Identity()), {"host": platform.node()}
+    tally = Tally(describe_run(sweep, identities, {}, system, ["orchestrator"], Redactor()))
+    write_start(directory, tally.manifest, identities)
     runners = dict.fromkeys(names, ScriptedRunner(script))
     with directory.open_journal() as journal:
         Loop(sweep, tally, runners, journal.append, Unobserved()).run()

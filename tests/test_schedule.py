@@ -5,7 +5,7 @@ from itertools import count, repeat
 
 import pytest
 
-from orchestrator.schedule.blocks import case_order, job_count_range, slots
+from orchestrator.schedule.blocks import group_order, job_count_range, slots
 from orchestrator.schedule.order import interleaved_block
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.schedule.turns import turns
@@ -46,7 +46,7 @@ def test_sequential_is_all_a_then_all_b():
 def test_the_seed_fixes_the_order_on_every_machine_and_release():
     sweep = scripted_sweep("abc", cases=[{"size": size} for size in range(5)], seed=7)
     assert orders(sweep, 4) == ["abccba", "bcaacb", "abccba", "bcaacb"]
-    assert [case.params["size"] for case in case_order(sweep)] == [0, 1, 4, 3, 2]
+    assert [case.params["size"] for [case] in group_order(sweep)] == [0, 1, 4, 3, 2]
     assert orders(scripted_sweep("abc", seed=8), 4) != orders(sweep, 4)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.analysis.result import Comparison
-from orchestrator.analysis.stopping import comparison_rule, is_finished
+from orchestrator.analysis.stopping import comparison_rule, has_min_blocks, is_finished
 from orchestrator.analysis.tally import CaseTally, Stage
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import drift_pct, gain_pct
@@ -56,7 +56,7 @@ def _compare(
         row["verdict"] = rule.verdict(speedup)
         if row["verdict"] == "undecided":
             row["blocks_needed"] = rule.blocks_needed(ratios.logs, ratios.variance_floor)
-        elif rule.is_settled(speedup) and len(case.blocks) >= rule.min_blocks:
+        elif rule.is_settled(speedup) and has_min_blocks(case, manifest):
             stop_reason = "decided"
     else:
         sides = case.series(baseline, stage=stage).logs, case.series(arm, stage=stage).logs
@@ -71,7 +71,7 @@ def _compare(
         speedup=speedup.estimate,
         low=low,
         high=high,
-        stop_reason=stop_reason,
+        stop_reason="raced_out" if arm in case.raced_out else stop_reason,
         drift_pct=drift_pct([visit.cost for visit in case.visits(baseline, stage)]),
     )
 
@@ -79,7 +79,7 @@ def _compare(
 def _gain_pct(case: CaseTally, arm: str, baseline: str, stage: Stage, half: int) -> float | None:
     sides = (
         (block.visits[baseline, stage], block.visits[arm, stage])
-        for block in case.blocks
+        for block in case.blocks_of(arm)
         if block.pairs(arm, baseline, stage)
     )
     return gain_pct([a[half].cost - b[half].cost for a, b in sides if len(a) == len(b) == 2])

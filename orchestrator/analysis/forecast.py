@@ -27,6 +27,8 @@ class Forecast:
         """None until a first block has shown what blocks cost."""
         while self._changed:
             key, case = self._changed.popitem()
+            if not case.blocks:
+                continue
             if is_finished(case, self._tally.manifest):
                 self._finished.add(key)
                 self._seconds_left[key] = 0.0
@@ -46,4 +48,4 @@ class Forecast:
                 break
             if rule.verdict(rule.interval(ratios.logs, ratios.variance_floor)) == "undecided":
                 needed.append(rule.blocks_needed(ratios.logs, ratios.variance_floor) or 0)
-        return min(max(needed), self._rule.max_blocks) - len(case.blocks)
+        return max(min(max(needed), self._rule.max_blocks) - len(case.blocks), 1)

@@ -24,7 +24,7 @@ def measure(
         "unit": metric.unit,
         "better": metric.better,
         "host": case.host,
-        "device": arm.identity.get("device"),
+        "device": manifest.device_of(arm, case.host),
     }
     if failure := case.retired.get(arm.name):
         yield Measurement(

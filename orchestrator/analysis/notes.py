@@ -18,6 +18,7 @@ _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
 def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
     return [
         *_stand_ins(tally),
+        *_races(tally),
         *_retries(tally),
         *_carry_over(tally),
         *_coarse_timer(tally),
@@ -31,13 +32,29 @@ def _count(number: int, noun: str) -> str:
 
 def _stand_ins(tally: Tally) -> Iterator[Note]:
     wanted = tally.manifest.baseline
-    stand_ins = [baseline_of(case) for case in tally.cases.values() if len(case.arms) > 1]
-    why = "failed" if wanted == tally.manifest.arms[0].name else "is not selected"
+    is_selected = wanted == tally.manifest.arms[0].name
+    cases = (case for case in tally.cases.values() if wanted in case.arms or not is_selected)
+    stand_ins = [baseline_of(case) for case in cases if len(case.arms) > 1]
+    why = "failed" if is_selected else "is not selected"
     for arm in dict.fromkeys(stand_ins):
         if arm != wanted:
             where = _count(stand_ins.count(arm), "case")
             text = f"The baseline {wanted} {why}, so {arm} stands in for it on {where}."
             yield Note(kind="stand_in", text=text)
+
+
+def _races(tally: Tally) -> Iterator[Note]:
+    for case in tally.cases.values():
+        if case.blocks and tally.manifest.plan.race and len(case.arms) > 2:
+            where = f" on {describe(case.case.params)}" if len(tally.cases) > 1 else ""
+            if fresh := len(case.blocks) - case.confirmed_from if case.leader else 0:
+                text = (
+                    f"{case.leader} won the race{where}. Its row comes from "
+                    f"{_count(fresh, 'fresh block')}, and the others' from the race."
+                )
+            else:
+                text = f"The race{where} has no confirmed leader, so the best row may be luck."
+            yield Note(kind="race", text=text)
 
 
 def _retries(tally: Tally) -> Iterator[Note]:

@@ -8,6 +8,7 @@ from typing import Any
 from orchestrator.analysis.result import Result
 from orchestrator.journal.records import Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.vocabulary import Params
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,12 @@ class StoredRun:
     result: Result
     is_finished: bool
     """False while it runs, and if it was stopped short."""
+    swept: Params = field(default_factory=dict)
+    """In a multirun: what was added to its cases, to tell them from another job's."""
 
     def jobs(self) -> Iterator[Job]:
-        return self.directory.read_jobs()
+        for job in self.directory.read_jobs():
+            yield job.model_copy(update={"case": job.case | self.swept}) if self.swept else job
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.analysis.race import is_racing
 from orchestrator.analysis.tally import CaseTally, Series, Tally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.rule import Rule
@@ -24,19 +25,23 @@ def _rule(manifest: Manifest, alpha: float) -> Rule:
 
 
 def running_comparisons(case: CaseTally, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:
-    baseline, *others = case.working_arms
+    baseline, *others = case.running_arms
     for arm in others:
         stages = case.stages(arm, baseline)
         rule = comparison_rule(manifest, len(stages))
         yield from ((rule, case.series(arm, baseline, stage)) for stage in stages)
 
 
+def has_min_blocks(case: CaseTally, manifest: Manifest) -> bool:
+    return len(case.blocks) - max(case.revived_at, case.confirmed_from) >= manifest.plan.min_blocks
+
+
 def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     rule = measurement_rule(manifest)
-    arms = case.working_arms
-    if not arms or len(case.blocks) >= rule.max_blocks:
+    arms = case.running_arms
+    if not arms or len(case.blocks) - case.revived_at >= rule.max_blocks:
         return True
-    if len(case.blocks) < rule.min_blocks:
+    if not has_min_blocks(case, manifest) or (is_racing(case, manifest) and len(arms) > 1):
         return False
     if len(arms) == 1:
         alone = case.series(arms[0])

@@ -18,6 +18,7 @@ def summarise(tally: Tally) -> Result:
             row
             for case in cases
             for arm in manifest.arms
+            if arm.name in case.arms
             for row in measure(case, arm, manifest, out_of_budget)
         ],
         comparisons=comparisons,

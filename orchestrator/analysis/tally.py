@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
-from orchestrator.journal.records import Job, Manifest
+from orchestrator.errors import UsageError
+from orchestrator.journal.records import Job, Manifest, RaceStep
 from orchestrator.spec.cases import Case
 from orchestrator.stats.interval import rounding_variance
 from orchestrator.stats.moments import Moments
@@ -52,23 +53,65 @@ class Series:
 class CaseTally:
     def __init__(self, case: Case, manifest: Manifest) -> None:
         self.case = case
-        self.arms = [arm.name for arm in manifest.arms]
+        self.arms = [arm.name for arm in manifest.arms if case.has_arm(arm.name)]
+        self.sign = 1 if manifest.metric.better == "lower" else -1
+        self._attempts: dict[int, int] = {}
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget every job. No comparison may span two machines."""
         self.blocks: list[Block] = []
+        self.worked: set[str] = set()
         self.retired: dict[str, Job] = {}
         """The job that ended each failed arm."""
         self.failures: dict[str, list[Job]] = {}
+        self.revived_at = 0
+        """The block from which the plan's limits count."""
+        self.revival_is_unrecorded = False
+        self.raced_out: set[str] = set()
+        self.leader: str | None = None
+        self.confirmed_from = 0
         self.host: str | None = None
         self.spent_s = 0.0
-        self.sign = 1 if manifest.metric.better == "lower" else -1
         self._stages: dict[str, dict[str, None]] = {}
         self._open_attempt: int | None = None
         self._open_blocks: dict[int, Block] = {}
         self._series: dict[tuple[str, str | None, Stage], Series] = {}
 
+    def revive(self) -> None:
+        """The retired arms come back, and the case gets its blocks and its budget anew."""
+        self.retired.clear()
+        self.revived_at = len(self.blocks)
+        self.spent_s = 0.0
+        self.revival_is_unrecorded = True
+
+    def apply(self, step: RaceStep) -> None:
+        self.raced_out.update(step.dropped)
+        if step.leader is not None:
+            self.leader, self.confirmed_from = step.leader, len(self.blocks)
+            self._series.clear()
+
     @property
     def working_arms(self) -> list[str]:
         """The first is the baseline, or stands in for it."""
         return [arm for arm in self.arms if arm not in self.retired]
+
+    @property
+    def running_arms(self) -> list[str]:
+        """Those that take part in the next block, the baseline first."""
+        working = self.working_arms
+        return working[:1] + [arm for arm in working[1:] if arm not in self.raced_out]
+
+    @property
+    def next_attempt(self) -> int:
+        return self._attempts.get(len(self.blocks), -1) + 1
+
+    def has_lost_device(self, arm: str) -> bool:
+        return any(job.device_lost for job in self.failures.get(arm, ()))
+
+    def blocks_of(self, arm: str) -> list[Block]:
+        """The blocks that chose a race's leader would flatter it."""
+        return self.blocks[self.confirmed_from :] if arm == self.leader else self.blocks
 
     def stages(self, *arms: str) -> list[Stage]:
         """The whole, then the stages that all these arms report."""
@@ -76,12 +119,21 @@ class CaseTally:
         return [None, *(stage for stage in first if all(stage in other for other in others))]
 
     def add(self, job: Job, after: str | None) -> None:
+        if self.host not in (None, job.host):
+            self.restart()
+        if job.revives_arms:
+            self.revive()
+            self.revival_is_unrecorded = False
+        if job.race_step is not None:
+            self.apply(job.race_step)
         self.spent_s += job.elapsed_s
         self.host = job.host
+        self._attempts[job.block] = job.attempt
         if self._open_attempt != job.attempt:
             self._open_attempt, self._open_blocks = job.attempt, {}
         block = self._open_blocks.setdefault(job.block, Block())
         if job.status == "ok":
+            self.worked.add(job.arm)
             self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
             for stage in (None, *job.stages):
                 block.visits.setdefault((job.arm, stage), []).append(self._visit(job, stage, after))
@@ -94,11 +146,15 @@ class CaseTally:
             self._close_blocks()
 
     def visits(self, arm: str, stage: Stage = None) -> list[Visit]:
-        return [visit for block in self.blocks for visit in block.visits.get((arm, stage), ())]
+        return [
+            visit for block in self.blocks_of(arm) for visit in block.visits.get((arm, stage), ())
+        ]
 
     def series(self, arm: str, baseline: str | None = None, stage: Stage = None) -> Series:
         """Kept up to date block by block, since the stopping rule asks after each."""
-        series = self._series.setdefault((arm, baseline, stage), Series())
+        if (series := self._series.get((arm, baseline, stage))) is None:
+            first = self.confirmed_from if arm == self.leader else 0
+            series = self._series[arm, baseline, stage] = Series(blocks_read=first)
         for block in self.blocks[series.blocks_read :]:
             if baseline is None and (arm, stage) in block.visits:
                 series.logs.add(block.cost(arm, stage))
@@ -138,14 +194,22 @@ class Tally:
     def __init__(self, manifest: Manifest, jobs: Iterable[Job] = ()) -> None:
         self.manifest = manifest
         self.cases = {case.key: CaseTally(case, manifest) for case in manifest.cases}
-        self._last: Job | None = None
+        self.worked: set[str] = set()
+        self._last_case: str | None = None
+        self._last_arms: dict[str, str | None] = {}
         for job in jobs:
             self.add(job)
 
     def add(self, job: Job) -> None:
-        last, self._last = self._last, job
-        follows = last is not None and last.case == job.case and last.status == "ok"
-        self.cases[case_key(job.case)].add(job, last.arm if last and follows else None)
+        key = case_key(job.case)
+        if key not in self.cases:
+            raise UsageError(f"the journal has a case that the manifest lacks: {key}")
+        # Cases that share a process take turns in the journal, though nothing ran in between.
+        follows = job.position > 0 or key == self._last_case
+        self.cases[key].add(job, self._last_arms.get(key) if follows else None)
+        self._last_case, self._last_arms[key] = key, job.arm if job.status == "ok" else None
+        if job.status == "ok":
+            self.worked.add(job.arm)
 
     @property
     def is_out_of_budget(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from orchestrator.journal.naming import unique_suffix
+from orchestrator.journal.naming import repeating_command, unique_suffix
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import Sweep, build_sweep
 
@@ -37,10 +37,4 @@ class Invocation:
         return build_sweep(raw, self.origin, default_seed)
 
     def command(self, seed: int) -> list[str]:
-        """What repeats the run, in a directory of its own."""
-        words = [word for word in self.arguments if not word.startswith(_DIRECTORY_KEYS)]
-        is_seeded = any(word.startswith("seed=") for word in words)
-        return ["orchestrator", *words, *([] if is_seeded else [f"seed={seed}"])]
-
-
-_DIRECTORY_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")
+        return repeating_command(self.arguments, seed)

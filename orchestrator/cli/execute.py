@@ -1,86 +1,92 @@
-"""Measuring a validated sweep, then storing, printing and publishing what came of it."""
+"""Measuring a validated sweep, and telling the user how it ended."""
 
-import signal
+import errno
+import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Console
-
-from orchestrator.analysis.result import Result
-from orchestrator.analysis.summary import summarise
-from orchestrator.analysis.tally import Tally
-from orchestrator.errors import ExitStatus, UsageError
-from orchestrator.journal.manifest import start_run
+from orchestrator.analysis.source import Source
+from orchestrator.analysis.stored import read_stored, source_of
+from orchestrator.analysis.tally import CaseTally, Tally
+from orchestrator.cli.conclude import Stop, conclude, interrupted, say, tracker_for
+from orchestrator.engine.run import Run
+from orchestrator.engine.signals import Signalled, signals_raise
+from orchestrator.errors import ExitStatus, StoppedShortError, UsageError
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.loop import Loop
-from orchestrator.reports.markdown import render_markdown
 from orchestrator.reports.progress import Progress
-from orchestrator.reports.terminal import make_console, print_result
-from orchestrator.runners.registry import open_runners
+from orchestrator.reports.terminal import make_console
+from orchestrator.schedule.order import Slot
 from orchestrator.spec.sweep import Sweep
-from orchestrator.tracking.publish import publish
-from orchestrator.tracking.store import store_uri
+from orchestrator.tracking.tracker import Tracker
+
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class _Signalled(BaseException):
-    """Not an Exception, so that nothing on the way swallows it."""
+@dataclass(frozen=True)
+class _Onlookers:
+    run: Run
+    tally: Tally
+    progress: Progress
+    tracker: Tracker | None
 
-    def __init__(self, number: int) -> None:
-        self.status = 128 + number
+    def before_job(self, case: CaseTally, slot: Slot) -> None:
+        self.progress.before_job(case, slot)
+
+    def after_block(self, case: CaseTally) -> None:
+        self.progress.after_block(case)
+        if self.tracker is not None:
+            self.tracker.update(self._source_so_far)
+
+    def _source_so_far(self) -> Source:
+        self.run.redactor.files_under(self.run.directory.log_dir)
+        return source_of(self.run.directory, self.tally)
 
 
-def execute(sweep: Sweep, path: Path, command: Sequence[str]) -> int:
-    directory = RunDirectory(path)
-    if directory.manifest_file.exists():
-        raise UsageError(f"hydra.run.dir: {path} already holds a run. Choose a new directory.")
-    messages = make_console(stderr=True)
-    tally = None
-    signalled = None
+def start(sweep: Sweep, path: Path, command: Sequence[str], format: str = "table") -> int:
+    directory = RunDirectory(path.resolve())
+    if directory.manifest_file.exists() or directory.multirun_file.exists():
+        raise UsageError(
+            f"{path} already holds a run. Choose a new directory, or finish that run: "
+            + shlex.join(["orchestrator", "resume", str(path)])
+        )
+    was_empty = not path.exists() or not any(path.iterdir())
     try:
-        with _signals_raise(), open_runners(sweep, directory.log_dir) as runners:
-            identities = {arm.name: runners[arm.name].identify(arm) for arm in sweep.arms}
-            tally = Tally(start_run(directory, sweep, identities, command))
-            with directory.open_journal() as journal, Progress(messages, tally) as progress:
-                Loop(sweep, tally, runners, journal.append, progress).run()
-    except _Signalled as stop:
-        signalled = stop.status
-    if tally is None:
-        raise SystemExit(signalled)
-
-    result = summarise(tally)
-    directory.write("result.json", result.model_dump_json(indent=2) + "\n")
-    directory.write("report.md", render_markdown(result, sweep.config.sort))
-    print_result(make_console(), result, sweep.config.sort)
-    messages.print(f"Run directory: {path}", soft_wrap=True)
-    if signalled:
-        raise SystemExit(signalled)  # ends a multirun too
-    if sweep.config.tracking.enabled:
-        _track(sweep, directory, result, messages)
-    measured = any(row.status == "ok" for row in result.measurements)
-    return ExitStatus.FINISHED if measured else ExitStatus.NOTHING_MEASURED
-
-
-@contextmanager
-def _signals_raise() -> Iterator[None]:
-    def stop(number: int, _: object) -> None:
-        raise _Signalled(number)
-
-    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
+        return execute(Run(sweep, directory, command, say), format=format)
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        if was_empty and not directory.manifest_file.exists():
+            shutil.rmtree(path, ignore_errors=True)
 
 
-def _track(sweep: Sweep, directory: RunDirectory, result: Result, messages: Console) -> None:
-    tracking = sweep.config.tracking
-    uri = store_uri(tracking.uri, sweep.origin.launch_dir)
+def execute(run: Run, *, format: str = "table", retry_failed: bool = False) -> int:
+    tracker = tracker_for(run.sweep.config, run.sweep.origin)
+    with signals_raise(), run.machine_to_itself():
+        stop = measure(run, tracker, retry_failed)
+        if not run.directory.manifest_file.exists():
+            assert stop is not None
+            say(f"Stopped before the first job: {stop.reason}")
+            return stop.status
+        return conclude(read_stored(run.directory.path), run.sweep.config, tracker, stop, format)
+
+
+def measure(run: Run, tracker: Tracker | None = None, retry_failed: bool = False) -> Stop | None:
+    """None if the sweep came to its end."""
+
+    @contextmanager
+    def onlookers(tally: Tally) -> Iterator[_Onlookers]:
+        with Progress(make_console(stderr=True), tally) as progress:
+            yield _Onlookers(run, tally, progress, tracker)
+
     try:
-        publish(directory, result, uri, tracking.experiment)
-    except Exception as error:  # the measurements are safe, whatever the store does
-        reason = str(error).splitlines()[0] if str(error) else type(error).__name__
-        messages.print(f"warning: MLflow was not written: {reason}", soft_wrap=True)
-    else:
-        messages.print(f"Logged to MLflow at {uri}; `orchestrator ui` opens it.", soft_wrap=True)
+        run.measure(onlookers, retry_failed)
+    except Signalled as signalled:
+        return interrupted(signalled)
+    except StoppedShortError as error:
+        return Stop(ExitStatus.STOPPED_SHORT, str(error))
+    except OSError as error:
+        if error.errno not in _DISK_IS_FULL:
+            raise
+        return Stop(ExitStatus.STOPPED_SHORT, f"the disk is full ({error.strerror}). Make room.")
+    return None

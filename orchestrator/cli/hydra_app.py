@@ -110,17 +110,19 @@ def _run(hydra: Hydra, flags: argparse.Namespace, invocation: Invocation) -> int
             raise
         config = None
     if config is None or config.hydra.mode == RunMode.MULTIRUN:
-        raise UsageError("multirun")
+        from orchestrator.cli.multirun import run_multirun
+
+        return run_multirun(hydra, name, overrides, invocation)
 
     sweep = invocation.sweep_from(config)
     if sweep.config.dry_run:
         print(render_plan(sweep))
         return ExitStatus.FINISHED
 
-    from orchestrator.cli.execute import execute
+    from orchestrator.cli.execute import start
 
     def task(_: object) -> int:
         directory = Path(HydraConfig.get().runtime.output_dir)
-        return execute(sweep, directory, invocation.command(sweep.seed))
+        return start(sweep, directory, invocation.command(sweep.seed))
 
     return int(hydra.run(name, task, overrides).return_value)

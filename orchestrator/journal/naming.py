@@ -1,10 +1,12 @@
-"""Where new run directories go. conf/config.yaml gives Hydra the same pattern."""
+"""Where a new run goes, and what repeats it."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 OUTPUTS = Path("outputs")
+_DIRECTORY_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")
 
 
 def unique_suffix() -> str:
@@ -13,4 +15,12 @@ def unique_suffix() -> str:
 
 
 def new_run_path() -> Path:
+    """conf/config.yaml gives Hydra the same pattern."""
     return OUTPUTS / f"{datetime.now():%Y-%m-%d/%H-%M-%S}-{unique_suffix()}"
+
+
+def repeating_command(arguments: Sequence[str], seed: int) -> list[str]:
+    """The command line that repeats a run, in a directory of its own."""
+    words = [word for word in arguments if not word.startswith(_DIRECTORY_KEYS)]
+    is_seeded = any(word.lstrip("+").startswith("seed=") for word in words)
+    return ["orchestrator", *words, *([] if is_seeded else [f"seed={seed}"])]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from orchestrator.spec.cases import Case
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
-from orchestrator.vocabulary import Params, Status
+from orchestrator.vocabulary import Params, Scalar, Status
 
 FORMAT = 1
 
@@ -17,19 +17,28 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class RaceStep(Record):
+    dropped: list[str]
+    leader: str | None = None
+    """From this block on, it is being confirmed."""
+
+
 class Job(Record):
     case: Params
     arm: str
     block: int
     attempt: int
     position: int
-    """Among the jobs that run together, from 0. A retry repeats the position."""
+    """In the block's seeded order, from 0. A retry repeats it, and a retired arm leaves a gap."""
     host: str
     status: Status
     warmup: list[float]
     samples: list[float]
     closes_block: bool = False
     retires_arm: bool = False
+    revives_arms: bool = False
+    device_lost: bool = False
+    race_step: RaceStep | None = None
     cause: str | None = None
     excerpt: str | None = None
     started: float = 0.0
@@ -40,6 +49,8 @@ class Job(Record):
     resolution: float = 0.0
     series: dict[str, list[float]] = Field(default_factory=dict)
     facts: dict[str, float] = Field(default_factory=dict)
+    conditions: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Before and after."""
 
 
 class Metric(Record):
@@ -49,6 +60,7 @@ class Metric(Record):
 
 
 SECONDS = Metric(name="seconds", unit="s", better="lower")
+TOKENS_PER_SEC = Metric(name="tokens_per_sec", unit="t/s", better="higher")
 
 
 class ArmRecord(Record):
@@ -60,6 +72,13 @@ class ArmRecord(Record):
     identity: Params
     sources: list[str]
     """Relative to the run directory."""
+
+
+class Resumption(Record):
+    created: datetime
+    system: dict[str, Any]
+    devices: dict[str, str]
+    """By arm."""
 
 
 class Manifest(Record):
@@ -79,3 +98,38 @@ class Manifest(Record):
     baseline: str
     comparison_count: int
     system: dict[str, Any]
+    models: dict[str, Params] = Field(default_factory=dict)
+    resumptions: list[Resumption] = Field(default_factory=list)
+
+    @property
+    def hosts(self) -> set[str]:
+        return {self.system["host"], *(later.system["host"] for later in self.resumptions)}
+
+    def device_of(self, arm: ArmRecord, host: str | None) -> Scalar | None:
+        for resumption in reversed(self.resumptions):
+            if resumption.system["host"] == host:
+                return resumption.devices.get(arm.name)
+        return arm.identity.get("device")
+
+
+class Member(Record):
+    """One job of a multirun."""
+
+    directory: str
+    overrides: list[str]
+    """Those in which it differs from the others."""
+    swept: Params
+    """Added to its cases in a merged result, if other members have the same cases."""
+    config: dict[str, Any]
+
+
+class Multirun(Record):
+    format: int = FORMAT
+    id: str
+    name: str
+    created: datetime
+    command: list[str]
+    origin: Origin
+    members: list[Member] = Field(min_length=1)
+    cases: list[Params]
+    """Of all members, in the order in which to show them."""

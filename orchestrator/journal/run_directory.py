@@ -1,31 +1,35 @@
 """Reading and writing the files of a run directory."""
 
+import codecs
 import fcntl
 import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from orchestrator.errors import UsageError
-from orchestrator.journal.records import FORMAT, Job, Manifest
+from orchestrator.journal.records import FORMAT, Job, Manifest, Multirun, Record
 
+R = TypeVar("R", bound=Record)
 _SYNC_EVERY_S = 1.0
 
 
 class Journal:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: FileIO) -> None:
         self._file = file
         self._synced = time.monotonic()
 
     def append(self, job: Job) -> None:
-        self._file.write(job.model_dump_json(exclude_defaults=True).encode() + b"\n")
-        self._file.flush()
+        line = job.model_dump_json(exclude_defaults=True).encode() + b"\n"
+        while line:  # a disk that is filling up takes part of it, and refuses the rest
+            line = line[self._file.write(line) :]
         # A hung GPU can take the machine down, and the page cache with it.
         if time.monotonic() - self._synced > _SYNC_EVERY_S:
             os.fsync(self._file.fileno())
@@ -34,6 +38,8 @@ class Journal:
 
 @dataclass(frozen=True)
 class RunDirectory:
+    """Or the directory of a multirun, which holds one of these for each of its jobs."""
+
     path: Path
 
     @property
@@ -45,6 +51,15 @@ class RunDirectory:
         return self.path / "jobs.jsonl"
 
     @property
+    def multirun_file(self) -> Path:
+        return self.path / "multirun.json"
+
+    @property
+    def error_file(self) -> Path:
+        """Why a job of a multirun stopped, since nobody watches its terminal."""
+        return self.path / "error.txt"
+
+    @property
     def log_dir(self) -> Path:
         return self.path / "logs"
 
@@ -53,61 +68,85 @@ class RunDirectory:
         target = self.path / name
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.partial")
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(target)
-
-    def write_manifest(self, manifest: Manifest) -> None:
-        self.write(self.manifest_file.name, manifest.model_dump_json(indent=2) + "\n")
+        try:
+            with partial.open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def read_manifest(self) -> Manifest:
         if not self.manifest_file.is_file():
             raise UsageError(f"{self.path} is not a run directory: it has no manifest.json.")
-        try:
-            raw = json.loads(self.manifest_file.read_bytes())
-            if (
-                isinstance(raw, dict)
-                and isinstance(raw.get("format"), int)
-                and raw["format"] > FORMAT
-            ):
-                raise UsageError(
-                    f"{self.path} has format {raw['format']}, and this release reads up to "
-                    f"{FORMAT}. Upgrade orchestrator."
-                )
-            return Manifest.model_validate(raw)
-        except ValueError as error:
-            raise UsageError(f"{self.manifest_file} is damaged: {_first_fault(error)}") from None
+        return _read_record(Manifest, self.manifest_file)
+
+    def read_multirun(self) -> Multirun:
+        return _read_record(Multirun, self.multirun_file)
 
     @contextmanager
     def open_journal(self) -> Iterator[Journal]:
-        with self.journal_file.open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield Journal(file)
-            os.fsync(file.fileno())
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileIO(self.journal_file, "a+") as file:
+            with suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(file, fcntl.LOCK_EX)
+            self._mend_end(file)
+            try:
+                yield Journal(file)
+            finally:
+                with suppress(OSError):
+                    os.fsync(file.fileno())
 
     def is_being_written(self) -> bool:
         """Whether a live process holds the journal open."""
-        if not self.journal_file.exists():
-            return False
-        with self.journal_file.open("rb") as file:
-            try:
+        try:
+            with self.journal_file.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
         return False
 
     def read_jobs(self) -> Iterator[Job]:
-        """In execution order. A last line that was cut off while being written is left out."""
+        """In execution order. A last line that was torn while being written is left out."""
+        return (job for job, _ in self._jobs_and_their_ends())
+
+    def _jobs_and_their_ends(self) -> Iterator[tuple[Job, int]]:
         if not self.journal_file.exists():
             return
         with self.journal_file.open("rb") as file:
             for number, line in enumerate(file, start=1):
                 try:
                     if line.strip():
-                        yield Job.model_validate_json(line)
+                        yield (
+                            Job.model_validate_json(line.removeprefix(codecs.BOM_UTF8)),
+                            file.tell(),
+                        )
                 except ValidationError as error:
-                    if line.endswith(b"\n"):
+                    if line.endswith(b"\n") and file.read().strip():
                         where = f"{self.journal_file}, line {number}"
                         raise UsageError(f"{where} is damaged: {_first_fault(error)}") from None
+                    return
+
+    def _mend_end(self, file: FileIO) -> None:
+        """So that the next job starts on a line of its own."""
+        end = max((end for _, end in self._jobs_and_their_ends()), default=0)
+        file.truncate(end)
+        if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
+            file.write(b"\n")
+
+
+def _read_record(kind: type[R], path: Path) -> R:
+    try:
+        raw = json.loads(path.read_bytes())
+        if isinstance(raw, dict) and isinstance(raw.get("format"), int) and raw["format"] > FORMAT:
+            raise UsageError(
+                f"{path.parent} has format {raw['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade orchestrator."
+            )
+        return kind.model_validate(raw)
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {_first_fault(error)}") from None
 
 
 def _first_fault(error: ValueError) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
-from orchestrator.schedule.blocks import case_order, job_count_range, slots
+from orchestrator.schedule.blocks import group_order, job_count_range, slots
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
@@ -49,7 +49,7 @@ def _listed(lines: Sequence[str]) -> Iterator[str]:
 
 def _first_blocks(sweep: Sweep, letters: dict[str, str]) -> Iterator[str]:
     count = 1 if sweep.plan.order == "sequential" else min(_BLOCKS_SHOWN, sweep.plan.max_blocks)
-    for case in case_order(sweep)[:_CASES_SHOWN]:
+    for case, *_ in group_order(sweep)[:_CASES_SHOWN]:
         blocks = (slots(sweep, case, block)[:_MOST_LISTED] for block in range(count))
         order = "  ".join("".join(letters[slot.arm] for slot in block) for block in blocks)
         yield f"  {order}   {describe(case.params)}".rstrip()

@@ -8,23 +8,28 @@ from orchestrator.schedule.order import (
     sequential_blocks,
 )
 from orchestrator.spec.cases import Case
+from orchestrator.spec.grouping import group_key
 from orchestrator.spec.sweep import Sweep
 
 
-def case_order(sweep: Sweep) -> list[Case]:
-    return sorted(sweep.cases, key=lambda case: seeded(sweep.seed, "cases", case.key).random())
+def group_order(sweep: Sweep) -> list[list[Case]]:
+    """The cases in a seeded order, with those that share a process together."""
+    return sorted(
+        sweep.groups, key=lambda cases: seeded(sweep.seed, "cases", cases[0].key).random()
+    )
 
 
 def slots(sweep: Sweep, case: Case, block: int) -> list[Slot]:
     """The jobs that run together next: one block, or all of a sequential case's."""
-    arms = [arm.name for arm in sweep.arms]
+    arms = [arm.name for arm in sweep.arms if case.has_arm(arm.name)]
     if sweep.plan.order == "sequential":
-        return sequential_blocks(arms, sweep.plan.min_blocks)
-    return interleaved_block(sweep.plan.order, arms, block, seeded(sweep.seed, case.key, block))
+        return sequential_blocks(arms, range(block, block + sweep.plan.min_blocks))
+    generator = seeded(sweep.seed, group_key(case, sweep.plan), block)
+    return interleaved_block(sweep.plan.order, arms, block, generator)
 
 
 def job_count_range(sweep: Sweep) -> tuple[int, int]:
     """The fewest and most jobs, if no arm fails and the budget lasts."""
     plan = sweep.plan
-    per_block = len(sweep.cases) * len(sweep.arms) * jobs_per_arm(plan.order)
+    per_block = sum(len(case.arms or sweep.arms) for case in sweep.cases) * jobs_per_arm(plan.order)
     return per_block * plan.min_blocks, per_block * plan.most_blocks(len(sweep.arms))

@@ -33,6 +33,6 @@ def interleaved_block(
     return [Slot(block, arm) for arm in shuffled]
 
 
-def sequential_blocks(arms: Sequence[str], blocks: int) -> list[Slot]:
+def sequential_blocks(arms: Sequence[str], blocks: range) -> list[Slot]:
     """All of A, then all of B. An arm's nth job counts as block n."""
-    return [Slot(block, arm) for arm in arms for block in range(blocks)]
+    return [Slot(block, arm) for arm in arms for block in blocks]

@@ -7,8 +7,17 @@ template: |
   == Usage ==
   orchestrator +sweep=gemv [KEY=VALUE ...]   run a sweep; dry_run=true only shows the plan
   orchestrator -cd DIR +sweep=mine           run DIR/sweep/mine.yaml
-  orchestrator report RUN_DIR                print a stored run's table
+  orchestrator -m +sweep=gemv KEY=1,2        a multirun: one job for each value
+  orchestrator ab 'CMD A' 'CMD B' ...        compare commands without writing a config
+  orchestrator resume RUN_DIR                finish an interrupted sweep
+  orchestrator report PATH...                tables from run directories or other programs' results
+  orchestrator compare [BEFORE AFTER]        two runs, with what changed; alone, it lists the runs
+  orchestrator abba A1 B1 B2 A2 [OUT]        a bracket from four saved arms
+  orchestrator sync PATH...                  log to MLflow; safe to repeat
   orchestrator ui                            open MLflow's UI on the store in use
+  orchestrator doctor                        devices, store, and what makes this machine noisy
+
+  Each command has its own --help.
 
   == Config groups ==
   $APP_CONFIG_GROUPS

@@ -1,0 +1,98 @@
+"""The jobs of a multirun as one result, which names those that failed or are missing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from orchestrator.analysis.result import Comparison, Measurement, Note, Result
+from orchestrator.analysis.source import Source, StoredRun
+from orchestrator.journal.records import Member, Multirun
+from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.spec.cases import Case
+from orchestrator.vocabulary import Params, case_key
+
+Row = TypeVar("Row", Measurement, Comparison)
+MISSING_JOB = "missing_job"
+FAILED_JOB = "failed_job"
+
+
+def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun | None]) -> Source:
+    """`runs` has None for each member that left no run directory."""
+    pairs = list(zip(multirun.members, runs, strict=True))
+    present = [(member, _told_apart(run, member.swept)) for member, run in pairs if run]
+    rank = {case_key(case): index for index, case in enumerate(multirun.cases)}
+
+    def in_order(rows: list[Row]) -> list[Row]:
+        return sorted(rows, key=lambda row: rank.get(case_key(row.case), len(rank)))
+
+    notes = [note for member, run in pairs for note in _trouble(directory, member, run)]
+    notes += _missing_shards(multirun)
+    is_finished = all(note.kind != MISSING_JOB for note in notes)
+    for note in dict.fromkeys(note for _, run in present for note in run.result.notes):
+        where = [member.directory for member, run in present if note in run.result.notes]
+        jobs = f"Job{'s' * (len(where) > 1)} {', '.join(where)}"
+        notes.append(Note(kind=note.kind, text=f"{jobs}: {note.text}"))
+    config = multirun.members[0].config
+    result = Result(
+        name=multirun.name,
+        margin=config["plan"]["margin"],
+        measurements=in_order([row for _, run in present for row in run.result.measurements]),
+        comparisons=in_order([row for _, run in present for row in run.result.comparisons]),
+        notes=notes,
+    )
+    return Source(
+        id=multirun.id,
+        path=directory.path,
+        result=result,
+        system=present[0][1].manifest.system if present else {},
+        config=config,
+        runs=tuple(run for _, run in present),
+        is_finished=is_finished,
+    )
+
+
+def _told_apart(run: StoredRun, swept: Params) -> StoredRun:
+    """Where jobs have the same cases, the values that were swept become part of each case."""
+    if not swept:
+        return run
+
+    def extended(rows: list[Row]) -> list[Row]:
+        return [row.model_copy(update={"case": row.case | swept}) for row in rows]
+
+    result = run.result
+    rows = {
+        "measurements": extended(result.measurements),
+        "comparisons": extended(result.comparisons),
+    }
+    cases = [
+        Case(**case.model_dump() | {"params": case.params | swept}) for case in run.manifest.cases
+    ]
+    manifest = run.manifest.model_copy(update={"cases": cases})
+    return replace(run, manifest=manifest, result=result.model_copy(update=rows), swept=swept)
+
+
+def _trouble(parent: RunDirectory, member: Member, run: StoredRun | None) -> Iterator[Note]:
+    directory = RunDirectory(parent.path / member.directory)
+    job = f"Job {member.directory}" + (
+        f" ({' '.join(member.overrides)})" if member.overrides else ""
+    )
+    if run is not None and run.is_finished:
+        if all(row.status != "ok" for row in run.result.measurements):
+            yield Note(kind=FAILED_JOB, text=f"{job} failed: it measured nothing.")
+    elif directory.is_being_written():
+        yield Note(kind=MISSING_JOB, text=f"{job} is still running.")
+    elif directory.error_file.is_file():
+        reason = directory.error_file.read_text(errors="replace").strip().splitlines()[:1]
+        yield Note(kind=MISSING_JOB, text=f"{job} failed: {''.join(reason)}")
+    else:
+        state = "was stopped short" if run else "is missing: it has not started, or left nothing"
+        yield Note(kind=MISSING_JOB, text=f"{job} {state}.")
+
+
+def _missing_shards(multirun: Multirun) -> Iterator[Note]:
+    shards = [member.config["shard"] for member in multirun.members]
+    for count in sorted({shard["count"] for shard in shards}):
+        asked = {shard["index"] for shard in shards if shard["count"] == count}
+        if missing := ", ".join(str(index) for index in range(count) if index not in asked):
+            text = f"No job was asked for shard {missing} of {count}."
+            yield Note(kind=MISSING_JOB, text=text)

@@ -1,0 +1,88 @@
+"""Starting or continuing a run directory, and measuring until the sweep is over."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.analysis.tally import Tally
+from orchestrator.engine import locks
+from orchestrator.engine.device_watch import DeviceWatch
+from orchestrator.engine.loop import Loop, Observer
+from orchestrator.engine.resources import resources_of
+from orchestrator.engine.resume import refuse_changes, reopen
+from orchestrator.errors import UsageError
+from orchestrator.journal.manifest import continued, describe_run, write_start
+from orchestrator.journal.records import Job, Manifest
+from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.redaction import Redactor
+from orchestrator.runners.interface import ModelRunner
+from orchestrator.runners.registry import open_runners
+from orchestrator.spec.sweep import Sweep
+from orchestrator.system.state import system_state
+
+
+@dataclass(frozen=True)
+class Run:
+    sweep: Sweep
+    directory: RunDirectory
+    command: Sequence[str]
+    say: Callable[[str], None]
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.sweep.config.model_dump(mode="json"), list(self.command))
+
+    @contextmanager
+    def machine_to_itself(self) -> Iterator[None]:
+        """Hold it for the reports too: drawing them would disturb whoever is next."""
+        if self.directory.is_being_written():
+            raise UsageError(f"{self.directory.path} is being measured by another process.")
+        resources = frozenset[str]().union(*map(resources_of, self.sweep.arms))
+        with locks.hold(resources, self.directory.path, self.say):
+            yield
+
+    def measure(
+        self,
+        observer_of: Callable[[Tally], AbstractContextManager[Observer]],
+        retry_failed: bool = False,
+    ) -> None:
+        sweep, directory = self.sweep, self.directory
+        system = system_state(sweep.origin.directories[0])
+        try:
+            with open_runners(sweep, directory.log_dir) as runners:
+                identities = {arm.name: runners[arm.name].identify(arm) for arm in sweep.arms}
+                first = runners[sweep.arms[0].name]
+                models = first.fetch_models(self.say) if isinstance(first, ModelRunner) else {}
+                now = describe_run(sweep, identities, models, system, self.command, self.redactor)
+                with directory.open_journal() as journal:
+                    tally = self._tally(now, retry_failed)
+                    write_start(directory, tally.manifest, identities)
+                    resources = {arm.name: resources_of(arm) for arm in sweep.arms}
+                    watch = DeviceWatch(
+                        sweep, tally, runners, resources, directory.log_dir, self.say
+                    )
+
+                    def record(job: Job) -> None:
+                        journal.append(self._without_secrets(job))
+
+                    with closing(watch), observer_of(tally) as observer:
+                        Loop(sweep, tally, runners, record, observer, watch).run()
+        finally:
+            self.redactor.files_under(directory.log_dir)
+
+    def _tally(self, now: Manifest, retry_failed: bool) -> Tally:
+        if not self.directory.manifest_file.exists():
+            return Tally(now)
+        tally = Tally(self.directory.read_manifest(), self.directory.read_jobs())
+        refuse_changes(tally, now)
+        tally.manifest = continued(tally.manifest, now, tally.worked)
+        reopen(tally, now.system["host"], retry_failed)
+        return tally
+
+    def _without_secrets(self, job: Job) -> Job:
+        if job.status == "ok":
+            return job
+        return job.model_copy(
+            update=self.redactor.tree({"cause": job.cause, "excerpt": job.excerpt})
+        )
