@@ -20,12 +20,21 @@ class Change(Record):
     before: Any
     after: Any
 
+    @property
+    def is_stated_twice(self) -> bool:
+        return self.before is not None and self.after is not None
+
 
 def find_changes(before: Source, after: Source, pairs: Iterable[Pair]) -> list[Change]:
     """An area that only one side records has no changes, rather than nothing but changes."""
     changes: list[Change] = []
     if before.system and after.system:
-        changes += _differences("machine", flatten(before.system), flatten(after.system))
+        are_alike = bool(before.runs) == bool(after.runs)
+        changes += (
+            change
+            for change in _differences("machine", flatten(before.system), flatten(after.system))
+            if change.is_stated_twice or (are_alike and change.key not in OF_THE_MACHINE)
+        )
     if before.runs and after.runs:
         changes += _differences("config", _config(before), _config(after))
         old, new = _identities(before), _identities(after)
@@ -76,6 +85,6 @@ def _of_rows(pair: Pair) -> Iterator[Change]:
     # A table states fewer settings than JSON does, and that is no change of them.
     are_alike = ("model_size" in old.settings) == ("model_size" in new.settings)
     for change in _differences("config", old.settings, new.settings):
-        if are_alike or None not in (change.before, change.after):
+        if are_alike or change.is_stated_twice:
             is_machine = change.key in OF_THE_MACHINE
             yield change.model_copy(update={"area": "machine"}) if is_machine else change

@@ -3,7 +3,7 @@
 import re
 
 _TEST = re.compile(
-    r"(?:pp(?P<prompt>\d+))?\+?(?:tg(?P<generated>\d+))?(?:@(?:d|pp)(?P<depth>\d+))?"
+    r"(?:pp(?P<prompt>\d{1,9}))?\+?(?:tg(?P<generated>\d{1,9}))?(?:@(?:d|pp)(?P<depth>\d{1,9}))?"
 )
 _FILE_ENDING = re.compile(r"(?:-\d{5}-of-\d{5})?(?:\.gguf)?$", re.IGNORECASE)
 

@@ -69,4 +69,6 @@ def parse(document: Document) -> SavedArm:
 
 
 def _scalar(value: Any) -> Scalar:
-    return value if isinstance(value, Scalar) else json.dumps(value, sort_keys=True)
+    if isinstance(value, bool):
+        return value
+    return values.setting(value) if isinstance(value, Scalar) else json.dumps(value, sort_keys=True)

@@ -13,10 +13,13 @@ from orchestrator.readers.records import Record
 from orchestrator.vocabulary import Params
 
 _TABLES = ("test_backend_ops",)
+_UNNAMED = "ggml"
 _BACKEND = re.compile(r"\s*Backend \d+/\d+: *(\S.*)")
 _DEVICE = re.compile(r"\s*Device description: *(\S.*)")
 _OPERATION = re.compile(r"\s*([A-Z][A-Z0-9_]*)\(((?:\w+=.*?)?)\):")
 _TIMING = re.compile(r"\bruns\s+-\s+([\d.,]+)\s+us/run")
+_CHECKED = re.compile(r"^ *[A-Z_0-9]+\(.*\):.*\b(?:OK|FAIL|SUPPORTED)$", re.MULTILINE)
+_STARTED = re.compile(r"^Backend \d+/\d+:", re.MULTILINE)
 _WORK = re.compile(r"-\s+([\d.,]+)\s+([kMGT]?)FLOP/run")
 _BANDWIDTH = re.compile(r"-\s+([\d.,]+)\s+GB/s")
 _PARAMETER = re.compile(r"(\w+)=((?:\[[^\]]*\]|[^,])*)")
@@ -45,7 +48,8 @@ def read(document: Document) -> Reading | None:
         raise UsageError(_NO_TIMINGS)
     else:
         rows = list(_from_console(document.text)) if "):" in document.text else []
-        if not rows and re.search(r"^Backend \d+/\d+:", document.text, re.MULTILINE):
+        is_its_log = _CHECKED.search(document.text) or (not rows and _STARTED.search(document.text))
+        if is_its_log and not any(row.value for row in rows):
             raise UsageError(_NO_TIMINGS)
     notes = [_SWAPPED] if any(_is_swapped(row.case) for row in rows) else []
     notes += [_CONVERTED] if any("gb_per_sec" in row.figures for row in rows) else []
@@ -66,7 +70,7 @@ def _case(operation: str, parameters: str) -> Params:
 
 
 def _from_console(text: str) -> Iterator[Measurement]:
-    row: dict[str, Any] = {"arm": "ggml", **SECONDS}
+    row: dict[str, Any] = {"arm": _UNNAMED, **SECONDS}
     case = None
     has_rows = False
     for number, line in enumerate(text.split("\n"), start=1):
@@ -80,7 +84,7 @@ def _from_console(text: str) -> Iterator[Measurement]:
         if case and (outcome := _outcome(line, f"line {number}")):
             yield Measurement(case=case, **row, **outcome)
             case, has_rows = None, True
-    if not has_rows:
+    if not has_rows and row["arm"] == _UNNAMED:
         return
     if failure := classify(text, has_rows=True):
         if failure.status != "cpu_fallback":
@@ -136,7 +140,7 @@ def _from_record(record: Record, where: str) -> Measurement:
         outcome = _timed(figure("time_us")) | {key: rate for key, rate in rates.items() if rate}
     return Measurement(
         case=_case(str(record.get("op_name")), str(record.get("op_params") or "")),
-        arm=str(record.get("backend_name") or "ggml"),
+        arm=str(record.get("backend_name") or _UNNAMED),
         device=str(record.get("device_description") or "") or None,
         settings={"build_commit": str(commit)} if (commit := record.get("build_commit")) else None,
         **SECONDS,

@@ -15,7 +15,7 @@ SECONDS: dict[str, Any] = {"metric": "seconds", "unit": "s", "better": "lower"}
 LARGEST_FILE_MIB = 64
 _EXCERPT_LINES = 20
 _EXCERPT_WIDTH = 300
-_COLOURS_AND_QUOTING = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^(?: *> ?)+", re.MULTILINE)
+_DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^(?: *+> ?)++|^```\w*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Document:
 
     @classmethod
     def load(cls, path: Path) -> "Document":
+        if re.search("[\ud800-\udfff]", str(path)):
+            raise UsageError("has a name that is not valid UTF-8. Rename it.")
         limit = LARGEST_FILE_MIB * 2**20
         if path.stat().st_size <= limit:
             with path.open("rb") as file:  # a pipe has no size until it is read
@@ -37,9 +39,9 @@ class Document:
 
     @cached_property
     def text(self) -> str:
-        """With plain newlines, and without terminal colours or the `> ` of a quotation."""
+        """With plain newlines, and without terminal colours, code fences or quoting."""
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
-        return _COLOURS_AND_QUOTING.sub("", "\n".join(text.splitlines()))
+        return _DECORATION.sub("", "\n".join(text.splitlines()).replace("\xa0", " "))
 
     @cached_property
     def json_object(self) -> dict[str, Any]:

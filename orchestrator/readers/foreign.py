@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from orchestrator.analysis.result import OF_THE_MACHINE, Measurement, Note, Result
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import against_first
@@ -23,6 +25,7 @@ from orchestrator.readers.arm_names import distinguish
 from orchestrator.readers.document import Document, Reading, why_not_json
 from orchestrator.readers.llama_rows import FileName
 from orchestrator.readers.merge import common, joint_id
+from orchestrator.readers.records import is_sqlite
 
 SYSTEM_STATE = "system-state.json"
 EXPECTED = (
@@ -31,6 +34,7 @@ EXPECTED = (
 )
 # llama-bench comes last: it also claims logs that hold nothing but ggml's banner.
 _READERS = (summary, hyperfine, abba_arm, backend_ops, kernel_explorer, llama_bench)
+_OPENING = 256
 _UNPAIRED = Note(
     kind="unpaired",
     text="hyperfine runs one command after the other, so drift may explain any difference. "
@@ -55,19 +59,24 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except UsageError as error:
         raise type(error)(f"{path}: {error}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror or error}.") from None
 
 
 def read_file(document: Document) -> ForeignFile:
-    reading = next(filter(None, (reader.read(document) for reader in _READERS)), None)
+    is_binary = "\0" in document.text[:_OPENING] and not is_sqlite(document)
+    readings = (reader.read(document) for reader in _READERS if not is_binary)
+    reading = next(filter(None, readings), None)
     if reading is None:
         raise NoResultsError(_why_no_results(document))
     source = {"source": str(document.path)}
     reading.measurements = [row.model_copy(update=source) for row in reading.measurements]
     # A name that states model and backend is part of the content.
     name = document.path.name if FileName.parse(document.path) else ""
-    digest = hashlib.sha256(name.encode(errors="replace") + document.data).hexdigest()
+    digest = hashlib.sha256(name.encode() + document.data).hexdigest()
     return ForeignFile(digest, reading)
 
 
@@ -76,7 +85,8 @@ def _why_no_results(document: Document) -> str:
         return "is empty."
     if document.data.startswith((b"PK\3\4", b"\x1f\x8b")):
         return "is an archive or a workbook. Unpack it, or save it as CSV."
-    if document.text.lstrip().startswith("{") and (reason := why_not_json(document.text)):
+    is_meant_as_json = document.text.lstrip().startswith("{") or document.path.suffix == ".json"
+    if is_meant_as_json and (reason := why_not_json(document.text)):
         return reason
     return "holds no results."
 

@@ -15,9 +15,11 @@ def read(document: Document) -> Reading | None:
 
 
 def _row(result: dict[str, Any], where: str) -> Measurement:
-    row: dict[str, Any] = {"case": {}, "arm": str(result["command"]), **SECONDS}
+    if not result["command"]:
+        raise UsageError(f"{where} has no command.")
+    row: dict[str, Any] = {"case": {}, "arm": str(result["command"]).strip(), **SECONDS}
     codes = result.get("exit_codes")
-    if isinstance(codes, list) and (bad := [code for code in codes if code != 0]):
+    if isinstance(codes, list) and (bad := [code for code in codes if values.setting(code) != 0]):
         ending = "a signal" if bad[0] is None else f"exit {bad[0]}"
         cause = f"{len(bad)} of {len(codes)} runs ended with {ending}"
         return Measurement(**row, status="runtime_error", cause=cause)

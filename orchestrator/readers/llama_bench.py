@@ -34,30 +34,29 @@ def _runs(document: Document) -> Iterator[tuple[str, Records]]:
         return
     text = document.text
     tables = [("\n".join(run.lines), run.records) for run in llama_markdown.runs(text)]
-    folded = text.lower()
-    if "avg_ts" in folded or "build_commit" in folded or "t/s" in folded:
-        has_table = any(found.rows for _, found in tables)
-        for found in _other_formats(text, has_table):
-            # `-o json -oe md` logs each result twice, and the table is the rounded copy.
-            if found.rows or (found.found and not has_table):
-                yield text, found
-                return
+    has_table = any(found.rows for _, found in tables)
+    for found in _other_formats(text, has_table):
+        # `-o json -oe md` logs each result twice, and the table is the rounded copy.
+        if found.rows or (found.found and not has_table):
+            yield text, found
+            return
     yield from tables
 
 
 def _other_formats(text: str, has_table: bool) -> Iterator[Records]:
-    if "{" in text:
+    folded = text.lower()
+    if '"avg_ts"' in folded or '"build_commit"' in folded:
         yield records.from_json(text, "avg_ts")
-    if "insert" in text.lower() or "create table" in text.lower():
+    if "insert" in folded or "create table" in folded:
         yield records.from_sql(text, _TABLES)
-    if "avg_ts" in text.lower():
-        yield records.from_csv(text, ["avg_ts"])
-    elif not has_table and re.search(r"test\"? *[,;\t] *\"?t/s", text, re.IGNORECASE):
-        yield records.from_csv(text, ["t/s"])  # a table that went through a spreadsheet
+    if "avg_ts" in folded or "avg ts" in folded:
+        yield records.from_csv(text, "avg_ts")
+    elif not has_table and re.search(r'test"? *[,;\t] *"?t/s', folded):
+        yield records.from_csv(text, "t/s")  # a table that went through a spreadsheet
 
 
 def _is_failed_start(document: Document, name: FileName | None) -> bool:
-    if records.is_sqlite(document) or "\0" in document.text:
+    if records.is_sqlite(document):
         return False
     text = document.text
     if _OWN_WORDS.search(text) or any(map(llama_markdown.BANNER.match, text.split("\n"))):

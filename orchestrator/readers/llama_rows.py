@@ -93,7 +93,7 @@ def row_fields(record: Record, where: str, name: FileName | None) -> dict[str, A
 
 def _backend(record: Record) -> str:
     if "backends" in record:
-        return str(record["backends"])
+        return str(record["backends"]).strip()
     flags = _OLD_BACKEND_FLAGS.items()
     return next((name for key, name in flags if values.setting(record.get(key)) == 1), "CPU")
 
@@ -103,7 +103,7 @@ def _from_table(record: Record, where: str) -> tuple[str, dict[str, Any]]:
     if test is None:
         raise UsageError(f"{where}: test should be like pp512, not {record.get('test')!r}.")
     # What stands for ± depends on the code pages that the log went through.
-    match = _MEAN_AND_DEVIATION.fullmatch(record["t/s"])
+    match = _MEAN_AND_DEVIATION.fullmatch(str(record["t/s"]))
     if match is None:
         return name_of_test(*test), {"value": None}
     return name_of_test(*test), {

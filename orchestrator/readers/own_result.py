@@ -2,8 +2,6 @@
 
 import hashlib
 
-from pydantic import ValidationError
-
 from orchestrator.analysis.result import Result
 from orchestrator.analysis.source import Source
 from orchestrator.errors import UsageError
@@ -17,11 +15,7 @@ def is_own_result(document: Document) -> bool:
 
 
 def read_own_result(document: Document) -> Source:
-    try:
-        result = Result.model_validate({"name": document.path.stem} | document.json_object)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise UsageError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+    result = Result.model_validate({"name": document.path.stem} | document.json_object)
     if result.format > FORMAT:
         raise UsageError(f"has format {result.format}, which needs a newer orchestrator.")
     if not result.measurements:
@@ -30,6 +24,9 @@ def read_own_result(document: Document) -> Source:
         stated = [value for value in (row.value, row.low, row.high) if value is not None]
         if stated or row.status == "ok":
             values.samples([row.value, *stated], f"measurements[{index}].value")
+    for index, own in enumerate(result.comparisons):
+        if stated := [value for value in (own.speedup, own.low, own.high) if value is not None]:
+            values.samples(stated, f"comparisons[{index}].speedup")
     rows = [
         row.model_copy(update={"source": row.source or str(document.path)})
         for row in result.measurements

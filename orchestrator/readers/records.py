@@ -14,6 +14,7 @@ from orchestrator.readers.document import Document, lower_keys
 
 Record = dict[str, Any]
 
+_MODEL_COLUMNS = ("model", "model_type", "model_filename")
 _FLAT_OBJECT = re.compile(r'\{(?:[^{}"]++|"(?:[^"\\\n]++|\\.)*+")*+\}')
 _INSERT = re.compile(r"insert\s+into\s+(\w+)\s*(?:\(([^()]*)\)\s*values\s*\((.*)\)\s*;)?", re.I)
 
@@ -46,27 +47,22 @@ def from_json(text: str, key: str) -> Records:
     return records
 
 
-def from_csv(text: str, keys: Collection[str]) -> Records:
-    """The lines under a header that has one of these keys."""
+def from_csv(text: str, key: str) -> Records:
+    """The lines under a header that has this key."""
     records = Records()
     header: list[str] = []
     delimiter = ","
-    for number, line in enumerate(text.split("\n"), start=1):
-        if any(key in line.lower() for key in keys):
-            candidate = max(",;\t|", key=line.count)
-            names = [name.strip().lower() for name in _cells(line, candidate)]
-            if len(names) > 2 and not set(keys).isdisjoint(names):
-                header, delimiter, records.found = names, candidate, True
-                while not header[-1]:
-                    header.pop()
-                continue
+    for number, line in _csv_lines(text):
+        if found := _csv_header(line, key):
+            (header, delimiter), records.found = found, True
+            continue
         if not header:
             continue
         cells = [cell.strip() for cell in _cells(line, delimiter)]
-        if sum(map(bool, cells)) <= len(header) // 2:
-            if line.startswith('"') and line.count('"') % 2:
-                records.damage = f"line {number} is cut off"
-        elif len(cells) < len(header) or line.count('"') % 2:
+        is_open = line.count('"') % 2 == 1
+        if sum(map(bool, cells)) <= len(header) // 2 and not (is_open and line.startswith('"')):
+            continue  # stderr, or an empty row
+        if is_open or len(cells) < len(header):
             records.damage = f"line {number} is cut off"
         elif any(cells[len(header) :]):
             raise UsageError(
@@ -74,8 +70,30 @@ def from_csv(text: str, keys: Collection[str]) -> Records:
                 f"A value may hold an unquoted {delimiter!r}."
             )
         else:
-            records.rows.append((f"line {number}", dict(zip(header, cells, strict=False))))
+            record = dict(zip(header, cells, strict=False))
+            names = [record[name] for name in _MODEL_COLUMNS if name in record]
+            if any(names) or not names:  # a row of totals names no model
+                records.rows.append((f"line {number}", record))
     return records
+
+
+def _csv_lines(text: str) -> Iterator[tuple[int, str]]:
+    """A quoted value may hold a line break, but one stray quote must not swallow the log."""
+    lines = text.split("\n")
+    for index, line in enumerate(lines):
+        following = lines[index + 1] if index + 1 < len(lines) else ""
+        if line.count('"') % 2 and following.count('"') % 2:
+            line, lines[index + 1] = f"{line} {following}", ""
+        yield index + 1, line
+
+
+def _csv_header(line: str, key: str) -> tuple[list[str], str] | None:
+    if key not in line.lower().replace(" ", "_"):
+        return None
+    delimiter = max(",;\t|", key=line.count)
+    cells = _cells(line.rstrip(delimiter), delimiter)
+    names = [name.strip().lower().replace(" ", "_") for name in cells]
+    return (names, delimiter) if len(names) > 2 and key in names else None
 
 
 def from_sql(text: str, tables: Collection[str]) -> Records:
@@ -87,6 +105,8 @@ def from_sql(text: str, tables: Collection[str]) -> Records:
         match = _INSERT.search(line)
         if match is None or match[1].lower() not in tables:
             continue
+        if re.match(r"\s*[\u2018\u2019]", match[3] or ""):
+            raise UsageError(f"line {number} has curly quotes, where SQL needs straight ones.")
         names = [name.strip().lower() for name in (match[2] or "").split(",")]
         cells = _cells(match[3] or "", ",", quote="'")
         if len(names) == len(cells):

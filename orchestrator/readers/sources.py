@@ -25,6 +25,8 @@ from orchestrator.readers.own_result import is_own_result, read_own_result
 
 OnSkip = Callable[[str], None]
 
+_MLFLOW_COPIES = ("mlartifacts", "mlruns")
+
 
 def read_sources(paths: Sequence[Path], on_skip: OnSkip) -> list[Source]:
     """One source per path. `on_skip` gets a line about each file that is passed over."""
@@ -110,7 +112,7 @@ class _Found:
 
 
 def _walk(directory: Path, on_skip: OnSkip) -> Iterator[Path]:
-    """Files and stored runs, by name. Hidden ones are left out."""
+    """Files and stored runs, by name. Hidden ones, and MLflow's copies, are left out."""
     try:
         with os.scandir(directory) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
@@ -119,7 +121,7 @@ def _walk(directory: Path, on_skip: OnSkip) -> Iterator[Path]:
         return
     for entry in entries:
         path = directory / entry.name
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") or entry.name in _MLFLOW_COPIES:
             continue
         if entry.is_file() or (entry.is_dir() and is_stored(path)):
             yield path

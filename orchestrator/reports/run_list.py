@@ -54,7 +54,9 @@ def _describe_runs(root: Path, on_skip: Callable[[str], None]) -> Iterator[dict[
             yield {
                 "path": str(path),
                 "name": ", ".join(dict.fromkeys(manifest.name for manifest in manifests)),
-                "created": min(m.created for m in manifests).astimezone().isoformat("T", "seconds"),
+                "created": min(m.created for m in manifests)
+                .astimezone()
+                .isoformat("T", "microseconds"),
                 "cases": len({case.key for manifest in manifests for case in manifest.cases}),
                 "arms": len({arm.name for manifest in manifests for arm in manifest.arms}),
             }
