@@ -17,3 +17,11 @@ def _isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("COLUMNS", "100")
+
+
+@pytest.fixture
+def model_cache(tmp_path_factory, monkeypatch):
+    """Synthetic models go here, once, and not into the user's cache."""
+    cache = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    return cache

@@ -6,9 +6,11 @@ import platform
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -112,3 +114,48 @@ def scripted_run(script, path="run", **sweep):
     with directory.open_journal() as journal:
         Loop(sweep, tally, runners, journal.append, Unobserved()).run()
     return read_stored(directory.path)
+
+
+def write_sweep(name="mine", folder="conf", **config):
+    """A user's sweep file. Returns the arguments that run it."""
+    path = Path(folder, "sweep", f"{name}.yaml")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    config = {"tracking": {"enabled": False}} | config
+    path.write_text("# @package _global_\n" + yaml.safe_dump(config, sort_keys=False))
+    return ["-cd", str(Path(folder).resolve()), f"+sweep={name}"]
+
+
+def write_script(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(f"#!/bin/sh\n{text}\n")
+    Path(path).chmod(0o755)
+    return str(Path(path).resolve())
+
+
+def start_cli(*arguments, **options):
+    command = [*ORCHESTRATOR, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, text=True, **pipes | options)
+
+
+def wait_until(condition, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.005)
+
+
+def line_count(path):
+    return Path(path).read_bytes().count(b"\n") if Path(path).exists() else 0
+
+
+def processes_with(word):
+    """The live ones that have it in their command line."""
+    everyone = psutil.process_iter(["cmdline"])
+    return [process for process in everyone if word in " ".join(process.info["cmdline"] or ())]
+
+
+def by_arm(run_dir):
+    """The measurements of a sweep with one case."""
+    rows = read_stored(Path(run_dir)).result.measurements
+    return {row.arm: row for row in rows if row.stage is None}
