@@ -1,0 +1,173 @@
+"""A real `mlflow server`, started by `orchestrator ui`: as a tracking server, and in a browser."""
+
+import os
+import signal
+import subprocess
+import time
+import urllib.request
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from orchestrator.analysis.stored import read_stored
+from orchestrator.tracking import tracker
+from orchestrator.tracking.tracker import Tracker
+from tests.mlflow_support import (
+    assert_store_matches,
+    shared_store,
+    stored_runs,
+    twice_as_fast,
+    unused_port,
+    write_here,
+)
+from tests.support import ORCHESTRATOR, call_cli, need_program, scripted_run
+
+MODEL = "<script>document.title='x'</script>|*b*"
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+class Server:
+    def __init__(self, folder):
+        self._folder = folder
+        self._port = unused_port()
+        self.uri = f"http://127.0.0.1:{self._port}"
+
+    def start(self):
+        command = [*ORCHESTRATOR, "ui", "--uri", shared_store(), "--port", str(self._port)]
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("MLFLOW_")}
+        with (self._folder / "stdout").open("w+") as stdout:
+            self.process = subprocess.Popen(
+                command, cwd=self._folder, env=environment, stdout=stdout, start_new_session=True
+            )
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), urllib.request.urlopen(f"{self.uri}/health"):
+                self.start_page = (self._folder / "stdout").read_text().splitlines()[1]
+                return
+            time.sleep(0.1)
+        self.kill()
+        pytest.fail("the server did not start")
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    """The newest in the store, so that `ui` opens on its experiment."""
+
+    def script(case, arm):
+        outcome = twice_as_fast(case, "a" if arm == "dense" else arm)
+        samples = [seconds * case["k"] / 1000 for seconds in outcome.samples]
+        return replace(outcome, samples=samples, facts={"flops": 2e3 * case["k"]})
+
+    cases = [{"model": MODEL, "m": 1, "n": 64, "k": k} for k in (1000, 2000, 4000)]
+    plan = {"min_blocks": 4, "max_blocks": 4}
+    path = tmp_path_factory.mktemp("sweep")
+    source = scripted_run(script, path, arms=("dense", "tuned"), cases=cases, plan=plan)
+    write_here(source, shared_store(), "in a browser")
+    return source
+
+
+@pytest.fixture(scope="module")
+def server(sweep, tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("server"))
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="module")
+def page(server):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=need_program("chromium"), args=CHROMIUM_FLAGS
+        )
+        page = browser.new_page(viewport={"width": 2200, "height": 1200})
+        # MLflow's assistant looks for language models on this machine.
+        page.route("**/mlflow/assistant/**", lambda route: route.abort())
+        expect.set_options(timeout=60_000)
+        yield page
+        browser.close()
+
+
+def test_the_server_listens_on_loopback_alone_with_telemetry_off(server):
+    processes = psutil.Process(server.process.pid).children(recursive=True)
+    listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+    assert {p.environ()["MLFLOW_DISABLE_TELEMETRY"] for p in processes} == {"true"}
+
+
+def test_the_printed_address_shows_each_measurement_with_its_verdict(server, page):
+    page.goto(server.start_page)
+    expect(page.get_by_role("link", name=f"tuned · {MODEL} 1×64×2000")).to_be_visible()
+    verdicts = page.get_by_role("gridcell").filter(has_text="faster")
+    expect(verdicts).to_have_count(3)
+    speedups = page.locator('[role=gridcell][col-id="metrics.`speedup`"]').all_inner_texts()
+    assert sorted(round(float(text)) for text in speedups) == [1, 1, 1, 2, 2, 2]
+
+
+def test_the_charts_show_throughput_by_arm_and_latency_against_k(server, page):
+    page.goto("about:blank")
+    page.goto(f"{server.start_page}&compareRunsMode=CHART")
+    cards = page.get_by_test_id("experiment-view-compare-runs-card")
+    bars = cards.filter(has_text="gflops").locator(".bartext")
+    expect(bars).to_have_count(6)
+    assert sorted(round(float(text)) for text in bars.all_text_contents()) == [1, 1, 1, 2, 2, 2]
+
+    points = cards.filter(has_text="k vs. microseconds").locator(".scatterlayer .point")
+    expect(points).to_have_count(6)
+    left, middle, right = sorted({round(point.bounding_box()["x"]) for point in points.all()})
+    assert right - middle == pytest.approx(2 * (middle - left), abs=3)  # k is a number to it
+    assert len({point.evaluate("point => point.style.fill") for point in points.all()}) == 2
+
+
+def test_the_sweeps_page_holds_the_verdict_table_with_names_as_text(server, page, sweep):
+    [parent], _ = stored_runs(server.uri, sweep.id)
+    page.goto(f"{server.uri}/#/experiments/{parent.info.experiment_id}/runs/{parent.info.run_id}")
+    table = page.locator("pre", has_text="verdict")
+    expect(table).to_contain_text(f"model={MODEL}")
+    rows = [line.split() for line in table.text_content().splitlines()]
+    assert sum(row[:1] == ["tuned"] and "faster" in row for row in rows) == 3
+
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text("jobs.jsonl").first).to_be_visible()
+
+
+def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(tracker, "FIRST_UPDATE_S", 0)
+    monkeypatch.setattr(tracker, "LARGEST_SHARE", float("inf"))
+    warnings, jobs = [], []
+    tracking = Tracker(server.uri, "stopped", warnings.append)
+
+    def script(case, arm):
+        if len(jobs) in (4, 8):  # after the first block, and after the second
+            tracking.update(lambda: read_stored(tmp_path / "run"))
+        if len(jobs) == 4:
+            [parent], children = stored_runs(server.uri, read_stored(tmp_path / "run").id)
+            assert [run.info.status for run in (parent, *children)] == ["RUNNING"] * 3
+            server.kill()
+        jobs.append(arm)
+        return twice_as_fast(case, arm)
+
+    source = scripted_run(script, plan={"min_blocks": 3, "max_blocks": 3})
+    assert source.is_finished
+    tracking.close()
+    assert "Connection refused" in warnings[0]
+    command = warnings[1].split("`")[1].split()
+
+    server.start()
+    status, out, _ = call_cli(capsys, *command[1:])
+    assert (status, out) == (0, f"{source.path}: 3 runs updated\n")
+    assert_store_matches(source.path, server.uri)
