@@ -13,6 +13,7 @@ from pathlib import Path
 from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.outcome import Outcome
 from orchestrator.vocabulary import case_key, describe
+from tests.support import scripted_run
 
 _NOISE = random.Random(0)
 
@@ -96,6 +97,13 @@ def twice_as_fast(case, arm):
     """A script for `scripted_run`: every arm but `a` takes half the time, with a little noise."""
     seconds = 2e-3 if arm == "a" else 1e-3
     return Outcome(samples=[seconds * _NOISE.uniform(1, 1.02) for _ in range(3)], warmup=[0.5])
+
+
+def small_run(path="run", **sweep):
+    """One block. A report is there already, as drawing one takes a second."""
+    source = scripted_run(twice_as_fast, path, plan={"min_blocks": 1, "max_blocks": 1}, **sweep)
+    source.runs[0].directory.write("report.html", "<p>report</p>")
+    return source
 
 
 def unused_port():

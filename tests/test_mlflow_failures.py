@@ -15,16 +15,16 @@ import pytest
 
 from orchestrator.tracking import tracker
 from orchestrator.tracking.patience import Patience
-from orchestrator.tracking.store import display_uri, sqlite_path, store_uri, without_credentials
+from orchestrator.tracking.store import display_uri, sqlite_path, store_uri, without_secrets
 from orchestrator.tracking.tracker import Tracker
 from orchestrator.tracking.writer import sole_writer
-from tests.mlflow_support import shared_store, twice_as_fast, unused_port
-from tests.support import ORCHESTRATOR, scripted_run
+from tests.mlflow_support import shared_store, small_run, unused_port
+from tests.support import ORCHESTRATOR
 
 
 @pytest.fixture
 def source():
-    return scripted_run(twice_as_fast, plan={"min_blocks": 1, "max_blocks": 1})
+    return small_run()
 
 
 def seconds_spent(call_s, calls, *, start_up_s=3.0, any_pace=False):
@@ -87,12 +87,16 @@ def test_a_dead_server_costs_a_warning_and_no_more_updates(source, monkeypatch):
 
 def test_a_locked_database_is_given_up_and_leaves_no_process(source, monkeypatch):
     monkeypatch.setattr(tracker, "_ALLOWANCE_S", 1)
+    monkeypatch.setattr(tracker, "FIRST_UPDATE_S", 0)
     uri, warnings = shared_store(), []
     before = set(psutil.Process().children())
     with closing(sqlite3.connect(sqlite_path(uri))) as other:
         other.execute("BEGIN EXCLUSIVE")
-        assert not Tracker(uri, "orchestrator", warnings.append).finish(source)
-    assert "locked" in warnings[0]
+        sweep = Tracker(uri, "orchestrator", warnings.append)
+        sweep.update(lambda: source)
+    assert not sweep.finish(source)  # the time for it is spent
+    assert all("locked" in warning for warning in warnings)
+    assert "orchestrator sync" in warnings[1]
     assert set(psutil.Process().children()) <= before
 
 
@@ -135,13 +139,13 @@ def test_credentials_reach_the_server_and_no_message(source, monkeypatch):
     [
         ("https://me:p%40ss@mlflow.test/x", "https://mlflow.test/x"),
         ("postgresql://me:p@ss@db.test/runs?password=p@ss", "postgresql://db.test/runs"),
-        ("mysql://db.test/runs?password=p@ss", "mysql://db.test/runs"),
+        ("mysql://db.test/runs?password=p@ss&ssl=1", "mysql://db.test/runs?ssl=1"),
         ("sqlite:////home/me@work/mlflow.db", "sqlite:////home/me@work/mlflow.db"),
     ],
 )
 def test_a_uri_is_shown_without_credentials(uri, shown):
     assert display_uri(uri) == shown
-    assert without_credentials(f"cannot open {uri}", uri) == f"cannot open {shown}"
+    assert without_secrets(f"cannot open {uri}", uri) == f"cannot open {shown}"
 
 
 def test_the_store_is_the_configured_one_else_the_environments_else_the_default(monkeypatch):

@@ -20,6 +20,7 @@ from tests.mlflow_support import (
     client_for,
     history,
     shared_store,
+    small_run,
     stored_runs,
     twice_as_fast,
     write_here,
@@ -64,8 +65,10 @@ def test_a_sweep_is_a_parent_with_a_child_per_case_and_arm(uri):
     assert_store_matches(source.path, uri)
     [parent], _ = stored_runs(uri, source.id)
     assert parent.data.metrics["verdicts.faster"] == 1
-    [line] = [x for x in parent.data.tags["mlflow.note.content"].splitlines() if "faster" in x]
-    assert line.split()[0] == "b"
+    description = parent.data.tags["mlflow.note.content"].splitlines()
+    answer, row = (line for line in description if "faster" in line)
+    assert answer.startswith("b is faster than a")
+    assert row.split()[0] == "b"
     child = by_arm(uri, source)["b"]
     assert child.info.run_name == "b · 1×64×128 symmetric=true"
     expected = {"sweep": "gemv", "model": "gemv", "backend": "b", "shape": "1×64×128", "k": "128"}
@@ -81,7 +84,7 @@ def test_a_sweep_is_a_parent_with_a_child_per_case_and_arm(uri):
 
 
 def test_the_runs_own_files_are_attached_and_nothing_else(uri):
-    source = scripted_run(twice_as_fast, plan=blocks(1))
+    source = small_run()
     for name in ("logs/b/worker.log", "sources/k.cl", "report.html", "id_rsa"):
         source.runs[0].directory.write(name, name)
     write_here(source, uri)
@@ -113,7 +116,7 @@ def test_stages_and_long_series_arrive_whole(uri):
 
 def test_a_users_key_gives_way_to_a_fixed_name_and_loses_nothing():
     case = {"model": "a|b", "test": "pp512 @ d1024", "seed": 7, "size[0]": 3}
-    source = scripted_run(twice_as_fast, cases=[case], seed=1, plan=blocks(1))
+    source = small_run(cases=[case], seed=1)
     child = record_of(source).children[1]
     assert child.name == "b · a|b pp512 @ d1024 seed=7 size[0]=3"
     expected = {"model": "a|b", "shape": "pp512 @ d1024", "seed": "1", "case.seed": "7"}
@@ -121,7 +124,7 @@ def test_a_users_key_gives_way_to_a_fixed_name_and_loses_nothing():
 
 
 def test_a_large_system_state_is_in_every_run(uri):
-    source = scripted_run(twice_as_fast, plan=blocks(1))
+    source = small_run()
     manifest = read_json(source.path / "manifest.json")
     manifest["system"] |= {"gpus": [{"name": "x"}], "cpu": {f"key{i}": i for i in range(230)}}
     (source.path / "manifest.json").write_text(json.dumps(manifest))
@@ -133,7 +136,7 @@ def test_a_large_system_state_is_in_every_run(uri):
 
 
 def test_a_table_too_long_for_the_description_points_to_the_report():
-    source = scripted_run(twice_as_fast, cases=[{"n": n} for n in range(70)], plan=blocks(1))
+    source = small_run(cases=[{"n": n} for n in range(70)])
     record = record_of(source)
     description = record.parent.tags["mlflow.note.content"]
     assert len(description) <= 8000
@@ -160,7 +163,7 @@ def test_a_repeated_write_changes_nothing_and_keeps_a_users_edits(uri):
 
 def test_a_write_stopped_after_any_call_is_completed_by_the_next(uri):
     for calls in itertools.count():
-        source = scripted_run(twice_as_fast, f"run{calls}", arms=["a"], plan=blocks(1))
+        source = small_run(f"run{calls}", arms=["a"])
         with suppress(InterruptedError):
             write_here(source, uri, progress=Mock(side_effect=[*range(calls), InterruptedError]))
             break
@@ -187,6 +190,7 @@ def test_a_sweep_runs_then_is_killed_then_finishes_in_the_same_runs(uri):
         assert statuses() == ["RUNNING"] * 3  # the second case has no block yet
     write_here(read_stored(whole.path), uri)
     assert statuses() == ["KILLED"] * 5
+    assert "report.html" in artifact_names(uri, stored_runs(uri, whole.id)[0][0])
     assert_store_matches(whole.path, uri)
 
     with whole.runs[0].directory.open_journal():
@@ -260,9 +264,7 @@ def test_a_case_that_starts_again_on_another_host_gets_new_runs(uri):
 
 
 def test_a_multirun_is_one_parent_whose_late_jobs_join_it(uri):
-    shards = [
-        scripted_run(twice_as_fast, f"multi/{n}", cases=[{"n": n}], plan=blocks(1)) for n in (0, 1)
-    ]
+    shards = [small_run(f"multi/{n}", cases=[{"n": n}]) for n in (0, 1)]
     first = replace(shards[0], path=Path("multi").resolve(), is_finished=False)
     write_here(first, uri)
     assert_store_matches(first, uri)
@@ -280,7 +282,7 @@ def test_a_multirun_is_one_parent_whose_late_jobs_join_it(uri):
 
 
 def test_runs_that_a_user_deleted_stay_deleted(uri):
-    source = scripted_run(twice_as_fast, plan=blocks(1))
+    source = small_run()
     write_here(source, uri)
     client_for(uri).delete_run(by_arm(uri, source)["b"].info.run_id)
     assert write_here(source, uri) == Changes(unchanged=2, left_deleted=1)
@@ -293,7 +295,7 @@ def test_runs_that_a_user_deleted_stay_deleted(uri):
 
 
 def test_a_twin_from_a_request_that_landed_late_is_removed(uri):
-    source = scripted_run(twice_as_fast, plan=blocks(1))
+    source = small_run()
     write_here(source, uri)
     for run in itertools.chain(*stored_runs(uri, source.id)):
         tags = {key: run.data.tags[key] for key in ("kind", "sweep_id", "sync.key")}

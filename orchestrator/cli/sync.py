@@ -3,11 +3,12 @@
 import argparse
 import math
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.analysis.source import Source
-from orchestrator.analysis.stored import read_stored
 from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.readers import read_parts
 from orchestrator.tracking.destination import Destination, destination_of
 from orchestrator.tracking.record import Changes
 from orchestrator.tracking.runs import record_of
@@ -18,7 +19,7 @@ from orchestrator.tracking.writer import Writer, sole_writer
 def main(arguments: list[str]) -> int:
     flags = _parse(arguments)
     by_destination: dict[Destination, list[Source]] = {}
-    for source in map(read_stored, flags.paths):
+    for source in _distinct(flags.paths):
         destination = destination_of(source, flags.uri, flags.experiment)
         by_destination.setdefault(destination, []).append(source)
 
@@ -57,7 +58,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--timeout",
         type=float,
-        default=8.0,
+        default=6.0,
         metavar="SECONDS",
         help="give up on a store that is silent for this long (default: %(default)g)",
     )
@@ -65,6 +66,29 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if not 0 < flags.timeout < math.inf:
         raise UsageError(f"--timeout {flags.timeout:g}: give a number of seconds above 0.")
     return flags
+
+
+def _distinct(paths: list[Path]) -> list[Source]:
+    """Of the copies of one sweep, the one that got furthest."""
+    sources: dict[str, Source] = {}
+    for source in (source for path in paths for source in _sources_at(path)):
+        if source.id not in sources or _journal_size(source) > _journal_size(sources[source.id]):
+            sources[source.id] = source
+    return list(sources.values())
+
+
+def _journal_size(source: Source) -> int:
+    return sum(run.directory.journal_file.stat().st_size for run in source.runs)
+
+
+def _sources_at(path: Path) -> Iterator[Source]:
+    """Each foreign file on its own, so that it is the same source whatever lies beside it."""
+    for part in read_parts([path], _tell):
+        if part.runs or not part.path.is_dir():
+            yield part
+            continue
+        for file in dict.fromkeys(row.source for row in part.result.measurements if row.source):
+            yield from read_parts([Path(file)], _tell)
 
 
 def _write(writer: Writer, source: Source) -> Changes:

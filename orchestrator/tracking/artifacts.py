@@ -18,6 +18,10 @@ def artifacts_of(source: Source, is_live: bool) -> dict[str, Path | str]:
         artifacts["result.json"] = source.result.model_dump_json(indent=2) + "\n"
     if "report.md" not in files or not source.is_finished:
         artifacts["report.md"] = render_markdown(source.result)
+    if source.runs and not is_live and ("report.html" not in files or not source.is_finished):
+        from orchestrator.reports.html.page import source_page  # matplotlib is slow to import
+
+        artifacts["report.html"] = source_page(source, "config")
     return artifacts
 
 

@@ -6,6 +6,7 @@ import textwrap
 from rich.console import Console
 
 from orchestrator.analysis.result import Measurement, Result
+from orchestrator.reports.headline import headline
 from orchestrator.reports.markdown import escape
 from orchestrator.reports.terminal import print_result
 from orchestrator.tracking.text import LONGEST_TAG
@@ -21,10 +22,11 @@ def sweep_description(result: Result, is_live: bool) -> str:
         rows = [row for row in rows if row.status != "incomplete"]
     if not rows:
         return "Nothing is measured yet."
+    answer = ("Still running. So far: " if is_live else "") + escape(headline(result))
     result = result.model_copy(update={"measurements": rows[:_MORE_ROWS_THAN_FIT]})
     screen = io.StringIO()
     print_result(Console(file=screen, width=_WIDTH, color_system=None, emoji=False), result)
-    whole = ("Still running. So far:\n\n" if is_live else "") + _verbatim(screen.getvalue())
+    whole = f"{answer}\n\n{_verbatim(screen.getvalue())}"
     if len(whole) <= LONGEST_TAG:
         return whole
     rest = "\n\nThe rest is in the artifact `report.md`."

@@ -22,7 +22,7 @@ class Patience:
         return now > max(self._granted_until, self._earned_until)
 
     def store_reached(self, now: float) -> None:
-        self._earned_until = now + _FIRST_ANSWER_S
+        self._earned_until = now + (self._allowance_s if self._any_pace else _FIRST_ANSWER_S)
 
     def call_done(self, healthy_s: float, now: float) -> None:
         # Little can be saved up, or a store that turns slow would live on its past.

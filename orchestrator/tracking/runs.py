@@ -73,7 +73,11 @@ class _Builder:
             }
         verdicts = Counter(row.verdict for row in result.comparisons)
         counts = {f"verdicts.{verdict}": verdicts[verdict] for verdict in get_args(Verdict)}
-        tags = {"kind": "sweep", "path": str(source.path), "mlflow.source.name": "orchestrator"}
+        tags = {
+            "kind": "sweep",
+            "path": str(source.path.resolve()),
+            "mlflow.source.name": "orchestrator",
+        }
         return Run(
             key="sweep",
             name=text.run_name(self._name),
@@ -137,7 +141,7 @@ class _Builder:
             "model": own.case.get("model", self._source.result.name),
             "shape": _shape(own),
             "case": describe(own.case) or "none",
-            "backend": own.arm,
+            "backend": own.backend or own.arm,
             "arm": own.arm,
             "stage": own.stage,
             "host": own.host,

@@ -1,9 +1,10 @@
 """Where the MLflow store is, and how to speak of it without giving away its credentials."""
 
 import os
-import re
 from pathlib import Path
 from urllib.parse import unquote
+
+from orchestrator.credentials import USER_INFO, without_credentials
 
 DEFAULT_URI = "sqlite:///outputs/mlflow.db"
 DEFAULT_EXPERIMENT = "orchestrator"
@@ -11,8 +12,6 @@ DEFAULT_EXPERIMENT = "orchestrator"
 TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 
 _SQLITE = "sqlite:///"
-# Up to the last @ before the query, since people do not always escape their passwords.
-_USER_INFO = re.compile(r"(?<=://)((?:[^?]|\?(?!\w+=))*)@")
 _SECRET_VARIABLES = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 
 
@@ -47,18 +46,16 @@ def is_server(uri: str) -> bool:
 
 
 def display_uri(uri: str) -> str:
-    """Without user, password and query, where drivers take a password too."""
-    return uri if sqlite_path(uri) else _USER_INFO.sub("", uri).partition("?")[0]
+    return without_credentials(uri)
 
 
-def without_credentials(text: str, uri: str) -> str:
+def without_secrets(message: str, uri: str) -> str:
     """For messages from MLflow and its drivers, which quote whatever they were given."""
-    text = text.replace(uri, display_uri(uri))
     secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
-    if not sqlite_path(uri) and (user_info := _USER_INFO.search(uri)):
+    if user_info := USER_INFO.search(uri):
         password = user_info[1].split(":", 1)[-1]
         secrets += [password, unquote(password)]
-        text = text.replace(user_info[0], "")
+    message = without_credentials(message)
     for secret in filter(None, secrets):
-        text = text.replace(secret, "***")
-    return text
+        message = message.replace(secret, "***")
+    return message

@@ -15,6 +15,8 @@ LARGEST_SHARE = 0.05
 """Of the sweep's time, for updates."""
 # In all, for a store that fails. With the time to notice, that stays under 10 s.
 _ALLOWANCE_S = 9.0
+# To load MLflow and hear from the store.
+_SHORTEST_TRY_S = 5.5
 
 
 class Tracker:
@@ -24,7 +26,8 @@ class Tracker:
         self._warn = warn
         self._next_update = time.monotonic() + FIRST_UPDATE_S
         self._allowance_s = _ALLOWANCE_S
-        self._left_running: Path | None = None
+        self._given_up: Exception | None = None
+        self._partly_written: Path | None = None
 
     def update(self, source: Callable[[], Source]) -> None:
         """Call it between jobs. It writes only now and then, and never raises."""
@@ -32,13 +35,13 @@ class Tracker:
         if started < self._next_update:
             return
         try:
-            current = source()
-            if self._write(current, self._allowance_s / 2, wait_s=0) is not None:
-                self._left_running = current.path
+            self._write(source(), wait_s=0)
         except Exception as error:  # the measurements go on, whatever the store does
-            self._allowance_s -= min(time.monotonic() - started, self._allowance_s / 2)
             self._next_update = math.inf
-            self._warn(f"{self._failure(error)} The sweep goes on, and tries again at its end.")
+            self._allowance_s -= time.monotonic() - started
+            if self._allowance_s < _SHORTEST_TRY_S:
+                self._given_up = error
+            self._warn(f"{self._failure(error)} The sweep goes on, and nothing is lost.")
         else:
             now = time.monotonic()
             self._next_update = now + max(FIRST_UPDATE_S, (now - started) / LARGEST_SHARE)
@@ -46,17 +49,18 @@ class Tracker:
     def finish(self, source: Source) -> bool:
         """False, after a warning, if the store failed. Never raises."""
         self._next_update = math.inf
-        self._left_running = source.path  # should this write be interrupted
         try:
-            changes = self._write(source, self._allowance_s, wait_s=self._allowance_s / 2)
+            if self._given_up:
+                raise self._given_up
+            changes = self._write(source, wait_s=self._allowance_s - _SHORTEST_TRY_S)
             if changes is None:
                 raise StoreError("another process is writing the same sweep")
         except Exception as error:
+            self._partly_written = None
             command = self._sync_command(source.path)
             self._warn(f"{self._failure(error)} Nothing is lost: `{command}` completes it.")
-            self._left_running = None
             return False
-        self._left_running = None
+        self._partly_written = None
         if changes.left_deleted:
             self._warn("Runs of this sweep were deleted in MLflow, and stay so until restored.")
         return True
@@ -64,17 +68,18 @@ class Tracker:
     def close(self) -> None:
         """For a sweep that stops short. It does not wait for the store."""
         self._next_update = math.inf
-        if path := self._left_running:
-            self._left_running = None
+        if path := self._partly_written:
+            self._partly_written = None
             command = self._sync_command(path)
-            self._warn(f"MLflow has only part of this sweep: `{command}` brings it up to date.")
+            self._warn(f"MLflow lacks the end of this sweep: `{command}` brings it up to date.")
 
-    def _write(self, source: Source, allowance_s: float, wait_s: float) -> Changes | None:
+    def _write(self, source: Source, wait_s: float) -> Changes | None:
         """None if another process is writing the same source."""
         from orchestrator.tracking.runs import record_of
         from orchestrator.tracking.writer import Writer, sole_writer
 
-        deadline = time.monotonic() + allowance_s
+        self._partly_written = source.path
+        deadline = time.monotonic() + self._allowance_s
         with sole_writer(source.path, wait_s) as is_ours:
             if not is_ours:
                 return None

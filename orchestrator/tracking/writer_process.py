@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-from orchestrator.tracking.store import StoreError, without_credentials
+from orchestrator.tracking.store import StoreError, without_secrets
 
 READY = "ready"
 _LONGEST_REASON = 300
@@ -25,7 +25,7 @@ def main() -> None:
     try:
         _serve(uri, experiment, channel, inbox)
     except Exception as error:
-        reason = without_credentials(_reason(error), uri)
+        reason = without_secrets(_reason(error), uri)
         channel.send(StoreError(reason.strip().partition("\n")[0][:_LONGEST_REASON].rstrip(". ")))
 
 
