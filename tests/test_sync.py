@@ -68,6 +68,7 @@ def test_a_folder_synced_again_adds_only_its_new_files(capsys):
     uri, folder = shared_store(), Path("results")
     source = small_run(folder / "run")
     (folder / "qwen__vulkan.log").write_text(LOG.format(100.5))
+    (folder / "system-state.json").write_text('{"kernel": {"param_iommu": "off"}}')
     (folder / "notes.txt").write_text("lunch")
     command = ("sync", folder, "--uri", uri, "--experiment", "folder")
     status, _, err = call_cli(capsys, *command)
@@ -95,6 +96,8 @@ def test_a_folder_synced_again_adds_only_its_new_files(capsys):
     )
     speeds = {run.data.params["backend"]: run.data.metrics["tokens_per_sec"] for run in runs}
     assert speeds == {"vulkan": 100.5, "rocm": 200.5}
+    shared = {"sweep": "results", "system.kernel.param_iommu": "off"}
+    assert runs[0].data.params.items() >= shared.items()
     [log] = client.list_artifacts(runs[0].data.tags["mlflow.parentRunId"], "logs")
     assert log.path == f"logs/qwen__{runs[0].data.params['backend']}.log"
     [timed] = client.search_runs(experiment, "params.backend = 'ls'")

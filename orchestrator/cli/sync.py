@@ -4,11 +4,14 @@ import argparse
 import math
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.analysis.source import Source
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.readers import read_parts
+from orchestrator.readers.foreign import SYSTEM_STATE, read_system_state
 from orchestrator.tracking.destination import Destination, destination_of
 from orchestrator.tracking.record import Changes
 from orchestrator.tracking.runs import record_of
@@ -84,11 +87,16 @@ def _journal_size(source: Source) -> int:
 def _sources_at(path: Path) -> Iterator[Source]:
     """Each foreign file on its own, so that it is the same source whatever lies beside it."""
     for part in read_parts([path], _tell):
-        if part.runs or not part.path.is_dir():
+        if part.runs:
             yield part
-            continue
-        for file in dict.fromkeys(row.source for row in part.result.measurements if row.source):
-            yield from read_parts([Path(file)], _tell)
+        elif part.path.is_dir():
+            for file in dict.fromkeys(row.source for row in part.result.measurements if row.source):
+                yield from _sources_at(Path(file))
+        else:
+            with suppress(UsageError):  # as a rule there is none
+                state = read_system_state(part.path.with_name(SYSTEM_STATE))
+                part = replace(part, system=part.system | state)
+            yield part
 
 
 def _write(writer: Writer, source: Source) -> Changes:

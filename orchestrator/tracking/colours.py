@@ -1,5 +1,6 @@
 """A colour for each arm, which is all that tells runs apart in MLflow's charts."""
 
+import colorsys
 import zlib
 from collections.abc import Iterable
 
@@ -17,3 +18,10 @@ def arm_colours(arms: Iterable[str]) -> dict[str, str]:
         colours[arm] = own if own in free else free[0]
         free.remove(colours[arm])
     return colours
+
+
+def lone_colour(arm: str) -> str:
+    """For an arm in a file of its own: its rivals are unknown, and eight colours often collide."""
+    number = zlib.crc32(arm.encode())
+    channels = colorsys.hls_to_rgb(number % 360 / 360, (0.3, 0.45, 0.65)[number // 360 % 3], 0.7)
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()

@@ -206,15 +206,15 @@ def _can_become(old: Stored, run: Run) -> bool:
 
 def _missing_points(run: Run, old: Stored) -> Iterator[Metric]:
     latest = _latest_points(old)
-    for key, series in run.series.items():
-        for step in range(latest[key].step + 1 if key in latest else 0, len(series.values)):
-            yield Metric(key, series.values[step], series.times_ms[step], step)
     # Always at step 0, which the UI draws as a bar. Of several values it shows the newest.
     for key, value in run.metrics.items():
         if key not in latest:
             yield Metric(key, value, run.end_ms, 0)
         elif latest[key].value != value:
             yield Metric(key, value, max(run.end_ms, latest[key].timestamp + 1), 0)
+    for key, series in run.series.items():
+        for step in range(latest[key].step + 1 if key in latest else 0, len(series.values)):
+            yield Metric(key, series.values[step], series.times_ms[step], step)
 
 
 def _fingerprint(item: Path | str) -> object:

@@ -15,7 +15,7 @@ from orchestrator.reports.verdict_table import Row, rows_by_case
 from orchestrator.spec.cases import Case
 from orchestrator.tracking import text
 from orchestrator.tracking.artifacts import artifacts_of
-from orchestrator.tracking.colours import arm_colours
+from orchestrator.tracking.colours import arm_colours, lone_colour
 from orchestrator.tracking.descriptions import failure_description, sweep_description
 from orchestrator.tracking.record import Record, Run, RunStatus, Series
 from orchestrator.tracking.samples import Traces
@@ -47,10 +47,16 @@ class _Builder:
         self._is_live = any(planned.is_live for planned in self._planned.values())
         self._traces = Traces(source.runs)
         self._colours = arm_colours(row.arm for row in source.result.measurements)
+        if not source.runs and len(self._colours) == 1:
+            self._colours = {arm: lone_colour(arm) for arm in self._colours}
         started = _start_of(source)
         self._start_ms = int(started.timestamp() * 1000)
-        name = source.result.name
-        self._name = f"{name} {started:%Y-%m-%d %H:%M:%S} UTC" if source.runs else name
+        if source.runs:
+            self._sweep = source.result.name
+            self._name = f"{self._sweep} {started:%Y-%m-%d %H:%M:%S} UTC"
+        else:  # people tell their logs apart by folder, as in before/ and after/
+            self._sweep = source.path.resolve().parent.name
+            self._name = f"{self._sweep}/{source.path.name}"
 
     def record(self) -> Record:
         return Record(
@@ -100,7 +106,7 @@ class _Builder:
         return "FINISHED" if measured else "FAILED"
 
     def _sweep_params(self) -> dict[str, Any]:
-        return {"sweep": self._source.result.name, "sweep_run": self._name}
+        return {"sweep": self._sweep, "sweep_run": self._name}
 
     def _children(self) -> Iterator[Run]:
         seen: Counter[str] = Counter()
@@ -138,7 +144,7 @@ class _Builder:
 
     def _child_params(self, own: Measurement, planned: _Planned | None) -> dict[str, Any]:
         fixed = self._sweep_params() | {
-            "model": own.case.get("model", self._source.result.name),
+            "model": own.case.get("model", self._sweep),
             "shape": _shape(own),
             "case": describe(own.case) or "none",
             "backend": own.backend or own.arm,
@@ -214,8 +220,8 @@ def _metrics(row: Row) -> dict[str, Any]:
     if own.status != "ok":  # a CPU fallback has a value, which must not win a chart
         return {}
     metrics = {
-        **own.figures,
-        own.metric: own.value,
+        own.metric: own.value,  # first, since the compare page plots the first
+        **{name: value for name, value in own.figures.items() if name != own.metric},
         f"{own.metric}_low": own.low,
         f"{own.metric}_high": own.high,
         "microseconds": own.value * 1e6 if own.value and own.unit == "s" else None,
