@@ -15,8 +15,10 @@ from pathlib import Path
 
 from benchmarks.harness import ORCHESTRATOR, Targets
 from orchestrator.analysis.source import Source
+from orchestrator.analysis.stored import read_stored
 from orchestrator.reports.formats import write_reports
 from orchestrator.runners.outcome import Outcome
+from orchestrator.system.state import system_state
 from orchestrator.tracking import tracker
 from tests.support import scripted_run
 
@@ -34,7 +36,11 @@ def sweep(path: Path, cases: int) -> Source:
 
     shapes = [{"m": 1, "n": 4096, "k": 32 * (number + 1)} for number in range(cases)]
     plan = {"min_blocks": 6, "max_blocks": 6}
-    source: Source = scripted_run(script, path, arms=ARMS, cases=shapes, plan=plan)
+    [run] = scripted_run(script, path, arms=ARMS, cases=shapes, plan=plan).runs
+    # This machine's real state, since every child run holds it as params.
+    manifest = run.manifest.model_copy(update={"system": system_state(Path.cwd())})
+    run.directory.write("manifest.json", manifest.model_dump_json())
+    source = read_stored(path)
     write_reports(source, "config")
     return source
 

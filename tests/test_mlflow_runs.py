@@ -252,13 +252,16 @@ def test_a_case_that_starts_again_on_another_host_gets_new_runs(uri):
     jobs = read_journal(source.path)
     write_here(with_journal(source, jobs[:4]), uri)
 
+    manifest = read_json(source.path / "manifest.json")
+    there = {"created": manifest["created"], "system": {"host": "node2"}, "devices": {"b": "gpu2"}}
+    (source.path / "manifest.json").write_text(json.dumps(manifest | {"resumptions": [there]}))
     again = [job | {"host": "node2", "attempt": 1} for job in jobs]
     moved = with_journal(source, jobs[:4] + again)
     write_here(moved, uri)
     assert_store_matches(source.path, uri)
     child = by_arm(uri, source)["b"]
-    assert child.data.params["host"] == "node2"
-    assert child.data.params.get("system.host", "node2") == "node2"
+    expected = {"host": "node2", "system.host": "node2", "device": "gpu2"}
+    assert child.data.params.items() >= expected.items()
     assert len(history(uri, child, "samples.seconds")) == 3 * 2 * 3
     assert write_here(moved, uri) == Changes(unchanged=3)
 

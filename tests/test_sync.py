@@ -104,6 +104,22 @@ def test_a_folder_synced_again_adds_only_its_new_files(capsys):
     assert history(uri, timed, "samples.seconds") == [(0, 0.1), (1, 0.3)]
 
 
+def test_one_job_of_a_multirun_stands_for_the_whole(capsys):
+    Path("sweep").mkdir()
+    Path("sweep/mine.yaml").write_text(
+        "# @package _global_\ngrid: {n: [1, 2]}\n"
+        "backends: {a: {runner: command, argv: [echo, '{n}']}}\n"
+    )
+    plan = ["plan.min_blocks=1", "plan.max_blocks=1", "plan.warmup=0", "tracking.enabled=false"]
+    shards = ["shard.count=2", "shard.index=0,1", "hydra.sweep.dir=multi"]
+    done = run_cli("-m", "-cd", ".", "+sweep=mine", *plan, *shards)
+    assert done.returncode == 0, done.stderr
+
+    status, out, _ = call_cli(capsys, "sync", "multi/0", "multi/1", "--uri", shared_store())
+    assert (status, out) == (0, f"{Path('multi').resolve()}: 3 runs added\n")
+    assert_store_matches("multi", shared_store())
+
+
 def test_a_store_that_fails_exits_4_and_says_what_to_do(capsys):
     small_run()
     address = f"127.0.0.1:{unused_port()}"

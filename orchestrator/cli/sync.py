@@ -9,7 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.analysis.source import Source
+from orchestrator.analysis.stored import is_stored, read_stored
 from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.readers import read_parts
 from orchestrator.readers.foreign import SYSTEM_STATE, read_system_state
 from orchestrator.tracking.destination import Destination, destination_of
@@ -87,8 +89,12 @@ def _journal_size(source: Source) -> int:
 def _sources_at(path: Path) -> Iterator[Source]:
     """Each foreign file on its own, so that it is the same source whatever lies beside it."""
     for part in read_parts([path], _tell):
-        if part.runs:
+        if part.runs and RunDirectory(part.path.parent).multirun_file.is_file():
+            yield read_stored(part.path.parent)  # alone, the job's runs would be there twice
+        elif part.runs:
             yield part
+        elif is_stored(part.path):
+            _tell(f"skipped {part.path}: none of its jobs has started.")
         elif part.path.is_dir():
             for file in dict.fromkeys(row.source for row in part.result.measurements if row.source):
                 yield from _sources_at(Path(file))

@@ -5,9 +5,9 @@ from pathlib import Path
 from orchestrator.analysis.source import Source
 from orchestrator.reports.markdown import render_markdown
 
-_SETUP = ("manifest.json", "config.yaml", "sources/**/*")
+_SETUP = ("manifest.json", "multirun.json", "config.yaml", "sources/**/*")
 # Named, because a run directory may be one that holds other things: the store, or a user's keys.
-_OUTCOME = ("jobs.jsonl", "result.json", "report.*", "logs/**/*")
+_OUTCOME = ("jobs.jsonl", "result.json", "report.*", "error.txt", "logs/**/*")
 
 
 def artifacts_of(source: Source, is_live: bool) -> dict[str, Path | str]:

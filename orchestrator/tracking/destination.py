@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.analysis.source import Source
+from orchestrator.redaction import restore
 from orchestrator.tracking.store import DEFAULT_EXPERIMENT, store_uri
 
 
@@ -23,6 +24,6 @@ def destination_of(source: Source, uri: str | None, experiment: str | None) -> D
         experiment = experiment or tracking["experiment"]
         # Without its launch directory the run is from another machine, and so is its store.
         if not uri and manifest.origin.launch_dir.is_dir():
-            uri, base = tracking["uri"], manifest.origin.launch_dir
+            uri, base = restore(tracking["uri"]), manifest.origin.launch_dir
     experiment = experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
     return Destination(store_uri(uri, base), experiment)

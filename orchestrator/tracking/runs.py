@@ -164,8 +164,8 @@ class _Builder:
             chosen["vary"] = arm.varied
             settings = dict(arm.settings)
             facts = {**arm.identity, "runner": settings.pop("runner"), "settings": settings}
-            if own.host == manifest.system.get("host"):
-                facts["system"] = manifest.system
+            facts["model_file"] = manifest.models.get(planned.case.model or "")
+            facts["system"] = _system_of(manifest, own.host)
         # The user's keys keep their own names, unless one of those above has another value.
         for prefix, values in chosen.items():
             for key, value in values.items():
@@ -178,6 +178,12 @@ def _start_of(source: Source) -> datetime:
     if source.runs:
         return min(run.manifest.created for run in source.runs).astimezone(UTC)
     return datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
+
+
+def _system_of(manifest: Manifest, host: str | None) -> dict[str, Any] | None:
+    """As the sweep first found that host, since a param cannot follow later changes."""
+    states = (manifest.system, *(resumption.system for resumption in manifest.resumptions))
+    return next((state for state in states if state["host"] == host), None)
 
 
 def _run_params(manifest: Manifest) -> dict[str, Any]:

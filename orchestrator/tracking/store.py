@@ -1,10 +1,9 @@
 """Where the MLflow store is, and how to speak of it without giving away its credentials."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import unquote
-
-from orchestrator.credentials import USER_INFO, without_credentials
 
 DEFAULT_URI = "sqlite:///outputs/mlflow.db"
 DEFAULT_EXPERIMENT = "orchestrator"
@@ -12,6 +11,9 @@ DEFAULT_EXPERIMENT = "orchestrator"
 TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 
 _SQLITE = "sqlite:///"
+# Up to the last @ before the query, since people do not always escape their passwords.
+_USER_INFO = re.compile(r"(?<=://)(?!/)((?:[^?\s]|\?(?!\w+=))*)@")
+_IN_QUERY = re.compile(r"(?<=[?&])(?:password|pwd|token|secret)=[^&\s]*&?", re.IGNORECASE)
 _SECRET_VARIABLES = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 
 
@@ -46,16 +48,17 @@ def is_server(uri: str) -> bool:
 
 
 def display_uri(uri: str) -> str:
-    return without_credentials(uri)
+    """Without user and password."""
+    return _IN_QUERY.sub("", _USER_INFO.sub("", uri)).removesuffix("?")
 
 
 def without_secrets(message: str, uri: str) -> str:
     """For messages from MLflow and its drivers, which quote whatever they were given."""
     secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
-    if user_info := USER_INFO.search(uri):
+    if user_info := _USER_INFO.search(uri):
         password = user_info[1].split(":", 1)[-1]
         secrets += [password, unquote(password)]
-    message = without_credentials(message)
+    message = display_uri(message)
     for secret in filter(None, secrets):
         message = message.replace(secret, "***")
     return message
