@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns what goes wrong into an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ COMMANDS = ("ab", "abba", "compare", "doctor", "report", "resume", "sync", "ui")
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # reports hold ± and ×, and HTML declares UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         status = _dispatch(arguments)
         sys.stdout.flush()

@@ -1,0 +1,159 @@
+"""`-m`, with Hydra's basic and joblib launchers."""
+
+import os
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from orchestrator.analysis.stored import read_stored
+from tests.mlflow_support import assert_store_matches, client_for
+from tests.support import (
+    call_cli,
+    processes_with,
+    read_journal,
+    read_json,
+    run_cli,
+    start_cli,
+    wait_until,
+    write_sweep,
+)
+
+PLAN = {"max_blocks": 2, "warmup": 0, "samples": 1, "min_time_s": 0}
+SHARDS = ["shard.count=3", "shard.index=range(3)"]
+SIZES = [10, 2, 33, 4, 5]
+
+
+def multirun(a="true {size}", b="true {size}", sizes=SIZES, **config):
+    backends = {"a": a, "b": b}
+    backends = {k: {"runner": "command", "argv": v, "shell": True} for k, v in backends.items()}
+    sweep = write_sweep(backends=backends, grid={"size": sizes}, plan=PLAN, **config)
+    return ["-m", *sweep, "hydra.sweep.dir=all"]
+
+
+def merged_notes():
+    return " ".join(note["text"] for note in read_json("all/result.json")["notes"])
+
+
+def test_shards_split_the_cases_and_share_a_seed_and_a_false_alarm_rate(capsys):
+    status, out, err = call_cli(capsys, *multirun(), *SHARDS)
+    assert status == 0, err
+    manifests = [read_json(f"all/{job}/manifest.json") for job in range(3)]
+    assert len({manifest["seed"] for manifest in manifests}) == 1
+    assert sorted(len(manifest["cases"]) for manifest in manifests) == [1, 2, 2]
+    result = read_json("all/result.json")
+    assert [(row["case"], row["alpha"]) for row in result["comparisons"]] == [
+        ({"size": size}, 0.01) for size in SIZES
+    ]
+    assert all(row["host"] for row in result["measurements"])
+    assert out.count("size=") == 5
+    assert Path("all/report.html").is_file()
+
+
+def test_swept_values_tell_apart_jobs_with_the_same_cases(capsys):
+    assert call_cli(capsys, *multirun(sizes=[1]), "plan.samples=1,2")[0] == 0
+    rows = read_json("all/result.json")["measurements"]
+    assert {(row["case"]["plan.samples"], row["sample_count"]) for row in rows} == {(1, 4), (2, 8)}
+    [_, second] = read_stored(Path("all")).runs
+    assert next(second.jobs()).case == {"size": 1, "plan.samples": 2}
+
+
+def test_splitting_the_arms_is_warned_about(capsys):
+    split = "backends=opencl_simple,opencl_tuned"
+    status, _, err = call_cli(capsys, "-m", "+sweep=gemv", split, "dry_run=true")
+    assert status == 0
+    assert "'backends=[opencl_simple,opencl_tuned]'" in err
+    assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        (["plan.samples=1,0"], "plan.samples"),
+        (["shard.count=2", "shard.index=range(3)"], "must be under shard.count"),
+        (["shard.count=6", "shard.index=range(6)"], "more than the 5"),
+        (["seed=range(1000000000)"], "the limit is 1,000"),
+    ],
+)
+def test_one_bad_job_stops_the_multirun_before_any_starts(capsys, overrides, expected):
+    status, _, err = call_cli(capsys, *multirun(), *overrides)
+    assert (status, Path("all").exists()) == (2, False)
+    assert expected in err
+
+
+def test_a_missing_job_is_named_and_resume_runs_it(capsys):
+    call_cli(capsys, *multirun(), *SHARDS)
+    whole = read_journal("all/0")
+    shutil.rmtree("all/1")
+    _, out, _ = call_cli(capsys, "report", "all")
+    assert "Job 1 (shard.index=1) is missing" in out
+    assert call_cli(capsys, "resume", "all")[0] == 0
+    assert len(read_json("all/result.json")["comparisons"]) == 5
+    assert read_journal("all/0") == whole
+
+
+def test_a_shard_that_nobody_was_asked_for_is_missing(capsys):
+    assert call_cli(capsys, *multirun(), "shard.count=3", "shard.index=0,2")[0] == 4
+    assert "shard 1 of 3" in merged_notes()
+
+
+def test_a_job_that_measures_nothing_is_named_and_the_others_still_run(capsys):
+    command = "[ {size} != 1 ]"
+    status, _, _ = call_cli(capsys, *multirun(command, command), "grid.size=1,2")
+    assert status == 1
+    assert "Job 0 (grid.size=1) failed" in merged_notes()
+    assert read_stored(Path("all/1")).result.measurements[0].status == "ok"
+
+
+def test_a_job_that_cannot_start_leaves_its_reason(capsys):
+    small = ["shapes=ragged", "only=[63x33,opencl_simple]", "cache=warm", "plan.max_blocks=1"]
+    own = ["hydra.sweep.dir=all", "tracking.enabled=false"]
+    status, _, _ = call_cli(capsys, "-m", "+sweep=gemv", *small, "device=absent,cpu", *own)
+    assert status == 4
+    assert "Job 0 (device=absent) failed: device: no OpenCL device matches" in merged_notes()
+    assert {row["case"]["device"] for row in read_json("all/result.json")["measurements"]} == {
+        "cpu"
+    }
+
+
+def test_eight_joblib_jobs_take_turns_and_land_in_one_experiment():
+    record = "env | grep _THREADS >>limits; sleep 0.0{size}"
+    sweep = multirun(record, sizes=list(range(1, 9)), tracking={"enabled": True})
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=8"]
+    environment = {k: v for k, v in os.environ.items() if "_THREADS" not in k}
+    environment["MKL_NUM_THREADS"] = "5"
+    done = run_cli(*sweep, "shard.count=8", "shard.index=range(8)", *launcher, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert "Waiting for the cpu" in done.stderr
+    assert set(Path("conf/limits").read_text().split()) == {"MKL_NUM_THREADS=5"}
+
+    jobs = [job for number in range(8) for job in read_journal(f"all/{number}")]
+    spans = sorted((job["started"], job["started"] + sum(job["samples"])) for job in jobs)
+    assert len(spans) == 8 * 8
+    assert all(end <= start for (_, end), (start, _) in pairwise(spans))
+    uri = f"sqlite:///{Path.cwd()}/outputs/mlflow.db"
+    assert {e.name for e in client_for(uri).search_experiments()} == {"Default", "orchestrator"}
+    assert_store_matches("all", uri)
+
+
+def test_a_multirun_outlives_its_submitter_on_disk_but_not_as_processes(capsys):
+    sweep = multirun(b="[ -e go ] || sleep 651.5 # {size}", sizes=[1, 2])
+    process = start_cli(*sweep, "shard.count=2", "shard.index=0,1", "hydra/launcher=joblib")
+    wait_until(lambda: processes_with("sleep 651.5") and Path("all/1").exists())
+    process.kill()
+    process.communicate(timeout=30)
+    wait_until(lambda: not processes_with("sleep 651.5"), timeout_s=10)
+    assert call_cli(capsys, "report", "all")[0] == 0
+    Path("conf/go").touch()
+    assert call_cli(capsys, "resume", "all")[0] == 0
+    assert [row["blocks"] for row in read_json("all/result.json")["comparisons"]] == [2, 2]
+
+
+@pytest.mark.parametrize("preset", ["slurm_exclusive", "slurm_gpu"])
+def test_the_presets_time_limit_follows_the_budget(capsys, preset):
+    show = ["--cfg", "all", "--package", "hydra.launcher", "--resolve"]
+    _, out, err = call_cli(
+        capsys, "+sweep=gemv", f"hydra/launcher={preset}", "plan.budget_s=6000", *show
+    )
+    assert "timeout_min: 126" in out, err

@@ -1,0 +1,279 @@
+"""Whatever stops a sweep, no finished job is lost and none is run twice."""
+
+import json
+import platform
+import random
+import resource
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from orchestrator.analysis.stored import read_stored
+from tests.mlflow_support import assert_store_matches
+from tests.support import (
+    ROOT,
+    by_arm,
+    call_cli,
+    line_count,
+    processes_with,
+    read_journal,
+    read_json,
+    run_cli,
+    start_cli,
+    wait_until,
+    write_script,
+    write_sweep,
+)
+
+JOURNAL = Path("run/jobs.jsonl")
+HERE = "hydra.run.dir=run"
+
+
+def sweep_of(scripts, blocks=3, sizes=(1,), plan=None, **config):
+    """Each arm is a script, run in conf/ with the case's size as its argument."""
+    backends = {
+        name: {"runner": "command", "argv": [write_script(f"conf/{name}", text), "{size}"]}
+        for name, text in scripts.items()
+    }
+    fixed = {"min_blocks": blocks, "max_blocks": blocks, "warmup": 0, "samples": 1, "min_time_s": 0}
+    grid = {"size": list(sizes)}
+    return [
+        *write_sweep(backends=backends, grid=grid, plan=fixed | (plan or {}), seed=5, **config),
+        HERE,
+    ]
+
+
+def cut_journal(lines, tail=b""):
+    """As if the sweep had been killed there."""
+    kept = JOURNAL.read_bytes().splitlines(keepends=True)[:lines]
+    JOURNAL.write_bytes(b"".join(kept) + tail)
+    for name in ("result.json", "report.md", "report.html"):
+        Path("run", name).unlink(missing_ok=True)
+
+
+def complete_blocks(jobs):
+    """The order of the arms in each attempt that reached its end, by case and block."""
+    attempts = {}
+    for job in jobs:
+        attempts.setdefault((job["case"]["size"], job["block"], job["attempt"]), []).append(job)
+    return [
+        (size, block, "".join(job["arm"] for job in attempt))
+        for (size, block, _), attempt in attempts.items()
+        if attempt[-1].get("closes_block")
+    ]
+
+
+def test_twenty_kills_leave_every_block_complete_exactly_once(capsys):
+    scripts = {"a": "sleep 0.01", "b": "sleep 0.02"}
+    sweep = sweep_of(scripts, blocks=20, sizes=(1, 2, 3), tracking={"enabled": True})
+    rng = random.Random(20)
+    for kill in range(20):
+        before = JOURNAL.read_bytes() if kill else b""
+        process = start_cli(*(("resume", "run") if kill else sweep))
+        if kill % 5 == 4:
+            time.sleep(rng.uniform(0, 1))  # somewhere in its start-up
+        else:
+            goal = line_count(JOURNAL) + rng.randint(1, 10)
+            wait_until(lambda goal=goal: line_count(JOURNAL) >= goal)
+            time.sleep(rng.uniform(0, 0.03))
+        process.kill()
+        process.communicate()
+        assert JOURNAL.read_bytes().startswith(before)
+        assert not read_stored(Path("run")).is_finished
+        if kill == 10:
+            assert run_cli("sync", "run").returncode == 0
+    assert run_cli("resume", "run").returncode == 0
+
+    jobs = read_journal("run")
+    assert max(job["attempt"] for job in jobs) > 0
+    call_cli(capsys, *sweep, "hydra.run.dir=undisturbed", "tracking.enabled=false")
+    assert sorted(complete_blocks(jobs)) == sorted(complete_blocks(read_journal("undisturbed")))
+    assert [row["blocks"] for row in read_json("run/result.json")["comparisons"]] == [20] * 3
+    assert_store_matches("run", f"sqlite:///{Path.cwd()}/outputs/mlflow.db")
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_prints_the_results_so_far_and_the_way_on(number, status):
+    scripts = {"a": "true", "b": "echo >>count; [ $(wc -l <count) = 5 ] && sleep 631.5; true"}
+    process = start_cli(*sweep_of(scripts))
+    wait_until(lambda: processes_with("sleep 631.5"))
+    process.send_signal(number)
+    out, err = process.communicate()
+    assert process.returncode == status
+    assert "baseline" in out
+    assert f"orchestrator resume {Path('run').resolve()}" in err
+    assert processes_with("sleep 631.5") == []
+    [row] = read_stored(Path("run")).result.comparisons
+    assert (row.blocks, row.stop_reason) == (2, "interrupted")
+
+
+def test_no_child_outlives_kill_9():
+    process = start_cli(*sweep_of({"a": "trap '' TERM; setsid -f sleep 632.5; sleep 632.5"}))
+    wait_until(lambda: len(processes_with("sleep 632.5")) == 2)
+    process.kill()
+    process.communicate()
+    wait_until(lambda: not processes_with("sleep 632.5"), timeout_s=10)
+
+
+def test_the_kernel_worker_does_not_outlive_kill_9():
+    forever = ["only=[opencl_simple,4096x4096]", "plan.min_time_s=25", "tracking.enabled=false"]
+    process = start_cli("+sweep=gemv", *forever, HERE)
+    wait_until(Path("run/manifest.json").exists)
+    [worker] = (found for found in processes_with("kernel.worker") if found.ppid() == process.pid)
+    process.kill()
+    process.communicate()
+    wait_until(lambda: worker not in processes_with("kernel.worker"), timeout_s=10)
+
+
+@pytest.mark.parametrize("tail", [b"", b'{"case": {"si', b"\0" * 50 + b"\n"])
+def test_a_broken_block_is_redone_whole_and_its_jobs_stay(capsys, tail):
+    call_cli(capsys, *sweep_of({"a": "true", "b": "true"}))
+    whole = read_journal("run")
+    cut_journal(6, tail)
+    assert call_cli(capsys, "report", "run")[0] == 0
+    assert call_cli(capsys, "resume", "run")[0] == 0
+    jobs = read_journal("run")
+    assert jobs[:6] == whole[:6]
+    assert [(job["block"], job["attempt"]) for job in jobs[6:]] == [(1, 1)] * 4 + [(2, 0)] * 4
+    assert complete_blocks(jobs) == complete_blocks(whole)
+    assert by_arm("run")["a"].sample_count == 6
+
+
+def test_damage_in_the_middle_of_a_journal_is_named_and_left_alone(capsys):
+    call_cli(capsys, *sweep_of({"a": "true"}))
+    damaged = JOURNAL.read_bytes().replace(b'"block":1', b'"block":x', 1)
+    JOURNAL.write_bytes(damaged)
+    status, _, err = call_cli(capsys, "resume", "run")
+    assert (status, JOURNAL.read_bytes()) == (2, damaged)
+    assert "line 3 is damaged" in err
+
+
+def test_a_full_disk_stops_the_sweep_resumably():
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    done = run_cli(*sweep_of({"a": "true", "b": "true"}, blocks=30), preexec_fn=limit_files)
+    assert done.returncode == 4, done.stderr
+    assert "the disk is full" in done.stderr
+    assert "baseline" in done.stdout
+    assert run_cli("resume", "run").returncode == 0
+    assert len(complete_blocks(read_journal("run"))) == 30
+
+
+def test_a_finished_sweep_is_left_alone(capsys):
+    call_cli(capsys, *sweep_of({"a": "true"}))
+    files = {path: path.stat().st_mtime_ns for path in Path("run").rglob("*")}
+    status, _, err = call_cli(capsys, "resume", "run")
+    assert (status, files) == (
+        0,
+        {path: path.stat().st_mtime_ns for path in Path("run").rglob("*")},
+    )
+    assert "nothing to resume" in err
+
+
+def test_a_running_sweep_cannot_be_resumed_beside_itself(capsys):
+    process = start_cli(*sweep_of({"a": "sleep 633.5"}))
+    wait_until(lambda: processes_with("sleep 633.5"))
+    status, _, err = call_cli(capsys, "resume", "run")
+    process.terminate()
+    process.communicate()
+    assert status == 2
+    assert "another process" in err
+
+
+def test_a_changed_binary_is_refused(capsys):
+    call_cli(capsys, *sweep_of({"a": "true", "b": "true"}))
+    cut_journal(6)
+    write_script("conf/b", "true # rebuilt")
+    status, _, err = call_cli(capsys, "resume", "run")
+    assert (status, line_count(JOURNAL)) == (2, 6)
+    assert "b: the hash of its binary was" in err
+
+
+def test_a_changed_kernel_is_refused_from_any_directory(capsys, monkeypatch):
+    kernel = Path("mine.cl").resolve()
+    kernel.write_text((ROOT / "kernels" / "gemv_simple.cl").read_text())
+    small = ["shapes=ragged", "only=[63x33,mine]", "grid.symmetric=true", "cache=warm"]
+    mine = "+backends.mine={runner:opencl,source:mine.cl}"
+    call_cli(capsys, "+sweep=gemv", *small, mine, "tracking.enabled=false", HERE)
+    cut_journal(3)
+    kernel.write_text(kernel.read_text() + "// edited\n")
+    monkeypatch.chdir("run")
+    status, _, err = call_cli(capsys, "resume", ".")
+    assert status == 2
+    assert "mine: the hash of its source was" in err
+
+
+def test_another_host_keeps_finished_cases_and_restarts_the_rest(capsys, monkeypatch):
+    call_cli(capsys, *sweep_of({"a": "true", "b": "true"}, sizes=(1, 2)))
+    first, second = dict.fromkeys(job["case"]["size"] for job in read_journal("run"))
+    cut_journal(20)
+    here = platform.node()
+    monkeypatch.setattr(platform, "node", lambda: "elsewhere")
+    assert call_cli(capsys, "resume", "run")[0] == 0
+    later = Counter((job["case"]["size"], job["host"]) for job in read_journal("run")[20:])
+    assert later == {(second, "elsewhere"): 12}
+    rows = read_json("run/result.json")["measurements"]
+    assert {(row["case"]["size"], row["host"], row["sample_count"]) for row in rows} == {
+        (first, here, 6),
+        (second, "elsewhere", 6),
+    }
+
+
+@pytest.mark.parametrize("order", ["abba", "sequential"])
+def test_retry_failed_revives_an_arm_that_was_mended(capsys, order):
+    call_cli(capsys, *sweep_of({"a": "true", "b": "false"}, plan={"order": order}))
+    write_script("conf/b", "true")
+    assert "--retry-failed" in call_cli(capsys, "resume", "run")[2]
+    assert by_arm("run")["b"].status == "runtime_error"
+    assert call_cli(capsys, "resume", "run", "--retry-failed")[0] == 0
+    [row] = read_json("run/result.json")["comparisons"]
+    assert (row["blocks"], by_arm("run")["b"].status) == (3, "ok")
+    assert read_stored(Path("run")).is_finished
+
+
+WORKS = "[ ! -e wedged ]"
+WEDGES_ONCE = f"echo >>count; [ $(wc -l <count) = 3 ] && touch wedged; {WORKS}"
+
+
+def test_a_wedged_device_stops_the_sweep_and_retires_nobody(capsys):
+    status, _, err = call_cli(capsys, *sweep_of({"a": WORKS, "b": WEDGES_ONCE}, sizes=(1, 2)))
+    assert status == 4
+    assert "plan.recover" in err
+    Path("conf/wedged").unlink()
+    assert call_cli(capsys, "resume", "run")[0] == 0
+    assert [row["blocks"] for row in read_json("run/result.json")["comparisons"]] == [3, 3]
+
+
+@pytest.mark.parametrize(("recover", "status"), [("rm wedged", 0), ("true", 4)])
+def test_the_recovery_command_brings_the_device_back(capsys, recover, status):
+    sweep = sweep_of({"a": WORKS, "b": WEDGES_ONCE}, plan={"recover": recover})
+    assert call_cli(capsys, *sweep)[0] == status
+    assert by_arm("run")["b"].blocks == (3 if status == 0 else 1)
+
+
+def test_an_arm_that_wedges_the_device_twice_is_retired_there(capsys):
+    culprit = f"[ $1 = 2 ] && [ -e seen ] && touch wedged; [ $1 = 2 ] && touch seen; {WORKS}"
+    plan = {"recover": "rm wedged; echo >>resets"}
+    assert call_cli(capsys, *sweep_of({"a": WORKS, "b": culprit}, sizes=(1, 2), plan=plan))[0] == 0
+    rows = read_json("run/result.json")["measurements"]
+    assert [row["status"] for row in rows] == ["ok", "ok", "ok", "runtime_error"]
+    assert line_count("conf/resets") == 2
+
+
+def test_a_case_that_fails_on_every_arm_is_no_wedged_device(capsys):
+    scripts = dict.fromkeys("abc", "[ $1 = 1 ]")
+    assert call_cli(capsys, *sweep_of(scripts, sizes=range(1, 5)))[0] == 0
+    rows = read_json("run/result.json")["measurements"]
+    assert Counter(row["status"] for row in rows) == {"ok": 3, "runtime_error": 9}
+
+
+def test_a_newer_format_is_refused_by_name(capsys):
+    call_cli(capsys, *sweep_of({"a": "true"}))
+    Path("run/manifest.json").write_text(json.dumps({"format": 99}))
+    status, _, err = call_cli(capsys, "resume", "run")
+    assert status == 2
+    assert "Upgrade" in err
