@@ -137,6 +137,7 @@ HANG = table({}, finished=False) + "GPU Hang"
         (table({"tg8": 16}), "failed to initialize ROCm\n" + table({"tg8": 16}), ["--gate"], 3),
         (HANG, table({"tg8": 16}), ["--gate"], 0),
         (HANG, HANG, ["--gate"], 0),
+        (table({"pp8": 16}, finished=False) + "GPU Hang", HANG, ["--gate"], 3),
     ],
     ids=itertools.count(),
 )

@@ -9,7 +9,10 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 from rich.text import Text
 
+from orchestrator.analysis.matrix import build_matrix
 from orchestrator.analysis.result import Measurement, Result
+from orchestrator.analysis.source import Source
+from orchestrator.reports.formats import FORMATS, print_matrix, print_source
 from orchestrator.reports.headline import headline
 from orchestrator.reports.terminal import print_result
 from orchestrator.runners.outcome import Outcome
@@ -223,6 +226,14 @@ def test_the_headline_states_the_verdict(times, sentence):
 
     result = scripted_run(script, cases=[{"n": n} for n in range(len(times))]).result
     assert headline(result).startswith(sentence)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_multirun_whose_jobs_left_nothing_can_be_printed(format, capsys):
+    source = Source("id", Path(), Result(name="empty", measurements=[]))
+    print_matrix(source, build_matrix(source.result), format)
+    print_source(source, format)
+    assert ("empty" in capsys.readouterr().out) == (format != "csv")
 
 
 def test_report_imports_nothing_heavy(logs):

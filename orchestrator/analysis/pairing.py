@@ -38,7 +38,7 @@ def pair_rows(
 
     partners = _match(old, new, same, lambda *_: True)
     partners |= _match(old, new, similar, _are_compatible)
-    old_failures, new_failures = _run_failures(old, across_arms), _run_failures(new, across_arms)
+    old_failures, new_failures = (_run_failures(rows, across_arms) for rows in (before, after))
     pairs = [
         Pair(row, after[partners[index]] if index in partners else new_failures(row))
         for index, row in enumerate(before)
@@ -96,9 +96,11 @@ def _ends_a_run(row: Measurement) -> bool:
     return row.status != "ok" and row.source is not None and set(row.case) <= {"model"}
 
 
-def _run_failures(rows: _Rows, across_arms: bool) -> Callable[[Measurement], Measurement | None]:
+def _run_failures(
+    rows: Sequence[Measurement], across_arms: bool
+) -> Callable[[Measurement], Measurement | None]:
     """Finds the failure that explains why these rows lack a partner for a given row."""
-    failures = {_run_of(row, across_arms): row for row in rows.values() if _ends_a_run(row)}
+    failures = {_run_of(row, across_arms): row for row in rows if _ends_a_run(row)}
 
     def explain(row: Measurement) -> Measurement | None:
         failure = failures.get(_run_of(row, across_arms))

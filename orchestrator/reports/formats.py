@@ -52,7 +52,9 @@ def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "conf
         grid, console = matrix_table.matrix_grid(matrix), make_console()
         if format == "table" and console.is_terminal and natural_width(grid) > console.width:
             grid = matrix_table.tall_matrix_grid(matrix)
-        print_text([grid, *matrix_table.matrix_remarks(matrix)], format)
+        print_text(
+            [*([grid] if grid.headers else []), *matrix_table.matrix_remarks(matrix)], format
+        )
 
 
 def print_comparison(compared: BeforeAfter, format: str) -> None:

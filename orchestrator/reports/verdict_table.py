@@ -65,7 +65,7 @@ def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
     grid = verdict_grid(result, sort)
     return [
         Heading(result_title(result)),
-        grid,
+        *([grid] if result.measurements else []),
         *legend(grid),
         *device_remarks(result),
         *(Remark(describe_failure(g), "failure", g[0].excerpt) for g in failure_groups(result)),

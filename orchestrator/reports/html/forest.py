@@ -134,6 +134,8 @@ def _plot(
         bounded = [(y, row.low, row.high) for y, row in own if row.low and row.high]
         if bounded:
             axes.hlines(*zip(*bounded, strict=True), color=look.colour, linewidth=1.8)
+        if unbounded := [y for y, row in own if row.blocks and not row.low]:
+            axes.hlines(unbounded, *axes.get_xlim(), color=look.colour, linewidth=1, linestyle=":")
         axes.scatter(
             [row.speedup or 1 for _, row in own],
             ys,
