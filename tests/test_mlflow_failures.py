@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from sqlalchemy import make_url
 
 from orchestrator.tracking import tracker
 from orchestrator.tracking.patience import Patience
@@ -155,6 +156,13 @@ def test_the_store_is_the_configured_one_else_the_environments_else_the_default(
     assert store_uri(None, base) == "https://mlflow.test"
     assert store_uri("sqlite:////data/a.db", base) == "sqlite:////data/a.db"
     assert store_uri("mine.db", base) == "sqlite:////project/mine.db"
+
+
+def test_any_directory_can_hold_the_store():
+    base = Path("/data/50%41 faster? é")
+    uri = store_uri("sqlite:///a.db?timeout=5", base)
+    assert sqlite_path(uri) == Path(make_url(uri).database) == base / "a.db"
+    assert make_url(uri).query == {"timeout": "5"}
 
 
 def test_a_short_sweep_never_builds_its_source_or_imports_mlflow():

@@ -25,17 +25,21 @@ def store_uri(configured: str | None, base: Path) -> str:
     """A relative SQLite path is taken from `base`, and made absolute."""
     uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
     if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
-        uri = _SQLITE + uri
+        uri = sqlite_uri(Path(uri))
     database = sqlite_path(uri)
-    return uri if database is None else sqlite_uri(base / database)
+    _, mark, options = uri.partition("?")
+    return uri if database is None else f"{sqlite_uri(base / database)}{mark}{options}"
 
 
 def sqlite_path(uri: str) -> Path | None:
-    return Path(uri.removeprefix(_SQLITE)).expanduser() if uri.startswith(_SQLITE) else None
+    if not uri.startswith(_SQLITE):
+        return None
+    return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).expanduser()
 
 
 def sqlite_uri(database: Path) -> str:
-    return f"{_SQLITE}{database}"
+    """Escapes only what SQLAlchemy would misread, so that people can still read the path."""
+    return _SQLITE + str(database).replace("%", "%25").replace("?", "%3F")
 
 
 def artifact_folder(database: Path) -> Path:
