@@ -75,10 +75,14 @@ def find_program(name: str, env: Mapping[str, str], cwd: Path) -> str | None:
 class Spawner:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._has_leftovers = False
+        self._found: dict[tuple[str, str | None, Path], str | None] = {}
 
     def execute(self, program: Program) -> Execution:
         name = program.argv[0]
-        path = find_program(name, program.env, program.cwd)
+        lookup = name, program.env.get("PATH"), program.cwd
+        path = self._found.get(lookup) or find_program(name, program.env, program.cwd)
+        self._found[lookup] = path
         if path is None:
             where = f"in {program.cwd}" if "/" in name and name[0] != "/" else "on PATH"
             return Execution(f"no executable '{name}'" + ("" if name[0] == "/" else f" {where}"))
@@ -105,6 +109,8 @@ class Spawner:
 
     def end_job(self, *, run_last_resorts: bool = False, kill_strays: bool = True) -> None:
         """Returns once all that the job started is gone, so that nothing is timed beside it."""
+        if not (self._has_leftovers or run_last_resorts):
+            return
         if not self._ask("end_job", run_last_resorts=run_last_resorts, kill_strays=kill_strays):
             raise StoppedShortError(
                 "a job's process cannot be killed, and would disturb every later job. It may be "
@@ -129,8 +135,10 @@ class Spawner:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         try:
-            marshal.dump((action, arguments), self._process.stdin)
+            # Wrapped in bytes, because reading a structure from a pipe costs a call per item.
+            marshal.dump(marshal.dumps((action, arguments)), self._process.stdin)
             self._process.stdin.flush()
-            return marshal.load(self._process.stdout)
+            answer, self._has_leftovers = marshal.loads(marshal.load(self._process.stdout))
         except (EOFError, BrokenPipeError):
             raise StoppedShortError("the process that supervises the jobs was killed.") from None
+        return answer

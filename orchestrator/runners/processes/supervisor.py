@@ -66,8 +66,9 @@ class Supervisor:
     def serve(self) -> None:
         try:
             while True:
-                name, arguments = marshal.load(sys.stdin.buffer)
-                marshal.dump(getattr(self, name)(**arguments), sys.stdout.buffer)
+                name, arguments = marshal.loads(marshal.load(sys.stdin.buffer))
+                answer = getattr(self, name)(**arguments), bool(self._groups or _has_children())
+                marshal.dump(marshal.dumps(answer), sys.stdout.buffer)
                 sys.stdout.buffer.flush()
         except (EOFError, BrokenPipeError, OrchestratorGoneError):
             self.end_job(run_last_resorts=True, kill_strays=True)
