@@ -61,6 +61,14 @@ def test_a_small_change_of_size_is_not_rounded_away(capsys):
     assert "32 GiB 32.0000038146973 GiB" in " ".join(lines_of(capsys, "old", "new"))
 
 
+def test_of_a_long_setting_only_what_differs_is_shown(capsys):
+    for name, flag, digit in (("old", "", "a"), ("new", "iommu=pt", "b")):
+        write(f"{name}/summary.json", summary(("m", "x", "tg8", 1)))
+        write(f"{name}/system-state.json", {"cmdline": "quiet " * 9 + flag, "hash": digit * 64})
+    text = " ".join(lines_of(capsys, "old", "new"))
+    assert f"cmdline … … iommu=pt hash {'a' * 12}… {'b' * 12}…" in text
+
+
 @pytest.mark.parametrize(("after", "colour"), [(0.5, "32"), (2.0, "31")])
 def test_a_delta_is_coloured_by_which_way_is_better(after, colour, capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")

@@ -66,7 +66,7 @@ def _config(source: Source) -> dict[str, Any]:
 
 def _identities(source: Source) -> dict[str, dict[str, Any]]:
     return {
-        arm.name: flatten({**arm.identity, "sources": arm.sources}, f"{arm.name}: ")
+        arm.name: flatten(arm.identity, f"{arm.name}: ")
         for run in source.runs
         for arm in run.manifest.arms
     }

@@ -1,6 +1,8 @@
 """Before and after: what changed, then a delta for each row."""
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from orchestrator.analysis.before_after import BeforeAfter, delta_pct
 from orchestrator.analysis.changes import Change
@@ -14,6 +16,8 @@ from orchestrator.reports.verdict_table import describe_failure
 from orchestrator.vocabulary import describe
 
 _ALL_DIGITS = 15
+_LONGEST_WHOLE = 40
+_HASH = re.compile(r"[0-9a-f]{40,}")
 _LEGEND = Remark(
     "±: half of a sweep's interval, or the standard deviation that a file states", "legend"
 )
@@ -77,7 +81,21 @@ def _change_row(change: Change) -> list[Cell]:
     sides = [formatting.fact(change.key, value) for value in (change.before, change.after)]
     if sides[0] == sides[1]:
         sides = [formatting.fact(change.key, v, _ALL_DIGITS) for v in (change.before, change.after)]
-    return [Cell(change.key), Cell(sides[0]), Cell(sides[1], "unsure")]
+    before, after = _telling_part(*sides), _telling_part(*reversed(sides))
+    if before == after:
+        before, after = sides
+    return [Cell(change.key), Cell(before), Cell(after, "unsure")]
+
+
+def _telling_part(text: str, other: str) -> str:
+    """Of a hash, its start; of a long line such as the kernel's, the words that the other lacks."""
+    if _HASH.fullmatch(text):
+        return f"{text[:12]}…"
+    if min(len(text), len(other)) <= _LONGEST_WHOLE:
+        return text
+    shared = set(other.split())
+    runs = groupby(text.split(), key=shared.__contains__)
+    return " ".join("…" if is_shared else " ".join(words) for is_shared, words in runs)
 
 
 def _unchanged(compared: BeforeAfter) -> Iterator[Remark]:

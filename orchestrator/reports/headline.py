@@ -34,8 +34,9 @@ def headline(result: Result) -> str:
         sentence = _of_one_case(rows[0], names, result.margin or 0)
     else:
         sentence = _of_many_cases(rows, names)
-    if (rivals := sum(any(row.speedup for row in own) for own in by_arm.values())) > 1:
-        sentence += f", the best showing of the {rivals} arms compared"
+    means = [mean for own in by_arm.values() if (mean := _merit(own)[1])]
+    if len(means) > 1 and _merit(rows)[1] == max(means):
+        sentence += "; no other challenger does better"
     return f"{sentence}."
 
 
