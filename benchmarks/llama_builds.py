@@ -18,13 +18,11 @@ def main() -> int:
         for name, build in BUILDS.items()
     ]
     tests = ["shapes=[]", "+shapes.pp={n_prompt:64}", "+shapes.tg={n_gen:32}"]
-    plan = ["plan.budget_s=150", "plan.tests_per_process=all"]
+    plan = ["plan=random", "plan.budget_s=200", "plan.tests_per_process=all", "threads=1"]
     rows = run_sweep("+sweep=llama", "backends=[]", *backends, *tests, *plan)["comparisons"]
     for row in rows:
-        interval = f"{row['low']:.2f}–{row['high']:.2f}, {row['blocks']} blocks"
-        print(
-            f"{row['case']['test']} {row['arm']}: {row['speedup']:.2f}× ({interval}) {row['verdict']}"
-        )
+        line = "{case[test]} {arm}: {speedup:.2f}× ({low:.2f}–{high:.2f}) {verdict} at {blocks}"
+        print(line.format(**row))
     different = [row["arm"] for row in rows if row["verdict"] in ("faster", "slower")]
     targets = Targets()
     targets.check(

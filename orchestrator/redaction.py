@@ -16,11 +16,12 @@ _SECRET_WORD = (
 )
 _SECRET_NAME = re.compile(rf"(?:^|[_-]|pg){_SECRET_WORD}$|^-hft$", re.IGNORECASE)
 _IN_TEXT = re.compile(
-    rf"""(?:^|[\s'"?&.{{,])-*(?:\w+[_-])*{_SECRET_WORD}=["']?([^\s'"&,}}]+)"""
-    rf"""|(?:^|\s)(?:--[\w-]*{_SECRET_WORD}|-hft)\s+["']?([^\s'"]+)"""
+    rf"""(?:^|[\s'"?&.{{,])(?:[\w-]*[_-]|pg)?{_SECRET_WORD}(?:=|: )["']?([^\s'"&,}}]+)"""
+    rf"""|(?:^|\s)(?:--[\w-]*{_SECRET_WORD}\s+|-hft\s+|(?:-u|--user)\s+\w+:)["']?([^\s'"]+)"""
     r"""|://[^/\s:@]*:([^/\s]+)@|\bBearer\s+([^\s'"]+)|\b(hf_[A-Za-z0-9]{30,})""",
     re.IGNORECASE,
 )
+_ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=(?!\d+\b)[^\s'"$<,}][^\s'",}]*""")
 _MARKER = re.compile(r"<secret:(\w+)>")
 # Shorter values would be found inside innocent words, so they go only where they are named.
 _SHORTEST_SOUGHT = 6
@@ -39,11 +40,14 @@ class Redactor:
                     self._names.setdefault(value, name)
         numbered = (value for value in dict.fromkeys(unnamed) if value not in self._names)
         self._names |= {v: f"ORCHESTRATOR_SECRET_{n}" for n, v in enumerate(numbered, start=1)}
-        longest_first = sorted(self._names, key=len, reverse=True)
-        self._pattern = "|".join(map(re.escape, longest_first)) or "(?!)"
+        self.secrets = sorted(self._names, key=len, reverse=True)
+        self._pattern = "|".join(map(re.escape, self.secrets)) or "(?!)"
 
     def text(self, text: str) -> str:
-        return re.sub(self._pattern, lambda found: f"<secret:{self._names[found[0]]}>", text)
+        text = re.sub(self._pattern, lambda found: f"<secret:{self._names[found[0]]}>", text)
+        return _ASSIGNMENT.sub(
+            lambda m: f"{m[1]}=<secret:{m[1]}>" if _SECRET_NAME.search(m[1]) else m[0], text
+        )
 
     def tree(self, tree: T) -> T:
         def redact(path: tuple[str, ...], text: str) -> str:
@@ -86,6 +90,8 @@ def _find(tree: object) -> Iterator[tuple[str | None, str]]:
         for before, item in zip(("", *tree), tree, strict=False):
             if str(before).startswith("-") and _SECRET_NAME.search(str(before)):
                 yield None, str(item)
+            elif before in ("-u", "--user"):
+                yield None, str(item).partition(":")[2]
             yield from _find(item)
     elif isinstance(tree, str):
         yield from ((None, "".join(groups)) for groups in _IN_TEXT.findall(tree))

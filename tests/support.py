@@ -20,7 +20,6 @@ from orchestrator.cli.main import main
 from orchestrator.engine.loop import Loop
 from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.redaction import Redactor
 from orchestrator.runners.interface import Identity
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
@@ -108,7 +107,7 @@ def scripted_run(script, path="run", **sweep):
     directory = RunDirectory(Path(path).resolve())
     names = [arm.name for arm in sweep.arms]
     identities, system = dict.fromkeys(names, Identity()), {"host": platform.node()}
-    tally = Tally(describe_run(sweep, identities, {}, system, ["orchestrator"], Redactor()))
+    tally = Tally(describe_run(sweep, identities, {}, system, ["orchestrator"]))
     write_start(directory, tally.manifest, identities)
     runners = dict.fromkeys(names, ScriptedRunner(script))
     with directory.open_journal() as journal:

@@ -161,6 +161,13 @@ def test_a_bad_report_says_what_was_expected(capsys, line):
         (["cat x | wc -l"], "--shell"),
         (["FOO=1 true"], "--shell"),
         (["echo 'oops"], "No closing quotation"),
+        (["ls $HOME"], "--shell"),
+        (["wc *.txt"], "--shell"),
+        (["true", "plan=randum"], "'random'"),
+        (["true", "sead=1"], "'seed'"),
+        (["true", "seed.x=1"], "no keys under it"),
+        (["true", "true", "-n", "v1.2", "-n", "v1_2"], "--name"),
+        (["echo caf\udce9"], "not UTF-8"),
         ([""], "empty"),
         (["true", "--cwd", "nowhere"], "no directory 'nowhere'"),
         (["true", "--env", "FOO"], "NAME=VALUE"),
@@ -237,3 +244,28 @@ def test_the_examples_run(capsys, name, stages):
     rows = read_json("run/result.json")["comparisons"]
     assert {row["stage"] for row in rows} == stages
     assert all(row["speedup"] > 0 for row in rows)
+
+
+@pytest.mark.parametrize(("printed", "tick"), [("0.010000", 1e-6), ("2", 1), ("1.5e-3", 1e-4)])
+def test_the_last_printed_digit_is_the_timers_resolution(capsys, printed, tick):
+    ab(capsys, "--timing", "reported", f"""echo '{{"seconds": {printed}}}'""", "plan=random")
+    [job] = read_journal("run")
+    assert job["resolution"] == pytest.approx(tick)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("backends: {a: {runner: command, argv: [chmod, 0755, x]}}", "reads 0755 in `argv` as 493"),
+        ("backends: {a: {runner: command, argv: [tool, on]}}", "reads on in `argv` as true"),
+        ("grid: {python: [3.9, 3.10]}", "reads 3.10 in `grid` as 3.1"),
+        ("backends: {a: {runner: command, argv: 'ls ${HOME}'}}", "${oc.env:HOME}"),
+    ],
+)
+def test_a_word_that_yaml_would_change_is_refused(capsys, line, expected):
+    sweep = write_sweep()
+    Path("conf/sweep/mine.yaml").write_text(line)
+    for mode in ([], ["-m"]):
+        status, _, err = call_cli(capsys, *mode, *sweep)
+        assert status == 2
+        assert expected in err

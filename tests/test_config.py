@@ -89,6 +89,7 @@ def test_overrides_shape_the_sweep(capsys, overrides, expected):
         (["backends=[]"], ["backends", "no arms"]),
         (["shapes=[]"], ["shapes", "no cases"]),
         (["skip=*"], ["skip", "no arms"]),
+        (["+grid.m=[1,1]"], ["grid.m", "listed twice"]),
         (["grid.symmetric=[]"], ["grid.symmetric", "at least 1"]),
         (["grid.dtype=[float64]"], ["grid.dtype", "'float"]),
         (["+grid.symetric=[true]"], ["grid.symetric", "'symmetric'"]),
@@ -195,5 +196,21 @@ def test_a_users_sweep_finds_its_files_from_another_directory(capsys, text):
 )
 def test_broken_yaml_names_the_place(capsys, text, expected):
     status, _, err = call_cli(capsys, *write_own_sweep(text))
+    assert status == 2
+    assert expected in err
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "expected"),
+    [
+        ("sweep/mine.yml", "utf-8", "Rename mine.yml"),
+        ("mine.yaml", "utf-8", "DIR/sweep/"),
+        ("sweep/mine.yaml", "utf-16", "mine.yaml is not UTF-8"),
+    ],
+)
+def test_a_sweep_file_that_hydra_cannot_take_says_why(capsys, name, encoding, expected):
+    Path("sweep").mkdir()
+    Path(name).write_text(MINE, encoding)
+    status, _, err = call_cli(capsys, "-cd", ".", "+sweep=mine")
     assert status == 2
     assert expected in err

@@ -49,7 +49,9 @@ def test_two_builds_get_verdicts_and_a_build_never_differs_from_itself(capsys):
 @pytest.mark.parametrize("number", [5649, 9222])
 def test_every_setting_reaches_the_build(capsys, number):
     settings = {"mmap": False, "n_batch": 64, "n_ubatch": 32, "type_k": "q8_0", "type_v": "q8_0"}
-    own = backend(build(number), flash_attn="on", n_gpu_layers=0, extra_args="--poll 7", **settings)
+    own = backend(
+        build(number), flash_attn="on", n_gpu_layers=0, extra_args="--poll 7 -C 0x3", **settings
+    )
     shapes = {"deep": {"n_prompt": 8, "n_gen": 4, "n_depth": 16}}
     status, out, _ = run_llama(
         capsys, {"a": own}, "plan.warmup=1", "+grid.threads=[2]", shapes=shapes
@@ -73,6 +75,7 @@ def test_what_a_build_lacks_or_ignores_is_unsupported(capsys):
         "gpu": (backend(build(5649), n_gpu_layers=99), "ignores n_gpu_layers"),
         "list": (backend(extra_args="--poll 0,50"), "Use `vary`"),
         "type": (backend(type_k="q9_9"), "refuses a value"),
+        "cache": (backend(type_v="q8_0", flash_attn=0), "requires flash_attn"),
         "other": (backend("true"), "no llama-bench"),
     }
     status, _, _ = run_llama(capsys, {name: settings for name, (settings, _) in causes.items()})

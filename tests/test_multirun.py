@@ -70,6 +70,7 @@ def test_splitting_the_arms_is_warned_about(capsys):
 @pytest.mark.parametrize(
     ("overrides", "expected"),
     [
+        (["seed=1,1"], "two jobs are the same"),
         (["plan.samples=1,0"], "plan.samples"),
         (["shard.count=2", "shard.index=range(3)"], "must be under shard.count"),
         (["shard.count=6", "shard.index=range(6)"], "more than the 5"),
@@ -88,6 +89,8 @@ def test_a_missing_job_is_named_and_resume_runs_it(capsys):
     shutil.rmtree("all/1")
     _, out, _ = call_cli(capsys, "report", "all")
     assert "Job 1 (shard.index=1) is missing" in out
+    assert call_cli(capsys, "resume", "all/2")[0] == 4
+    assert not Path("all/1").exists()
     assert call_cli(capsys, "resume", "all")[0] == 0
     assert len(read_json("all/result.json")["comparisons"]) == 5
     assert read_journal("all/0") == whole
@@ -139,7 +142,8 @@ def test_eight_joblib_jobs_take_turns_and_land_in_one_experiment():
 
 def test_a_multirun_outlives_its_submitter_on_disk_but_not_as_processes(capsys):
     sweep = multirun(b="[ -e go ] || sleep 651.5 # {size}", sizes=[1, 2])
-    process = start_cli(*sweep, "shard.count=2", "shard.index=0,1", "hydra/launcher=joblib")
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=3"]
+    process = start_cli(*sweep, "shard.count=2", "shard.index=0,1", *launcher)
     wait_until(lambda: processes_with("sleep 651.5") and Path("all/1").exists())
     process.kill()
     process.communicate(timeout=30)

@@ -155,6 +155,14 @@ def test_a_bad_file_given_alone_exits_2_with_the_cause(content, cause, capsys):
     assert cause in errors
 
 
+def test_a_secret_in_a_log_or_a_command_is_not_passed_on(capsys):
+    write("logs/m__b.log", f"$ HF_TOKEN=made-up-value llama-bench\n{'_' * 60}\nGPU Hang")
+    write("logs/h.json", {"results": [{"command": "get --api-key made-up-value", "times": [1]}]})
+    output = call_cli(capsys, "report", "logs", "--format=json")[1]
+    assert "made-up-value" not in output
+    assert output.count("<secret:") == 2
+
+
 def test_a_file_over_the_limit_is_refused():
     os.truncate(write("huge.log", ""), 64 * 2**20 + 1)
     with pytest.raises(UsageError, match="limit of 64 MiB"):

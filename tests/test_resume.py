@@ -277,3 +277,41 @@ def test_a_newer_format_is_refused_by_name(capsys):
     status, _, err = call_cli(capsys, "resume", "run")
     assert status == 2
     assert "Upgrade" in err
+
+
+def test_a_binary_behind_another_program_is_watched_too(capsys):
+    once = ["plan.max_blocks=2", "plan.min_time_s=0", "tracking.enabled=false", HERE]
+    call_cli(capsys, "ab", f"env A=1 {write_script('bench', 'true')}", *once)
+    cut_journal(2)
+    write_script("bench", "true # rebuilt")
+    assert call_cli(capsys, "resume", "run")[0] == 2
+
+
+def test_a_broken_block_is_redone_even_if_it_outlasted_the_budget(capsys):
+    call_cli(capsys, *sweep_of({"a": "true", "b": "true"}, plan={"budget_s": 1e-6}))
+    cut_journal(3)
+    assert call_cli(capsys, "resume", "run")[0] == 0
+    assert by_arm("run")["b"].blocks == 1
+
+
+def test_retry_failed_renews_a_budget_that_other_cases_spent(capsys):
+    script = "[ $1 = 1 ] && sleep 0.1 || [ -e mended ]"
+    call_cli(capsys, *sweep_of({"a": script}, blocks=100, sizes=(1, 2), plan={"budget_s": 1}))
+    Path("conf/mended").touch()
+    assert call_cli(capsys, "resume", "run", "--retry-failed")[0] == 0
+    assert [row["status"] for row in read_json("run/result.json")["measurements"]] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("victim", ["orchestrator", "supervisor"])
+def test_cleanup_runs_and_the_program_ends_whoever_is_stopped(victim):
+    hooks = ["--prepare", "touch dirty", "--cleanup", "rm dirty", "tracking.enabled=false"]
+    process = start_cli("ab", "sleep 634.5", *hooks)
+    wait_until(lambda: len(processes_with("sleep 634.5")) == 2)
+    [program] = (found for found in processes_with("634.5") if found.name() == "sleep")
+    if victim == "supervisor":
+        program.parent().kill()
+    else:
+        process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert process.returncode == (4 if victim == "supervisor" else 130)
+    assert (processes_with("634.5"), Path("dirty").exists()) == ([], False)

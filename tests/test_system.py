@@ -10,7 +10,16 @@ from orchestrator.redaction import Redactor
 from orchestrator.system.advice import advice
 from orchestrator.system.conditions import Conditions
 from orchestrator.system.state import system_state
-from tests.support import call_cli, read_journal, read_json, run_cli, write_script, write_sweep
+from tests.support import (
+    call_cli,
+    read_journal,
+    read_json,
+    run_cli,
+    start_cli,
+    wait_until,
+    write_script,
+    write_sweep,
+)
 
 CPU = "sys/devices/system/cpu"
 CARD = "sys/class/drm/card1/device"
@@ -141,3 +150,29 @@ def test_no_secret_is_stored_and_resume_asks_for_it(capsys):
 )
 def test_what_only_looks_like_a_secret_is_kept(text):
     assert Redactor([text]).text(text) == text
+
+
+def test_a_secret_is_out_of_the_log_before_the_job_ends():
+    halves = "printf 'key: inherited-' >&2; sleep 0.1; printf 's3cret %40s' . >&2; sleep 671.5"
+    environment = os.environ | {"SITE_TOKEN": "inherited-s3cret"}
+    process = start_cli("ab", "--shell", halves, *ONCE, env=environment)
+    wait_until(lambda: any(log.stat().st_size > 30 for log in Path("run/logs").glob("*")))
+    process.kill()
+    process.communicate()
+    [log] = Path("run/logs").iterdir()
+    assert log.read_text().startswith("key: **************** ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "PGPASSWORD=hunter22 psql",
+        "API_TOKEN=hunt run",
+        "curl -u me:hunter22 x",
+        "curl -H 'X-Api-Key: hunter22' x",
+        "a_" * 5000 + "b --hf-token hunter22",
+    ],
+    ids=lambda text: text[:12],
+)
+def test_secrets_are_found_in_a_command_line(text):
+    assert "hunt" not in Redactor([text]).text(text)

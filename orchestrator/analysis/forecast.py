@@ -36,10 +36,10 @@ class Forecast:
                 self._seconds_left[key] = self._blocks_left(case) * case.spent_s / len(case.blocks)
         if not self._seconds_left:
             return None
-        spent = sum(case.spent_s for case in self._tally.cases.values())
+        spent = self._tally.spent_s
         known = sum(self._seconds_left.values())
         total = (spent + known) * self.case_count / len(self._seconds_left)
-        return max(min(total, self._tally.manifest.plan.budget_s or math.inf) - spent, 0.0)
+        return max(min(total, self._tally.manifest.budget_s or math.inf) - spent, 0.0)
 
     def _blocks_left(self, case: CaseTally) -> int:
         needed = [self._rule.min_blocks, len(case.blocks) + 1]

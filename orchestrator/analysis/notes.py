@@ -1,7 +1,7 @@
 """The closed set of caveats, each with its likely cause and a next step."""
 
 from collections.abc import Iterator, Sequence
-from statistics import median
+from statistics import median, median_low
 
 from orchestrator.analysis.comparisons import baseline_of
 from orchestrator.analysis.result import Comparison, Note
@@ -60,7 +60,13 @@ def _races(tally: Tally) -> Iterator[Note]:
 def _retries(tally: Tally) -> Iterator[Note]:
     for arm in tally.manifest.arms:
         working = (case for case in tally.cases.values() if arm.name not in case.retired)
-        if jobs := [job for case in working for job in case.failures.get(arm.name, ())]:
+        jobs = [
+            job
+            for case in working
+            for job in case.failures.get(arm.name, ())
+            if any(block.was_retried(arm.name) for block in case.blocks[job.block : job.block + 1])
+        ]
+        if jobs:
             yield Note(
                 kind="retried",
                 text=f"{arm.name} failed {_count(len(jobs), 'time')} and worked when retried "
@@ -117,7 +123,7 @@ def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
         rows = [r for r in comparisons if r.verdict == "undecided" and r.stop_reason == reason]
         if rows:
             guesses = [row.blocks_needed for row in rows if row.blocks_needed]
-            guess = f": about {max(guesses):,} blocks should do" if guesses else ""
+            guess = _advice_on_blocks(guesses) if guesses else ""
             text = f"{_count(len(rows), 'comparison')} ended undecided. Raise {key}{guess}."
             yield Note(kind="undecided", text=text)
     if disagreeing := [row for row in comparisons if _halves_disagree(row)]:
@@ -127,6 +133,12 @@ def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
             text=f"Opening and closing gain differ in sign in {where}: drift within a block is as "
             "large as the gain. Prefer more and shorter blocks.",
         )
+
+
+def _advice_on_blocks(guesses: list[int]) -> str:
+    """The median, since a difference that sits on the margin would take for ever."""
+    which = "half of them" if len(guesses) > 1 else "it"
+    return f": about {median_low(guesses):,} blocks should decide {which}"
 
 
 def _halves_disagree(row: Comparison) -> bool:

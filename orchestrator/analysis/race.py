@@ -29,7 +29,7 @@ def next_race_step(case: CaseTally, manifest: Manifest) -> RaceStep | None:
 
     leader = max(rivals, key=lambda arm: case.series(arm, baseline).logs.mean)
     others = [arm for arm in case.running_arms if arm not in (baseline, leader)]
-    budget_s = manifest.plan.budget_s
+    budget_s = manifest.budget_s
     has_used_half = budget_s is not None and case.spent_s >= budget_s / len(manifest.cases) / 2
     is_over = blocks >= most or has_used_half
     losers = others if is_over else [arm for arm in others if _trails(case, arm, leader)]

@@ -37,6 +37,9 @@ class Block:
     def cost(self, arm: str, stage: Stage) -> float:
         return fmean(visit.cost for visit in self.visits[arm, stage])
 
+    def was_retried(self, arm: str) -> bool:
+        return arm in self.failed and (arm, None) in self.visits
+
     def pairs(self, one: str, other: str, stage: Stage) -> bool:
         return all((arm, stage) in self.visits and arm not in self.failed for arm in (one, other))
 
@@ -73,16 +76,17 @@ class CaseTally:
         self.confirmed_from = 0
         self.host: str | None = None
         self.spent_s = 0.0
+        """On complete blocks. Were a broken one charged, the budget might forbid redoing it."""
+        self._open_s = 0.0
         self._stages: dict[str, dict[str, None]] = {}
         self._open_attempt: int | None = None
         self._open_blocks: dict[int, Block] = {}
         self._series: dict[tuple[str, str | None, Stage], Series] = {}
 
     def revive(self) -> None:
-        """The retired arms come back, and the case gets its blocks and its budget anew."""
+        """The retired arms come back, and the case gets its blocks anew."""
         self.retired.clear()
         self.revived_at = len(self.blocks)
-        self.spent_s = 0.0
         self.revival_is_unrecorded = True
 
     def apply(self, step: RaceStep) -> None:
@@ -126,11 +130,11 @@ class CaseTally:
             self.revival_is_unrecorded = False
         if job.race_step is not None:
             self.apply(job.race_step)
-        self.spent_s += job.elapsed_s
         self.host = job.host
         self._attempts[job.block] = job.attempt
         if self._open_attempt != job.attempt:
-            self._open_attempt, self._open_blocks = job.attempt, {}
+            self._open_attempt, self._open_blocks, self._open_s = job.attempt, {}, 0.0
+        self._open_s += job.elapsed_s
         block = self._open_blocks.setdefault(job.block, Block())
         if job.status == "ok":
             self.worked.add(job.arm)
@@ -187,6 +191,7 @@ class CaseTally:
                 self._series.clear()
             else:
                 self.blocks.append(block)
+        self.spent_s += self._open_s
         self._open_attempt = None
 
 
@@ -213,5 +218,9 @@ class Tally:
 
     @property
     def is_out_of_budget(self) -> bool:
-        budget_s = self.manifest.plan.budget_s
-        return budget_s is not None and sum(c.spent_s for c in self.cases.values()) >= budget_s
+        budget_s = self.manifest.budget_s
+        return budget_s is not None and self.spent_s >= budget_s
+
+    @property
+    def spent_s(self) -> float:
+        return sum(case.spent_s for case in self.cases.values())

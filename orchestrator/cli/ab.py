@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.errors import ExitStatus, UsageError, suggest
 from orchestrator.journal.naming import new_run_path, repeating_command
 from orchestrator.redaction import Redactor
 from orchestrator.reports.dry_run import render_plan
@@ -19,9 +19,7 @@ from orchestrator.spec.sweep import build_sweep
 
 _PLAN = {"warmup": 1, "samples": 1}
 _LONGEST_LABEL = 200
-_SETTING = re.compile(
-    r"\+*(?:(?:plan|tracking|grid)\.\w+|hydra\.run\.dir|seed|name|baseline|gate|sort|dry_run)="
-)
+_SETTING = re.compile(r"\+*(?:[a-z_]+(?:\.\w+)+=|[a-z_]+=\S*$|name=)")
 _FLAGS_OF_THE_PLAN = {
     "--warmup": ("warmup", "discarded executions in each job, or auto (default: 1)"),
     "--timeout": ("timeout_s", "seconds for one job (default: 600)"),
@@ -39,7 +37,7 @@ def main(arguments: list[str]) -> int:
     for key, _ in _FLAGS_OF_THE_PLAN.values():
         settings += [f"plan.{key}={getattr(flags, key)}"] * (getattr(flags, key) is not None)
 
-    config = yaml.safe_load(files("orchestrator.conf").joinpath("config.yaml").read_text())
+    config = _shipped("config")
     del config["defaults"], config["hydra"]
     config |= {"name": "ab", "backends": _backends(commands, flags), "plan": config["plan"] | _PLAN}
     config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
@@ -104,7 +102,7 @@ def _backends(commands: list[str], flags: argparse.Namespace) -> dict[str, dict[
     if not 1 <= len(commands) <= len(ascii_uppercase):
         raise UsageError(f"ab takes from 1 to 26 commands, each in quotes, not {len(commands)}.")
     names = [*flags.name, *ascii_uppercase[len(flags.name) : len(commands)]]
-    if len(set(names)) != len(commands):
+    if len(names) != len(commands) or len({n.replace(".", "_") for n in names}) < len(names):
         raise UsageError("--name: give at most one for each command, and no two alike.")
     for entry in (entry for entry in flags.env if "=" not in entry):
         raise UsageError(f"--env: write NAME=VALUE, not '{entry}'.")
@@ -127,15 +125,30 @@ def _backends(commands: list[str], flags: argparse.Namespace) -> dict[str, dict[
     }
 
 
+def _shipped(name: str) -> dict[str, Any]:
+    return dict(yaml.safe_load(files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()))
+
+
 def _apply(setting: str, config: dict[str, Any]) -> None:
     from omegaconf import OmegaConf  # reads values as Hydra's command line does
+    from omegaconf.errors import OmegaConfBaseException
 
     key, _, text = setting.partition("=")
+    if key == "plan":
+        plans = [
+            path.name.removesuffix(".yaml")
+            for path in files("orchestrator.conf").joinpath("plan").iterdir()
+        ]
+        if text not in plans:
+            raise UsageError(f"plan: there is no '{text}'. {suggest(text, sorted(plans))}")
+        config["plan"] |= _shipped(f"plan/{text}")
+        return
     try:
         value = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))["value"]  # type: ignore[index, call-overload]
-    except (yaml.YAMLError, ValueError):
+    except (yaml.YAMLError, OmegaConfBaseException):
         value = text
     *parents, last = key.split(".")
     for parent in parents:
-        config = config.setdefault(parent, {})
+        if not isinstance(config := config.setdefault(parent, {}), dict):
+            raise UsageError(f"{key}: {parent} has no keys under it.")
     config[last] = value

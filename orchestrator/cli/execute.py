@@ -41,7 +41,7 @@ class _Onlookers:
             self.tracker.update(self._source_so_far)
 
     def _source_so_far(self) -> Source:
-        self.run.redactor.files_under(self.run.directory.log_dir)
+        self.run.sweep.redactor.files_under(self.run.directory.log_dir)
         return source_of(self.run.directory, self.tally)
 
 

@@ -21,6 +21,7 @@ from yaml import YAMLError
 
 from orchestrator.cli.composed import Invocation
 from orchestrator.cli.hydra_errors import explain
+from orchestrator.cli.yaml_traps import check_own_files
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.spec.origin import Origin
@@ -45,7 +46,7 @@ def main(arguments: list[str]) -> int:
         origin = Origin(launch_dir=Path.cwd(), config_dir=config_dir, backend_options=options)
         return _run(hydra, flags, Invocation(origin, tuple(arguments)))
     except (HydraException, OmegaConfBaseException, YAMLError, UnicodeDecodeError) as error:
-        raise UsageError(explain(error, hydra, flags.config_name, flags.overrides)) from None
+        raise UsageError(explain(error, hydra, flags, config_dir)) from None
     finally:
         GlobalHydra.instance().clear()
 
@@ -109,6 +110,8 @@ def _run(hydra: Hydra, flags: argparse.Namespace, invocation: Invocation) -> int
         if hydra.get_mode(name, overrides) != RunMode.MULTIRUN:
             raise
         config = None
+    if config is not None:
+        check_own_files(hydra, name, overrides, invocation.origin)
     if config is None or config.hydra.mode == RunMode.MULTIRUN:
         from orchestrator.cli.multirun import run_multirun
 

@@ -1,7 +1,9 @@
 """Hydra's and OmegaConf's errors, as messages that name the key and the nearest valid choice."""
 
 import re
+from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hydra._internal.hydra import Hydra
@@ -14,17 +16,29 @@ from orchestrator.errors import suggest
 _GROUPS = ("sweep", "backends", "models", "shapes", "plan")
 
 
-def explain(error: Exception, hydra: Hydra, config_name: str, overrides: Sequence[str]) -> str:
+def explain(error: Exception, hydra: Hydra, flags: Namespace, config_dir: Path | None) -> str:
     text = str(error).strip().replace("sweep@_global_", "sweep")
     if isinstance(error, UnicodeDecodeError):
-        return f"a config file is not UTF-8 text ({text}). Save it as UTF-8."
+        own = config_dir.glob("*/*.yaml") if config_dir else ()
+        path = next((p for p in own if p.read_bytes().startswith(error.object)), "a config file")
+        return f"{path} is not UTF-8 text. Save it as UTF-8."
+    if missing := re.match(r"Interpolation key '(\w+)' not found", text):
+        name = missing[1]
+        return (
+            f"${{{name}}} names a config key in Hydra, and there is none of that name. For "
+            f"an environment variable write ${{oc.env:{name}}}, or in a shell command ${name}."
+        )
     if isinstance(error, MissingConfigException):
         group, _, name = str(error.missing_cfg_file).removesuffix(".yaml").rpartition("/")
+        if config_dir and (config_dir / group / f"{name}.yml").exists():
+            return f"{group}: Hydra reads only .yaml files. Rename {name}.yml to {name}.yaml."
+        if config_dir and group and (config_dir / f"{name}.yaml").exists():
+            return f"{group}: with -cd DIR, {name}.yaml must be in DIR/{group}/, not in DIR itself."
         if group:
             options = hydra.config_loader.get_group_options(group)
             return f"{group}: there is no '{name}'. {suggest(name, options)}"
     if unknown := re.match(r"Could not override '(.+?)'\.", text):
-        return _explain_unknown_key(unknown[1], hydra, config_name, overrides)
+        return _explain_unknown_key(unknown[1], hydra, flags.config_name, flags.overrides)
     if "hydra.cc/docs" in text and "grammar" in text:
         return (
             f"cannot read an override: {text.splitlines()[0]}. Quote brackets, braces and spaces "

@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    for word in (word for word in arguments if word.encode(errors="replace").decode() != word):
+        raise UsageError(f"the argument {word!a} is not UTF-8 text.")
     first = arguments[0]
     if first in COMMANDS:
         module, arguments = first, arguments[1:]

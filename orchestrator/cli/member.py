@@ -21,7 +21,6 @@ from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.redaction import Redactor
-from orchestrator.runners.processes.linux import die_with_parent
 
 _WAIT_FOR_REQUEUE_S = 5
 
@@ -32,15 +31,13 @@ class MemberTask:
 
     invocation: Invocation
     seed: int
-    submitter: int
     thread_limits: Mapping[str, str | None] | None
     """As they were before a launcher that sets its own."""
 
     def __call__(self, config: DictConfig) -> None:
         hydra = HydraConfig.get()
         directory = RunDirectory(Path(hydra.runtime.output_dir))
-        if self.thread_limits is not None and os.getpid() != self.submitter:
-            die_with_parent()
+        if self.thread_limits is not None:
             _put_back({k: v for k, v in self.thread_limits.items() if k not in hydra.job.env_set})
         try:
             sweep = self.invocation.sweep_from(config, self.seed)

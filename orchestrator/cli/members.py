@@ -39,6 +39,8 @@ def describe_members(
     """The members, and the cases of all of them in the order in which to show them."""
     if len({job.directory for job in jobs}) < len(jobs):
         raise UsageError("hydra.sweep.subdir: it must give each job a directory of its own.")
+    if len({tuple(job.overrides) for job in jobs}) < len(jobs):
+        raise UsageError("--multirun: two jobs are the same. To repeat a sweep, use seed=1,2.")
     keys = [case.key for job in jobs for case in job.sweep.cases]
     share_cases = len(set(keys)) < len(keys)
     members, cases = [], []

@@ -22,12 +22,14 @@ from orchestrator.cli.composed import Invocation
 from orchestrator.cli.conclude import conclude, interrupted, say, tracker_for
 from orchestrator.cli.member import MemberTask
 from orchestrator.cli.members import Planned, describe_members, warn_about_split_arms
+from orchestrator.cli.yaml_traps import check_own_files
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.records import Multirun
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.redaction import Redactor
 from orchestrator.reports.dry_run import render_plan
+from orchestrator.runners.processes.linux import die_with_parent
 from orchestrator.spec.axes import refuse_beyond
 from orchestrator.spec.sweep import draw_seed
 
@@ -115,6 +117,7 @@ def _plan_job(
     seed: int,
 ) -> Planned:
     own = hydra.config_loader.load_sweep_config(config, words)
+    check_own_files(hydra, config.hydra.job.config_name, words, invocation.origin)
     with open_dict(own):
         own.hydra.job.id = own.hydra.job.num = number
     return Planned(words, str(own.hydra.sweep.subdir), invocation.sweep_from(own, seed))
@@ -136,9 +139,11 @@ def _launch(
         slurm.allow_requeues(config)
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(hydra.config_loader, callbacks),
-        task_function=MemberTask(invocation, seed, os.getpid(), limits),
+        task_function=MemberTask(invocation, seed, limits),
         config=config,
     )
+    if is_joblib:
+        vars(launcher)["joblib"]["initializer"] = die_with_parent
     overrides = [job.overrides for job in jobs]
     if slurm.is_launcher(config):
         slurm.submit_and_wait(launcher, overrides)

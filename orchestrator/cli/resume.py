@@ -29,6 +29,9 @@ def main(arguments: list[str]) -> int:
             f"there is no directory {flags.path}. `orchestrator compare` lists the runs."
         )
     directory = RunDirectory(flags.path.resolve())
+    only = None
+    if RunDirectory(directory.path.parent).multirun_file.is_file():  # one job of a multirun
+        directory, only = RunDirectory(directory.path.parent), directory.path.name
     source = read_stored(directory.path)
     config = validate(Config, source.config)
     # A sweep that was killed after its last job still owes its reports.
@@ -37,7 +40,7 @@ def main(arguments: list[str]) -> int:
         say(f"{flags.path} is finished, so there is nothing to resume.{hint}")
         return exit_status(source.result, config)
     if directory.multirun_file.exists():
-        return _resume_multirun(directory, config, flags.retry_failed)
+        return _resume_multirun(directory, only, config, flags.retry_failed)
     manifest = directory.read_manifest()
     sweep = rebuild_sweep(manifest.config, manifest.origin)
     return execute(Run(sweep, directory, manifest.command, say), retry_failed=flags.retry_failed)
@@ -54,12 +57,14 @@ def _has_reports(source: Source) -> bool:
     return stored.exists() and stored.stat().st_mtime >= written
 
 
-def _resume_multirun(parent: RunDirectory, config: Config, retry_failed: bool) -> int:
+def _resume_multirun(
+    parent: RunDirectory, only: str | None, config: Config, retry_failed: bool
+) -> int:
     multirun = parent.read_multirun()
     stop = None
     try:
         with signals_raise():
-            for member in multirun.members:
+            for member in (m for m in multirun.members if only in (None, m.directory)):
                 directory = RunDirectory(parent.path / member.directory)
                 has_started = directory.manifest_file.exists()
                 if not has_started or _has_work(read_stored(directory.path), retry_failed):

@@ -34,8 +34,9 @@ class DeviceWatch:
         self._resources = resources
         self._log = log_dir / "recover.log"
         self._say = say
-        self._spawner = Spawner()
+        self._spawner = Spawner(sweep.redactor.secrets)
         self._witness: tuple[Case, Arm] | None = None
+        self._testimony = ""
 
     def is_device_lost(self, failing: list[CaseTally], arm: str) -> bool:
         if arm not in self._tally.worked:
@@ -48,11 +49,12 @@ class DeviceWatch:
         assert self._witness is not None
         case, arm = self._witness
         job = " on ".join(filter(None, (arm.name, describe(case.params))))
-        trouble = f"arms that worked now fail one after another, {job} too, as on a wedged device"
+        trouble = f"arms that worked now fail one after another, {job} too ({self._testimony})"
         command = self._sweep.plan.recover
         if command is None:
             raise StoppedShortError(
-                f"{trouble}. Reset the device. With plan.recover=COMMAND a sweep does so itself."
+                f"{trouble}. If the device is wedged, reset it; with plan.recover=COMMAND a "
+                "sweep does so itself."
             )
         self._say(f"warning: {trouble}. Running plan.recover.")
         self._log.parent.mkdir(exist_ok=True)
@@ -78,7 +80,10 @@ class DeviceWatch:
     def _witness_works(self) -> bool:
         assert self._witness is not None
         case, arm = self._witness
-        return self._runners[arm.name].run(case, arm).status == "ok"
+        outcome = self._runners[arm.name].run(case, arm)
+        last_words = (outcome.excerpt or "").splitlines()[-1:]
+        self._testimony = self._sweep.redactor.text(": ".join([str(outcome.cause), *last_words]))
+        return outcome.status == "ok"
 
     def _find_witness(self, failing: list[CaseTally], suspect: str) -> tuple[Case, Arm] | None:
         """Another arm if there is one, and the case whose blocks are quickest."""

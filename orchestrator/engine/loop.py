@@ -99,7 +99,7 @@ class Loop:
             _Group([self._tally.cases[case.key] for case in cases], self._tally.manifest)
             for cases in group_order(self._sweep)
         ]
-        for group in turns(groups, self._sweep.plan.budget_s):
+        for group in turns(groups, self._tally.manifest.budget_s):
             cases = group.due
             try:
                 self._run_block(cases)

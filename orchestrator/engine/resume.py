@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.analysis.stopping import is_finished
 from orchestrator.analysis.tally import Tally
 from orchestrator.errors import UsageError
+from orchestrator.journal.manifest import continued
 from orchestrator.journal.records import Manifest
 from orchestrator.redaction import restore
 from orchestrator.spec.origin import Origin
@@ -27,13 +28,17 @@ def refuse_changes(tally: Tally, now: Manifest) -> None:
         )
 
 
-def reopen(tally: Tally, host: str, retry_failed: bool) -> None:
+def reopen(tally: Tally, now: Manifest, retry_failed: bool) -> None:
     """Cases that are not finished start again if this is another host."""
+    before = tally.manifest
     for case in tally.cases.values():
         if retry_failed and case.retired:
             case.revive()
-        if case.host not in (None, host) and not is_finished(case, tally.manifest):
+        if case.host not in (None, now.system["host"]) and not is_finished(case, before):
             case.restart()
+    left_s = (before.budget_s or 0) - tally.spent_s
+    renewed_s = max((before.plan.budget_s or 0) - left_s, 0) if retry_failed else 0
+    tally.manifest = continued(before, now, tally.worked, renewed_s if before.budget_s else 0)
 
 
 def _changes(tally: Tally, now: Manifest) -> Iterator[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 
 from orchestrator.analysis.tally import Tally
 from orchestrator.engine import locks
@@ -12,10 +11,9 @@ from orchestrator.engine.loop import Loop, Observer
 from orchestrator.engine.resources import resources_of
 from orchestrator.engine.resume import refuse_changes, reopen
 from orchestrator.errors import UsageError
-from orchestrator.journal.manifest import continued, describe_run, write_start
+from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.records import Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.redaction import Redactor
 from orchestrator.runners.interface import ModelRunner
 from orchestrator.runners.registry import open_runners
 from orchestrator.spec.sweep import Sweep
@@ -28,10 +26,6 @@ class Run:
     directory: RunDirectory
     command: Sequence[str]
     say: Callable[[str], None]
-
-    @cached_property
-    def redactor(self) -> Redactor:
-        return Redactor(self.sweep.config.model_dump(mode="json"), list(self.command))
 
     @contextmanager
     def machine_to_itself(self) -> Iterator[None]:
@@ -54,7 +48,7 @@ class Run:
                 identities = {arm.name: runners[arm.name].identify(arm) for arm in sweep.arms}
                 first = runners[sweep.arms[0].name]
                 models = first.fetch_models(self.say) if isinstance(first, ModelRunner) else {}
-                now = describe_run(sweep, identities, models, system, self.command, self.redactor)
+                now = describe_run(sweep, identities, models, system, self.command)
                 with directory.open_journal() as journal:
                     tally = self._tally(now, retry_failed)
                     write_start(directory, tally.manifest, identities)
@@ -69,20 +63,19 @@ class Run:
                     with closing(watch), observer_of(tally) as observer:
                         Loop(sweep, tally, runners, record, observer, watch).run()
         finally:
-            self.redactor.files_under(directory.log_dir)
+            self.sweep.redactor.files_under(directory.log_dir)
 
     def _tally(self, now: Manifest, retry_failed: bool) -> Tally:
         if not self.directory.manifest_file.exists():
             return Tally(now)
         tally = Tally(self.directory.read_manifest(), self.directory.read_jobs())
         refuse_changes(tally, now)
-        tally.manifest = continued(tally.manifest, now, tally.worked)
-        reopen(tally, now.system["host"], retry_failed)
+        reopen(tally, now, retry_failed)
         return tally
 
     def _without_secrets(self, job: Job) -> Job:
         if job.status == "ok":
             return job
         return job.model_copy(
-            update=self.redactor.tree({"cause": job.cause, "excerpt": job.excerpt})
+            update=self.sweep.redactor.tree({"cause": job.cause, "excerpt": job.excerpt})
         )

@@ -31,8 +31,8 @@ def describe_run(
     models: Mapping[str, Params],
     system: dict[str, Any],
     command: Sequence[str],
-    redactor: Redactor,
 ) -> Manifest:
+    redactor = sweep.redactor
     config = stored_config(sweep, redactor)
     arms = [
         ArmRecord(
@@ -50,7 +50,7 @@ def describe_run(
         id=uuid.uuid4().hex,
         name=sweep.config.name,
         created=datetime.now(UTC),
-        command=redactor.tree(list(command)),
+        command=Redactor(sweep.config.model_dump(), list(command)).tree(list(command)),
         origin=sweep.origin,
         seed=sweep.seed,
         config=config,
@@ -65,12 +65,16 @@ def describe_run(
     )
 
 
-def continued(before: Manifest, now: Manifest, measured_arms: Set[str]) -> Manifest:
+def continued(
+    before: Manifest, now: Manifest, measured_arms: Set[str], extra_budget_s: float
+) -> Manifest:
     """The stored manifest, noting this machine, and with arms that never worked as they are now."""
     devices = {
         arm.name: str(arm.identity["device"]) for arm in now.arms if "device" in arm.identity
     }
-    resumption = Resumption(created=now.created, system=now.system, devices=devices)
+    resumption = Resumption(
+        created=now.created, system=now.system, devices=devices, extra_budget_s=extra_budget_s
+    )
     pairs = zip(before.arms, now.arms, strict=True)
     return before.model_copy(
         update={

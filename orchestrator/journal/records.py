@@ -79,6 +79,8 @@ class Resumption(Record):
     system: dict[str, Any]
     devices: dict[str, str]
     """By arm."""
+    extra_budget_s: float = 0.0
+    """Granted by --retry-failed."""
 
 
 class Manifest(Record):
@@ -100,6 +102,11 @@ class Manifest(Record):
     system: dict[str, Any]
     models: dict[str, Params] = Field(default_factory=dict)
     resumptions: list[Resumption] = Field(default_factory=list)
+
+    @property
+    def budget_s(self) -> float | None:
+        extra = sum(resumption.extra_budget_s for resumption in self.resumptions)
+        return None if self.plan.budget_s is None else self.plan.budget_s + extra
 
     @property
     def hosts(self) -> set[str]:

@@ -26,6 +26,7 @@ from orchestrator.readers.document import Document, Reading, why_not_json
 from orchestrator.readers.llama_rows import FileName
 from orchestrator.readers.merge import common, joint_id
 from orchestrator.readers.records import is_sqlite
+from orchestrator.redaction import Redactor
 
 SYSTEM_STATE = "system-state.json"
 EXPECTED = (
@@ -73,11 +74,21 @@ def read_file(document: Document) -> ForeignFile:
     if reading is None:
         raise NoResultsError(_why_no_results(document))
     source = {"source": str(document.path)}
-    reading.measurements = [row.model_copy(update=source) for row in reading.measurements]
+    reading.measurements = [
+        row.model_copy(update=source | _redacted(row)) for row in reading.measurements
+    ]
     # A name that states model and backend is part of the content.
     name = document.path.name if FileName.parse(document.path) else ""
     digest = hashlib.sha256(name.encode() + document.data).hexdigest()
     return ForeignFile(digest, reading)
+
+
+def _redacted(row: Measurement) -> dict[str, Any]:
+    """Logs echo command lines, and hyperfine's arms are command lines."""
+    if row.cause is None and row.case:
+        return {}
+    texts = {"arm": row.arm, "cause": row.cause, "excerpt": row.excerpt}
+    return Redactor(texts).tree(texts)
 
 
 def _why_no_results(document: Document) -> str:

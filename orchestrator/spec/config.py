@@ -1,13 +1,23 @@
 """The top-level config keys. Their defaults are in conf/config.yaml."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Integer, OneOrMore, Settings, Text, Value
+from orchestrator.vocabulary import Scalar, spell
 
-Axes = dict[Text, Annotated[OneOrMore[Value], Field(min_length=1)]]
+
+def _distinct(values: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
+    [(commonest, times)] = Counter(map(spell, values)).most_common(1)
+    if times > 1:
+        raise ValueError(f"{commonest} is listed twice. If one is a word, such as 3.10, quote it.")
+    return values
+
+
+Axes = dict[Text, Annotated[OneOrMore[Value], Field(min_length=1), AfterValidator(_distinct)]]
 Entries = dict[Text, dict[Text, Any]]
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 

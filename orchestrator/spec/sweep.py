@@ -3,8 +3,10 @@
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from orchestrator.errors import UsageError, suggest
+from orchestrator.redaction import Redactor
 from orchestrator.spec.arms import Arm, expand_arms
 from orchestrator.spec.axes import refuse_beyond
 from orchestrator.spec.backends.command import CommandBackend, check_command
@@ -52,6 +54,10 @@ class Sweep:
     @property
     def groups(self) -> list[list[Case]]:
         return groups_of(self.cases, self.plan)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.config.model_dump(mode="json"))
 
     @property
     def measures_throughput(self) -> bool:

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from orchestrator.runners.command.reported import (
     Report,
     ReportError,
     parse_report,
-    printed_resolution,
 )
 from orchestrator.runners.outcome import Outcome, timed_out
 from orchestrator.runners.processes.spawner import (
@@ -21,6 +21,7 @@ from orchestrator.runners.processes.spawner import (
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.plan import Plan
 
+_CLEANUP_AFTER_SIGNAL_S = 10
 _USAGE = ("user_seconds", "system_seconds", "peak_memory_bytes")
 
 
@@ -56,6 +57,12 @@ class CommandJob:
             outcome = self._measure()
         except _JobFailedError as failure:
             outcome = failure.outcome
+        except BaseException:  # a signal: end the program, but still undo what `prepare` did
+            self._spawner.close()
+            self._deadline = time.monotonic() + _CLEANUP_AFTER_SIGNAL_S
+            with suppress(_JobFailedError):
+                self._hook("cleanup")
+            raise
         self._deadline = time.monotonic() + self._plan.timeout_s
         try:
             self._hook("cleanup")
@@ -78,9 +85,8 @@ class CommandJob:
         for report in (report for _, report in timed if report is not None):
             for stage, values in report.stages.items():
                 stages.setdefault(stage, []).extend(values)
-        resolution = time.get_clock_info("perf_counter").resolution
-        if self._recipe.is_reported:
-            resolution = printed_resolution([*samples, *(v for s in stages.values() for v in s)])
+        tick = time.get_clock_info("perf_counter").resolution
+        resolution = min(report.resolution if report else tick for _, report in timed)
         return Outcome(
             warmup=[seconds for taken in self._taken[:warm_ups] for seconds in _samples(*taken)],
             samples=samples,

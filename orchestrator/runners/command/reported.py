@@ -1,5 +1,6 @@
 """The last line of a program that times itself."""
 
+import json
 from decimal import Decimal
 from typing import Annotated, Self
 
@@ -21,6 +22,8 @@ class Report(BaseModel):
     seconds: Seconds | None = None
     samples: Seconds | None = None
     stages: dict[str, Seconds] = Field(default_factory=dict, max_length=64)
+    resolution: float = 0.0
+    """The last digit that was printed: the program's timer is at least this coarse."""
 
     @model_validator(mode="after")
     def _has_a_whole(self) -> Self:
@@ -40,16 +43,19 @@ class Report(BaseModel):
 def parse_report(stdout: str) -> Report:
     line = stdout.rstrip().rpartition("\n")[2].strip().removeprefix("\ufeff")
     try:
-        return Report.model_validate_json(line)
+        report = Report.model_validate_json(line)
     except ValidationError as error:
         fault = error.errors()[0]
         problem = " ".join([*map(str, fault["loc"][:2]), fault["msg"].lower()])
         raise ReportError(
             f"its last line should be like {_EXPECTED}, but is {line[-80:]!r} ({problem})"
         ) from None
+    return report.model_copy(update={"resolution": _last_digit(line)})
 
 
-def printed_resolution(samples: list[float]) -> float:
-    """The last digit that the program printed: its timer is at least this coarse."""
-    exponents = (Decimal(repr(sample)).as_tuple().exponent for sample in samples)
-    return 10.0 ** min(int(exponent) for exponent in exponents)
+def _last_digit(line: str) -> float:
+    """From the text, since 0.010000 and 0.01 are one float but not one timer."""
+    printed = json.loads(line, parse_float=Decimal, parse_int=Decimal)
+    times = [printed.get("seconds"), printed.get("samples"), *printed.get("stages", {}).values()]
+    flat = [time for some in times if some for time in (some if isinstance(some, list) else [some])]
+    return 10.0 ** min(int(time.as_tuple().exponent) for time in flat)

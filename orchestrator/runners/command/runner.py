@@ -1,7 +1,9 @@
 """Times any command."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from orchestrator.runners.command.job import CommandJob, Recipe
@@ -28,25 +30,16 @@ class CommandRunner:
         self._sweep = sweep
         self._log_dir = log_dir
         self._environment = dict(os.environ)
-        self._spawner = Spawner()
+        self._spawner = Spawner(sweep.redactor.secrets)
         self._case: Case | None = None
         self._recipes: dict[str, Recipe] = {}
 
     def identify(self, arm: Arm) -> Identity:
-        """By its executable and the scripts it is given, unless `prepare` may build them."""
+        """By the programs and scripts that it names, unless `prepare` may build them."""
         settings = _settings(arm)
         files: dict[Path, None] = {}
         for case in self._sweep.cases if settings.prepare is None else ():
-            env = self._environment | settings.environment(case.params)
-            unwrapped = settings.model_copy(update={"shell": False})
-            with suppress(ValueError):  # a shell line that only a shell can split
-                program, *arguments = unwrapped.words(settings.argv, case.params)
-                if path := find_program(program, env, settings.directory):
-                    files[Path(path)] = None
-                scripts = (
-                    settings.directory / word for word in arguments if word.endswith(_SCRIPTS)
-                )
-                files.update(dict.fromkeys(scripts))
+            files.update(dict.fromkeys(self._named_files(settings, case)))
         readable = [path for path in files if os.access(path, os.R_OK) and path.is_file()]
         return Identity({"binary_sha256": digest_of(readable)} if readable else {})
 
@@ -62,6 +55,17 @@ class CommandRunner:
 
     def close(self) -> None:
         self._spawner.close()
+
+    def _named_files(self, settings: CommandBackend, case: Case) -> Iterator[Path]:
+        """Any word counts, since the real program may stand behind `taskset` or `env`."""
+        env = self._environment | settings.environment(case.params)
+        with suppress(ValueError):  # a line that only a shell can split
+            words = settings.model_copy(update={"shell": False}).words(settings.argv, case.params)
+            for before, word in pairwise(["", *words]):
+                if word.endswith(_SCRIPTS) and os.access(settings.directory / word, os.R_OK):
+                    yield settings.directory / word
+                elif before != "-o" and (path := find_program(word, env, settings.directory)):
+                    yield Path(path)
 
     def _recipe(self, case: Case, arm: Arm) -> Recipe:
         settings = _settings(arm)

@@ -16,7 +16,9 @@ HOW_TO_GET_IT = (
 )
 _LONGEST_HELP_S = 120
 _NOT_FOUND = 127
-_FLAG_LINE = re.compile(r"^\s+((?:--?[a-z][\w-]*,? +)*--?[a-z][\w-]*)(?: <([^>]*)>)?", re.MULTILINE)
+_FLAG_LINE = re.compile(
+    r"^\s+((?:--?[A-Za-z][\w-]*,? +)*--?[A-Za-z][\w-]*)(?: <([^>]*)>)?", re.MULTILINE
+)
 # The binary, the llama and ggml libraries that it links, and the backends that ggml loads at run
 # time, which lie beside it or beside those libraries.
 _HASH_BUILD = r"""

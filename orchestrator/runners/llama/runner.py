@@ -1,13 +1,10 @@
 """Runs llama-bench: a fresh process per job, on one test of a model or on all of them."""
 
 import math
-import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.llama_output.failures import Failure, classify
 from orchestrator.llama_output.names import parse_test
 from orchestrator.models.fetch import fetch
 from orchestrator.runners.files import log_stem
@@ -21,16 +18,13 @@ from orchestrator.runners.llama.arguments import (
     setting_arguments,
 )
 from orchestrator.runners.llama.build import Build, inspect_build
+from orchestrator.runners.llama.outcomes import outcome_of_rows, outcome_of_silence
 from orchestrator.runners.llama.rows import (
-    Row,
-    ignored_setting,
     rows_by_test,
-    tokens_per_sec,
-    wrong_device,
 )
 from orchestrator.runners.llama.wrapped import Wrapped
-from orchestrator.runners.outcome import Outcome, timed_out
-from orchestrator.runners.processes.spawner import Execution, Spawner
+from orchestrator.runners.outcome import Outcome
+from orchestrator.runners.processes.spawner import Spawner
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backends.llama import LlamaBackend
 from orchestrator.spec.cases import Case
@@ -45,10 +39,11 @@ class LlamaRunner:
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
         self._sweep = sweep
         self._log_dir = log_dir
-        self._spawner = Spawner()
+        self._spawner = Spawner(sweep.redactor.secrets)
         self._builds: dict[object, Build] = {}
         self._model_paths: dict[str | None, str] = {}
         self._repetition_s: dict[tuple[str, str], float] = {}
+        self._failed_last: set[tuple[str, str]] = set()
         self._process_count = len(list(log_dir.glob("*.command.txt")))
 
     def identify(self, arm: Arm) -> Identity:
@@ -71,6 +66,9 @@ class LlamaRunner:
         outcomes: dict[Test, Outcome] = {}
         while waiting := [test for test in by_test if test not in outcomes]:
             outcomes |= self._run_process({t: by_test[t] for t in first_process(waiting)}, arm)
+        self._failed_last = {
+            (case.key, arm.name) for test, case in by_test.items() if outcomes[test].status != "ok"
+        }
         return [outcomes[test] for test in by_test]
 
     def close(self) -> None:
@@ -97,20 +95,23 @@ class LlamaRunner:
         argv = [backend.binary, "-m", path, "-o", "jsonl"]
         argv += ["-r", str(discarded + self._sample_count(list(cases.values()), arm))]
         argv += [*arguments_for_tests(tests, build.flags), *settings]
+        # llama-bench keeps its reasons to itself unless it is verbose, so a second try is.
+        is_retry = any((case.key, arm.name) in self._failed_last for case in cases.values())
+        argv += ["--verbose"] * (is_retry and "--verbose" in build.flags)
         timeout_s = plan.timeout_s * len(tests)
         execution = self._place(backend).run(argv, timeout_s, self._start_log(first, arm, argv))
 
         rows = rows_by_test(execution.stdout)
         asked = asked_values(settings, build.flags)
         outcomes = {
-            test: _outcome_of_rows(rows[test], asked, backend, execution, discarded)
+            test: outcome_of_rows(rows[test], asked, backend, execution, discarded)
             for test in tests
             if test in rows
         }
         for test in outcomes:
             self._repetition_s[cases[test].key, arm.name] = min(rows[test][0]["samples_ns"]) / 1e9
         if unanswered := [test for test in tests if test not in rows]:
-            failure = _outcome_of_silence(execution, bool(outcomes), timeout_s)
+            failure = outcome_of_silence(execution, bool(outcomes), timeout_s)
             # Tests run in order, so the first without a row is the one that failed.
             blamed = unanswered if failure.status == "load_error" else unanswered[:1]
             outcomes |= dict.fromkeys(blamed, failure)
@@ -126,7 +127,8 @@ class LlamaRunner:
         self._process_count += 1
         self._log_dir.mkdir(exist_ok=True)
         log = self._log_dir / f"{self._process_count:05}-{log_stem(str(case.model), arm.name)}"
-        Path(f"{log}.command.txt").write_text(shlex.join(argv) + "\n", encoding="utf-8")
+        line = shlex.join(self._sweep.redactor.tree(argv))
+        Path(f"{log}.command.txt").write_text(line + "\n", encoding="utf-8")
         return log
 
     def _place(self, backend: LlamaBackend) -> Wrapped:
@@ -160,43 +162,3 @@ def _refused(tests: list[Test], backend: LlamaBackend, build: Build) -> dict[Tes
         except UnsupportedSettingError as error:
             refused[test] = Outcome("unsupported", str(error), permanent=True)
     return refused
-
-
-def _outcome_of_rows(
-    rows: list[Row],
-    asked: dict[str, str],
-    backend: LlamaBackend,
-    execution: Execution,
-    discarded: int,
-) -> Outcome:
-    row = rows[0]
-    speeds = tokens_per_sec(row)
-    measured = Outcome(warmup=speeds[:discarded], samples=speeds[discarded:])
-    failure = ignored_setting(rows, asked) or wrong_device(
-        row, asked, backend.expect_backend, execution.stderr
-    )
-    if failure is None and not measured.samples:
-        failure = Failure("unsupported", "this build ignores the number of repetitions")
-    if failure is None:
-        return measured
-    return replace(
-        measured,
-        status=failure.status,
-        cause=failure.cause,
-        excerpt=execution.excerpt,
-        permanent=failure.status == "unsupported",
-    )
-
-
-def _outcome_of_silence(execution: Execution, has_rows: bool, timeout_s: float) -> Outcome:
-    if execution.start_error:
-        return Outcome("runtime_error", execution.start_error)
-    log = execution.stderr + "\n" + execution.stdout * (not has_rows)
-    if refusal := re.search(r"error: invalid parameter for argument: .*", log):
-        return Outcome("unsupported", f"this build refuses a value: {refusal[0]}", permanent=True)
-    failure = classify(log, has_rows=has_rows, exit_code=execution.exit_code or None)
-    if execution.timed_out and (failure is None or failure.status != "hang"):
-        return timed_out(timeout_s, execution.excerpt)
-    if failure is None or failure.status == "cpu_fallback":
-        failure = Failure("incomplete", "it ended without a result for this test")
-    return Outcome(failure.status, failure.cause, execution.excerpt)

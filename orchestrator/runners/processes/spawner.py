@@ -1,6 +1,7 @@
 """The supervisor, seen from the orchestrator."""
 
 import marshal
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from orchestrator.errors import StoppedShortError
 from orchestrator.runners.processes.linux import adopt_orphans
@@ -72,8 +75,17 @@ def find_program(name: str, env: Mapping[str, str], cwd: Path) -> str | None:
     return shutil.which(cwd / name) if "/" in name else shutil.which(name, path=env.get("PATH"))
 
 
+def _kill_session(leader: int) -> None:
+    for pid in psutil.pids():
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)
+
+
 class Spawner:
-    def __init__(self) -> None:
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
+        """`secrets` are kept out of the logs."""
+        self._secrets = [os.fsencode(secret) for secret in secrets]
         self._process: subprocess.Popen[bytes] | None = None
         self._has_leftovers = False
         self._found: dict[tuple[str, str | None, Path], str | None] = {}
@@ -102,6 +114,7 @@ class Spawner:
             until_stdout_closes=program.until_stdout_closes,
             may_linger=program.may_linger,
             last_resorts=[list(argv) for argv in program.last_resorts],
+            secrets=self._secrets,
         )
         for stream in ("stdout", "stderr"):
             report[stream] = report.get(stream, b"").decode(errors="replace")
@@ -140,5 +153,6 @@ class Spawner:
             self._process.stdin.flush()
             answer, self._has_leftovers = marshal.loads(marshal.load(self._process.stdout))
         except (EOFError, BrokenPipeError):
+            _kill_session(self._process.pid)
             raise StoppedShortError("the process that supervises the jobs was killed.") from None
         return answer

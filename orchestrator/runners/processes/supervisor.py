@@ -24,24 +24,24 @@ class OrchestratorGoneError(Exception):
 class Stream:
     """A program's stdout or stderr: its start goes to a file, and its end stays in memory."""
 
-    def __init__(self, path: str | None, file_bytes: int, tail_bytes: int) -> None:
+    def __init__(
+        self, path: str | None, file_bytes: int, tail_bytes: int, secrets: list[bytes]
+    ) -> None:
         self.reader, self.writer = os.pipe()
         self._path = path
-        self._room = file_bytes if path else 0
+        self._room = file_bytes
         self._tail_bytes = tail_bytes
         self._tail = bytearray()
+        self._secrets = secrets
+        self._unwritten = b""
 
     def pump(self) -> bool:
         """False at the end."""
         chunk = os.read(self.reader, _CHUNK)
         self._tail += chunk
         del self._tail[: -self._tail_bytes]
-        if chunk and self._path and self._room > 0:
-            try:
-                with open(self._path, "ab") as file:  # noqa: PTH123
-                    self._room -= file.write(chunk[: self._room])
-            except OSError:  # a full disk is not the program's failure
-                self._room = 0
+        # The end is held back, since it may be the first half of a secret.
+        self._log(chunk, held_back=max(map(len, self._secrets), default=0))
         return bool(chunk)
 
     def close(self) -> bytes:
@@ -49,7 +49,23 @@ class Stream:
             if not (select.select([self.reader], [], [], 0)[0] and self.pump()):
                 break
         os.close(self.reader)
+        self._log(b"", held_back=0)
         return bytes(self._tail)
+
+    def _log(self, chunk: bytes, held_back: int) -> None:
+        if self._path is None or self._room <= 0:
+            return
+        text = self._unwritten + chunk
+        for secret in self._secrets:
+            text = text.replace(secret, b"*" * len(secret))
+        ready = max(0, len(text) - held_back)
+        self._unwritten = text[ready:]
+        try:
+            if ready:
+                with open(self._path, "ab") as file:  # noqa: PTH123
+                    self._room -= file.write(text[: min(ready, self._room)])
+        except OSError:  # a full disk is not the program's failure
+            self._room = 0
 
 
 class Supervisor:
@@ -85,9 +101,10 @@ class Supervisor:
         until_stdout_closes: bool,
         may_linger: bool,
         last_resorts: list[list[str]],
+        secrets: list[bytes],
     ) -> dict[str, object]:
         self._last_resorts = last_resorts
-        outputs = {number: Stream(*settings) for number, settings in streams.items()}
+        outputs = {number: Stream(*settings, secrets) for number, settings in streams.items()}
         actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
         actions += [
             (os.POSIX_SPAWN_DUP2, outputs[number].writer, number)

@@ -17,7 +17,7 @@ from orchestrator.vocabulary import Params, Scalar, spell
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
-_SHELL_OPERATOR = re.compile(r"[|;<>`]|&(?=[&\s]|$)|\$\(|^\s*\w+=")
+_SHELL_OPERATOR = re.compile(r"[|;<>`*]|&(?=[&\s]|$)|\$[\w({]|(?<!\S)~|^\s*\w+=")
 
 
 def _line_or_words(value: object) -> object:
