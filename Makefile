@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	$(BIN)/python -m orchestrator +sweep=gemv $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
