@@ -1,11 +1,13 @@
 import itertools
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from orchestrator.analysis.gate import gate_failures
+from orchestrator.reports.formats import FORMATS
 from orchestrator.runners.outcome import Outcome
 from tests.foreign_files import (
     CORPUS,
@@ -17,7 +19,7 @@ from tests.foreign_files import (
     table,
     write,
 )
-from tests.support import call_cli, read_json, scripted_run
+from tests.support import call_cli, read_json, scripted_run, write_sweep
 
 
 def compare(capsys, *arguments):
@@ -189,6 +191,35 @@ def test_the_gate_fails_when_an_only_arm_does():
         lambda case, arm: Outcome(status="hang", cause="stuck"), arms=("a",)
     ).result
     assert gate_failures(result, strict=False, threshold=0) == ["a on size=1 failed (hang: stuck)."]
+
+
+def test_a_multirun_with_missing_jobs_is_reported_as_such_and_fails_the_gate(capsys):
+    sweep = write_sweep(
+        backends={"a": {"runner": "command", "argv": "true {n}"}},
+        grid={"n": [1, 2]},
+        plan={"max_blocks": 2, "warmup": 0, "samples": 1, "min_time_s": 0},
+    )
+    call_cli(capsys, "-m", *sweep, "hydra.sweep.dir=old", "shard.count=2", "shard.index=0,1")
+    shutil.copytree("old", "new")
+    assert call_cli(capsys, "compare", "old", "new", "--gate")[0] == 0
+    shutil.rmtree("new/1")
+    for sides in (("old", "new"), ("new", "old")):
+        status, _, errors = call_cli(capsys, "compare", *sides, "--gate")
+        assert (status, "new is not finished" in errors) == (3, True)
+    matrix = call_cli(capsys, "report", "old", "new", "--matrix", "--format=markdown")[1]
+    assert "- new: Job 1 (shard.index=1) is missing" in matrix
+    shutil.rmtree("new/0")
+    for format in FORMATS:
+        assert call_cli(capsys, "compare", "new", "new", f"--format={format}")[0] == 0
+    assert "no row in common" in " ".join(lines_of(capsys, "new", "new"))
+
+
+def test_one_failure_on_many_cases_is_told_once(capsys):
+    scripted_run(lambda case, arm: 1.0, "old", arms=("a",), cases=({"size": 1}, {"size": 2}))
+    hang = Outcome(status="hang", cause="stuck")
+    scripted_run(lambda case, arm: hang, "new", arms=("a",), cases=({"size": 1}, {"size": 2}))
+    told = [line for line in lines_of(capsys, "old", "new") if "stuck" in line]
+    assert told == ["✗ a on 2 cases: hang: stuck"]
 
 
 def test_with_no_arguments_the_stored_runs_are_listed(capsys):

@@ -169,6 +169,16 @@ def test_a_log_tells_how_its_run_failed(log, has_rows, exit_code, status):
     assert failure is None or len(failure.cause.splitlines()) == 1
 
 
+def test_a_missing_context_is_blamed_on_memory_only_with_evidence():
+    log = "main: error: failed to create context with model 'a.gguf'"
+    bare = classify(log, has_rows=False, exit_code=1)
+    assert bare.status == "runtime_error"
+    assert "a setting may be invalid" in bare.cause
+    allocation = "ggml_gallocr_reserve_n: failed to allocate CUDA0 buffer of size 9"
+    proven = classify(f"{allocation}\n{log}", has_rows=False, exit_code=1)
+    assert (proven.status, proven.cause) == ("out_of_memory", allocation)
+
+
 def test_rows_before_a_failure_stay_ok():
     rows = read(write("m__b.log", table({"pp512": 9}, finished=False) + "reason :GPU Hang\n"))
     assert rates(rows) == [("pp512", "ok", 9), (None, "hang", None)]

@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from orchestrator.analysis.matrix import build_matrix
-from orchestrator.analysis.result import Measurement, Result
+from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.formats import FORMATS, print_matrix, print_source
 from orchestrator.reports.headline import headline
@@ -198,11 +199,48 @@ def test_a_long_name_is_folded_and_never_cut():
     assert "".join(lines[1:]).count("x") == 50
 
 
+def test_paired_speedups_choose_the_leader_where_values_are_from_different_times():
+    rows = [seconds("base", value=1.2), seconds("dropped", value=0.9), seconds("won", value=1.0)]
+    known = {"case": {}, "baseline": "base", "metric": "seconds", "blocks": 5, "alpha": 0.05}
+    comparisons = [
+        Comparison(**known, arm=arm, speedup=speedup, verdict="faster", stop_reason=None)
+        for arm, speedup in (("dropped", 1.1), ("won", 1.3))
+    ]
+    [row] = build_matrix(Result(name="x", measurements=rows, comparisons=comparisons)).rows
+    assert (row.tests[0].leader.arm, row.tests[0].leader.tied_with) == ("won", None)
+
+
+def test_an_arm_that_left_a_race_without_a_verdict_says_so(capsys):
+    noise = random.Random(0)
+    times = {"a": 1.0, "b": 0.5, "c": 1.0}
+    scripted_run(
+        lambda _, arm: times[arm] * noise.lognormvariate(0, 0.05),
+        arms=list(times),
+        plan={"race": True},
+    )
+    lines = report(capsys, "run").splitlines()
+    assert [line[0] for line in lines if "undecided (dropped)" in line] == ["c"]
+
+
+def test_the_headline_does_not_rank_challengers_of_different_baselines(capsys):
+    for name, speed in (("one", 0.5), ("two", 0.8)):
+        scripted_run(lambda _, arm, speed=speed: 1.0 if arm == "a" else speed, f"all/{name}")
+    sentence = headline(Result.model_validate_json(report(capsys, "all", "--format=json")))
+    assert sentence.startswith("b (one) is faster than a (one)")
+    assert "no other challenger" not in sentence
+
+
 def test_hosts_and_devices_are_shown_only_where_they_differ():
     first = seconds(case={"n": 1}, host="one", device="gpu")
     assert "one" not in drawn(first, seconds(case={"n": 2}, host="one", device="gpu"))
-    text = drawn(first, seconds("b", {"n": 2}, host="two", device="cpu"))
-    assert all(part in text for part in ("n=1 (on one)", "n=2 (on two)", "On cpu: b"))
+    text = drawn(first, seconds("b", {"n": 2}, host="two", device="other"))
+    assert all(part in text for part in ("n=1 (on one)", "n=2 (on two)", "On other: b"))
+
+
+def test_one_processor_under_two_names_is_not_named():
+    text = drawn(seconds("a", device="cpu"), seconds("b", device="pthread-EPYC"))
+    assert "cpu" not in text
+    assert "EPYC" not in text
 
 
 @pytest.mark.parametrize(

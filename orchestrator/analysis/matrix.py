@@ -153,16 +153,32 @@ def _side_by_side(tests: list[Test]) -> Iterator[list[Test]]:
 
 
 def _leader(rows: Sequence[Measurement], paired: _Paired, margin: float) -> Leader | None:
-    ranked = sorted((row for row in rows if row.status == "ok"), key=rank)
-    if len(ranked) < 2:
-        return Leader(ranked[0].arm, None) if ranked else None
-    first, second = ranked[:2]
+    working = [row for row in rows if row.status == "ok"]
+    if len(working) < 2:
+        return Leader(working[0].arm, None) if working else None
+    speeds = _speeds(working, paired)
+    first, second, *_ = sorted(working, key=lambda row: -speeds[row.arm])
     if comparison := paired.get((case_key(first.case), frozenset((first.arm, second.arm)))):
         is_tie = comparison.verdict not in ("faster", "slower")
     else:
-        low, high = sorted((first.value or 1, second.value or 1))
-        is_tie = high / low - 1 <= max(margin, (spread(first) or 0) + (spread(second) or 0))
+        lead = speeds[first.arm] / speeds[second.arm] - 1
+        is_tie = lead <= max(margin, (spread(first) or 0) + (spread(second) or 0))
     return Leader(first.arm, second.arm if is_tie else None)
+
+
+def _speeds(rows: Sequence[Measurement], paired: _Paired) -> dict[str, float]:
+    """By arm. A sweep's speedups come first: after a race, its values are from different times."""
+    key = case_key(rows[0].case)
+    for baseline in rows:
+        speeds = {baseline.arm: 1.0}
+        for row in (row for row in rows if row is not baseline):
+            own = paired.get((key, frozenset((row.arm, baseline.arm))))
+            if own is None or own.baseline != baseline.arm or not own.speedup:
+                break
+            speeds[row.arm] = own.speedup
+        else:
+            return speeds
+    return {row.arm: (row.value or 1) ** (1 if row.better == "higher" else -1) for row in rows}
 
 
 def rank(row: Measurement) -> float:

@@ -33,6 +33,11 @@ def main(arguments: list[str]) -> int:
     failures = gate_failures(compared.result, strict=flags.strict, threshold=threshold)
     if compared.is_disjoint:
         failures.append("The two sides have no row in common, so nothing was checked.")
+    failures += [
+        f"{source.path} is not finished, so rows may be unchecked. Run `orchestrator resume` on it."
+        for source in (before, after)
+        if not source.is_finished
+    ]
     for failure in failures:
         warn(f"gate: {failure}")
     if not failures:

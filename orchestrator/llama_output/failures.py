@@ -8,14 +8,19 @@ from orchestrator.vocabulary import Status
 
 _LONGEST_CAUSE = 240
 _SHELL_SIGNAL_OFFSET = 128
+_NO_REASON = (
+    "failed to create context, and no failed allocation is logged: a setting may be invalid, or "
+    "memory short (llama-bench --verbose tells which)"
+)
 
 # All of these are matched against lower case.
 _LOAD = re.compile(r"failed to load model")
 _HANG = re.compile(r"gpu hang|hw exception|devicelost")
 _ALLOCATION = re.compile(
     r"device memory allocation .{0,80}failed|out of memory|outof(?:device|host)memory"
-    r"|failed to allocate (?!pinned|[\d.]+ mib of pinned)|bad_alloc|failed to create context"
+    r"|failed to allocate (?!pinned|[\d.]+ mib of pinned)|bad_alloc"
 )
+_NO_CONTEXT = re.compile(r"failed to create context")
 _CRASH = re.compile(
     r"memory access fault|hsa_status_error|ggml_assert|rpc server crashed|(?:rocm|cuda|hip) error"
     r"|failed to start container|unable to find user|terminate called|segmentation fault"
@@ -82,6 +87,8 @@ def _stated_failure(log: _Log, has_rows: bool, finished: bool) -> Failure | None
         return Failure("load_error" if while_loading else "out_of_memory", line)
     if line := log.line_with(_CRASH):
         return Failure("runtime_error", line)
+    if not finished and log.line_with(_NO_CONTEXT):
+        return Failure("runtime_error", _NO_REASON)
     return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.result import Result
+from orchestrator.analysis.result import Note, Result
 from orchestrator.analysis.source import Source
 from orchestrator.vocabulary import case_key
 
@@ -23,6 +23,11 @@ def merge(parts: Sequence[Source], path: Path | None = None) -> Source:
         else part.result
         for part, own, label in zip(parts, identities, _labels(parts), strict=True)
     ]
+    notes = [
+        Note(kind=note.kind, text=f"{label}: {note.text}")
+        for part, label in zip(parts, _labels(parts), strict=True)
+        for note in part.result.notes
+    ]
     margins = {result.margin for result in results}
     return Source(
         id=joint_id(part.id for part in parts),
@@ -32,7 +37,7 @@ def merge(parts: Sequence[Source], path: Path | None = None) -> Source:
             margin=margins.pop() if len(margins) == 1 else None,
             measurements=[row for result in results for row in result.measurements],
             comparisons=[row for result in results for row in result.comparisons],
-            notes=list(dict.fromkeys(note for result in results for note in result.notes)),
+            notes=notes,
         ),
         system=common(part.system for part in parts),
         config=common(part.config for part in parts),

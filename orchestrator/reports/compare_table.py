@@ -12,7 +12,7 @@ from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import spread
 from orchestrator.reports import formatting
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.reports.verdict_table import describe_failure
+from orchestrator.reports.verdict_table import describe_failure, failure_groups
 from orchestrator.vocabulary import describe
 
 _ALL_DIGITS = 15
@@ -26,14 +26,15 @@ _LEGEND = Remark(
 def compare_sheet(compared: BeforeAfter) -> Sheet:
     shared = formatting.shared_params(pair.row.case for pair in compared.pairs)
     grid = delta_grid(compared)
-    failed = [row for row in compared.result.measurements if row.side == "after" and row.cause]
+    later = [row for row in compared.result.measurements if row.side == "after"]
+    failures = failure_groups(compared.result.model_copy(update={"measurements": later}))
     return [
         Heading(f"What changed from {compared.before.path} to {compared.after.path}"),
         *changes_sheet(compared),
         Heading(f"Results: {describe(shared)}" if shared else "Results"),
-        grid,
+        *[grid] * bool(compared.pairs),
         *[_LEGEND] * any(header.text == "±" for header in grid.headers),
-        *(Remark(describe_failure([row]), "failure") for row in failed),
+        *(Remark(describe_failure(group), "failure") for group in failures),
         *(Remark(note.text, "warning") for note in compared.result.notes),
     ]
 

@@ -6,12 +6,13 @@ from typing import get_args
 
 from orchestrator.analysis.before_after import BeforeAfter
 from orchestrator.analysis.matrix import Matrix
+from orchestrator.analysis.merged import MISSING_JOB
 from orchestrator.analysis.source import Source
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports import matrix_table
 from orchestrator.reports.compare_table import compare_sheet
 from orchestrator.reports.markdown import render_markdown, sheet_as_markdown
-from orchestrator.reports.sheet import Sheet
+from orchestrator.reports.sheet import Remark, Sheet
 from orchestrator.reports.spreadsheet import records_as_csv, render_csv
 from orchestrator.reports.terminal import make_console, natural_width, print_result, print_sheet
 from orchestrator.reports.verdict_table import Sort
@@ -52,9 +53,9 @@ def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "conf
         grid, console = matrix_table.matrix_grid(matrix), make_console()
         if format == "table" and console.is_terminal and natural_width(grid) > console.width:
             grid = matrix_table.tall_matrix_grid(matrix)
-        print_text(
-            [*([grid] if grid.headers else []), *matrix_table.matrix_remarks(matrix)], format
-        )
+        gaps = [Remark(n.text, "warning") for n in source.result.notes if n.kind == MISSING_JOB]
+        remarks = [*matrix_table.matrix_remarks(matrix), *gaps]
+        print_text([*([grid] if grid.headers else []), *remarks], format)
 
 
 def print_comparison(compared: BeforeAfter, format: str) -> None:

@@ -35,7 +35,9 @@ def headline(result: Result) -> str:
     else:
         sentence = _of_many_cases(rows, names)
     means = [mean for own in by_arm.values() if (mean := _merit(own)[1])]
-    if len(means) > 1 and _merit(rows)[1] == max(means):
+    baselines = {row.baseline for row in rows}
+    is_one_contest = all(baselines & {row.baseline for row in own} for own in by_arm.values())
+    if is_one_contest and len(means) > 1 and _merit(rows)[1] == max(means):
         sentence += "; no other challenger does better"
     return f"{sentence}."
 

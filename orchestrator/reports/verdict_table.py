@@ -15,6 +15,8 @@ from orchestrator.vocabulary import case_key, describe
 Sort = Literal["config", "time"]
 
 _TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
+_HOST_CPU = "cpu"
+"""The device of Python arms. OpenCL may know the same processor by another name."""
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _MEANINGS = {
     "speedup": "speedup: above 1 is better than the baseline",
@@ -42,6 +44,9 @@ class Row:
         if self.measurement.status != "ok":
             return self.measurement.status
         if self.comparison is not None:
+            is_cut_short = self.comparison.stop_reason == "raced_out"
+            if is_cut_short and self.comparison.verdict == "undecided":
+                return "undecided (dropped)"
             return self.comparison.verdict
         return "baseline" if self.is_baseline else ""
 
@@ -136,12 +141,12 @@ def describe_failure(group: Sequence[Measurement]) -> str:
 
 
 def device_remarks(result: Result) -> Iterator[Remark]:
-    """Only where arms ran on different devices."""
+    """Only where arms ran on different OpenCL devices."""
     arms: dict[str, dict[str, None]] = {}
     for row in result.measurements:
         if row.device:
             arms.setdefault(row.device, {})[row.label or row.arm] = None
-    if len(arms) > 1:
+    if len(arms.keys() - {_HOST_CPU}) > 1:
         yield from (Remark(f"On {device}: {', '.join(arms[device])}", "fact") for device in arms)
 
 
@@ -154,7 +159,7 @@ def _place_of_case(result: Result) -> Callable[[Sequence[Row]], str]:
     def place(rows: Sequence[Row]) -> str:
         hosts = [row.measurement.host for row in rows if hosts_differ]
         devices = [row.measurement.device for row in rows if an_arm_moved]
-        names = dict.fromkeys(filter(None, [*hosts, *devices]))
+        names = dict.fromkeys(filter(None, [*hosts, *(d for d in devices if d != _HOST_CPU)]))
         return f"(on {', '.join(names)})" if names else ""
 
     return place
