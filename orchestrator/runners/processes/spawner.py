@@ -59,7 +59,9 @@ class Execution:
 
     @property
     def excerpt(self) -> str | None:
-        return self.stderr.strip()[-_EXCERPT_CHARACTERS:] or None
+        whole = self.stderr.strip()
+        end = whole[-_EXCERPT_CHARACTERS:]
+        return (end if end == whole else end.split("\n", 1)[-1]) or None
 
     @property
     def ending(self) -> str:
