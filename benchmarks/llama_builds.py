@@ -1,6 +1,7 @@
 """Two real llama.cpp builds get verdicts, and a build against itself gets no difference.
 
-Needs the builds of docs/development.md in $LLAMA_BUILDS.
+A fixed design, which has the most power for a given time. Needs the builds of
+docs/development.md in $LLAMA_BUILDS.
 """
 
 import os
@@ -18,7 +19,7 @@ def main() -> int:
         for name, build in BUILDS.items()
     ]
     tests = ["shapes=[]", "+shapes.pp={n_prompt:64}", "+shapes.tg={n_gen:32}"]
-    plan = ["plan=random", "plan.budget_s=200", "plan.tests_per_process=all", "threads=1"]
+    plan = ["plan=random", "plan.min_blocks=12", "plan.max_blocks=12", "plan.tests_per_process=all"]
     rows = run_sweep("+sweep=llama", "backends=[]", *backends, *tests, *plan)["comparisons"]
     for row in rows:
         line = "{case[test]} {arm}: {speedup:.2f}× ({low:.2f}–{high:.2f}) {verdict} at {blocks}"
