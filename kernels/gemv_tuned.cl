@@ -17,53 +17,16 @@
 // - Zero points leave the inner loop: sum (q - z) x = sum q x - z sum x.
 // - Each core reads a single stream, prefetched across page boundaries.
 
+#include "gemv_types.cl"
+
 #ifndef UNROLL
 #define UNROLL 8
 #endif
 #ifndef PREFETCH_BYTES
 #define PREFETCH_BYTES 2048
 #endif
-// PoCL's wheel leaves OpenCL's built-in functions as calls, which makes this kernel three times
-// slower; clang's own equivalents become single instructions. PORTABLE=1 does without them.
-#ifndef PORTABLE
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PORTABLE 0
-#else
-#define PORTABLE 1
-#endif
-#endif
 
-#define EACH_GROUP(j) _Pragma("unroll") for (int j = 0; j < 8; j++)
-
-#if PORTABLE
-#define TO_FLOAT8(words) convert_float8(as_int8(words))
-#define PREFETCH(pointer)
-#else
-#define TO_FLOAT8(words) __builtin_convertvector(__builtin_astype(words, int8), float8)
-#define PREFETCH(pointer) __builtin_prefetch((global const char *)(pointer) + PREFETCH_BYTES)
-#endif
-
-#if FLOAT16
-typedef half real;
-#define LOAD(index, pointer) vload_half(index, pointer)
-#define STORE(value, index, pointer) vstore_half(value, index, pointer)
-#else
-typedef float real;
-#define LOAD(index, pointer) (pointer)[index]
-#define STORE(value, index, pointer) (pointer)[index] = (value)
-#endif
-
-#if PORTABLE && FLOAT16
-#define LOAD8(index, pointer) vload_half8(index, pointer)
-#elif PORTABLE
-#define LOAD8(index, pointer) vload8(index, pointer)
-#elif FLOAT16
-typedef __fp16 stored8 __attribute__((ext_vector_type(8), aligned(2)));
-#define LOAD8(index, pointer) __builtin_convertvector(((global const stored8 *)(pointer))[index], float8)
-#else
-typedef float stored8 __attribute__((ext_vector_type(8), aligned(4)));
-#define LOAD8(index, pointer) ((global const stored8 *)(pointer))[index]
-#endif
+#define EACH_GROUP(j) EACH(j, 8)
 
 // A block's parts, counted in uint8s.
 #define SCALES_AT 32
@@ -73,19 +36,11 @@ typedef float stored8 __attribute__((ext_vector_type(8), aligned(4)));
 // Rows 8j to 8j + 7 of a column, times EXCESS(j). One shift lets four masks serve eight groups,
 // which spares registers and keeps clear of the sign bit.
 #define EXCESS(j) (1u << 4 * (j % 4))
-#define GROUP(column, j) TO_FLOAT8((j < 4 ? column : column >> 16) & 15 * EXCESS(j))
-
-typedef union {
-    float8 vectors[4];
-    float values[32];
-} Activations;
+#define GROUP(column, j) TO_FLOAT8(BITS((j < 4 ? column : column >> 16) & 15 * EXCESS(j), int8))
 
 // Adds one block's products to the totals of the tile's rows.
-static inline __attribute__((always_inline))
-void add_block(global const uint8 *block, const Activations *x, float8 *totals) {
-    const float8 sum8 = x->vectors[0] + x->vectors[1] + x->vectors[2] + x->vectors[3];
-    const float4 sum4 = sum8.lo + sum8.hi;
-    const float sum = (sum4.x + sum4.y) + (sum4.z + sum4.w);
+INLINE void add_block(global const uint8 *block, const Activations *x, float8 *totals) {
+    const float sum = sum_of(x->vectors[0] + x->vectors[1] + x->vectors[2] + x->vectors[3]);
 
     float8 dots[8];
 #if SYMMETRIC
@@ -98,7 +53,7 @@ void add_block(global const uint8 *block, const Activations *x, float8 *totals) 
     for (int first = 0; first < 32; first += UNROLL) {
 #pragma unroll
         for (int i = 0; i < UNROLL; i++) {
-            if (i % 2 == 0) PREFETCH(block + first + i);
+            if (i % 2 == 0) PREFETCH(block + first + i, PREFETCH_BYTES);
             const uint8 column = block[first + i];
             const float activation = x->values[first + i];
             EACH_GROUP(j) dots[j] += GROUP(column, j) * activation;
@@ -106,20 +61,15 @@ void add_block(global const uint8 *block, const Activations *x, float8 *totals) 
     }
 
 #pragma unroll
-    for (int i = SCALES_AT; i < BLOCK_LENGTH; i += 2) PREFETCH(block + i);
-    EACH_GROUP(j) totals[j] += dots[j] * LOAD8(j, (global const real *)(block + SCALES_AT));
+    for (int i = SCALES_AT; i < BLOCK_LENGTH; i += 2) PREFETCH(block + i, PREFETCH_BYTES);
+    EACH_GROUP(j) totals[j] += dots[j] * LOAD8((global const real *)(block + SCALES_AT) + 8 * j);
 }
 
 // Adds the products of a tile's first `columns` columns.
 static void add_columns(global const uint8 *block, global const real *x, int columns, float8 *totals) {
-    Activations staged;
     for (; columns > 0; columns -= 32, block += BLOCK_LENGTH, x += 32) {
-        if (columns >= 32) {
-#pragma unroll
-            for (int i = 0; i < 4; i++) staged.vectors[i] = LOAD8(i, x);
-        } else {
-            for (int i = 0; i < 32; i++) staged.values[i] = i < columns ? LOAD(i, x) : 0;
-        }
+        Activations staged;
+        stage_activations(x, columns, &staged);
         add_block(block, &staged, totals);
     }
 }

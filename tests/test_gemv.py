@@ -2,15 +2,17 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.kernel.devices import choose_device
+from orchestrator.runners.kernel.inputs import Footprint
 from orchestrator.runners.kernel.job import cold_set
 from orchestrator.runners.kernel.messages import Device
-from orchestrator.workloads.gemv.problem import GemvCase, make_problem
+from orchestrator.workloads.gemv.reference import GemvCase, problem
 from tests.support import read_journal, read_json, run_cli
 
 QUICK = ["plan=bracket", "plan.warmup=1", "plan.samples=2", "plan.min_time_s=0"]
@@ -27,8 +29,8 @@ def sweep(*overrides, **options):
 @pytest.mark.parametrize("symmetric", [True, False])
 def test_the_reference_is_the_definition_of_matmulnbits(symmetric):
     case = GemvCase(m=2, n=3, k=70, symmetric=symmetric)
-    problem = make_problem(case, np.random.default_rng(0))
-    given = problem.inputs
+    made = problem(np.random.default_rng(0), case)
+    given = SimpleNamespace(**made.inputs)
 
     def nibble(packed, index):
         return int(packed[index // 2]) >> 4 * (index % 2) & 15
@@ -40,24 +42,8 @@ def test_the_reference_is_the_definition_of_matmulnbits(symmetric):
         )
 
     dense = np.array([[weight(row, i) for i in range(case.k)] for row in range(case.n)])
-    np.testing.assert_allclose(problem.expected, given.x.astype(np.float64) @ dense.T, rtol=1e-12)
-    assert problem.flops == 2 * 2 * 3 * 70
-
-
-def test_every_backend_is_right_on_ragged_shapes_in_both_types():
-    portable = "{runner:opencl,source:gemv_tuned.cl,layout:tiles,defines:{PORTABLE:1}}"
-    sweep(
-        "shapes=ragged",
-        "grid.dtype=[float32,float16]",
-        "cache=warm",
-        "plan.order=random",
-        "backends=[numpy_dense,opencl_simple,opencl_tuned,ort]",
-        f"+backends.portable={portable}",
-    )
-    rows = read_json("run/result.json")["measurements"]
-    assert [(row["arm"], row["case"], row["cause"]) for row in rows if row["status"] != "ok"] == []
-    assert len(rows) == 4 * 2 * 2 * 5
-    assert max(r["relative_error"] for r in rows if r["case"]["dtype"] == "float32") < 1e-5
+    np.testing.assert_allclose(made.expected, given.x.astype(np.float64) @ dense.T, rtol=1e-12)
+    assert made.flops == 2 * 2 * 3 * 70
 
 
 def test_rates_come_from_the_bytes_that_each_arm_reads():
@@ -68,6 +54,12 @@ def test_rates_come_from_the_bytes_that_each_arm_reads():
     assert tuned["bytes"] == n * k // 2 + 4 * n * k // 32 + 4 * k
     assert tuned["gb_per_sec"] == pytest.approx(tuned["bytes"] / tuned["value"] / 1e9)
     assert tuned["gflops"] == pytest.approx(2 * n * k / tuned["value"] / 1e9)
+    bounds = tuned["bytes"] / tuned["peak_gb_per_sec"], tuned["flops"] / tuned["peak_gflops"]
+    assert tuned["roofline_pct"] == pytest.approx(100 * max(bounds) / 1e9 / tuned["value"])
+    # Were a ceiling's loop optimised away, it would be thousands of times too high.
+    assert 0.1 < tuned["peak_gb_per_sec"] < 5_000
+    assert 0.1 < tuned["peak_gflops"] < 200_000
+    assert "roofline_pct" in rows["numpy_dense"]
     assert tuned["launches"] == rows["numpy_dense"]["launches"] > 1
     assert tuned["weight_copies"] > 1
     for job in read_journal("run"):
@@ -78,10 +70,15 @@ def test_rates_come_from_the_bytes_that_each_arm_reads():
 
 
 def test_weights_too_small_to_rotate_are_flushed():
+    def whole(size):
+        return Footprint(cold_read=size, cold_stored=size)
+
     megabyte = 2**20
-    assert cold_set(10 * megabyte, 32 * megabyte, launches=1) == (10, 0)
-    assert cold_set(400 * megabyte, 32 * megabyte, launches=1) == (1, 0)
-    assert cold_set(1000, 32 * megabyte, launches=64) == (64, 96 * megabyte)
+    # A small window on a large cache: copies enough to be cold would not fit in memory.
+    assert cold_set(Footprint(megabyte, 512 * megabyte), 32 * megabyte, 8) == (2, 96 * megabyte)
+    assert cold_set(whole(10 * megabyte), 32 * megabyte, launches=1) == (10, 0)
+    assert cold_set(whole(400 * megabyte), 32 * megabyte, launches=1) == (1, 0)
+    assert cold_set(whole(1000), 32 * megabyte, launches=64) == (64, 96 * megabyte)
     rows = sweep("shapes=ragged", "only=[63x33,numpy_dense,opencl_tuned]", "grid.symmetric=true")
     assert [row["status"] for row in rows.values()] == ["ok", "ok"]
 

@@ -36,7 +36,8 @@ def run_kernels(folder, names, *overrides):
 @pytest.fixture(scope="module")
 def faulty(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faulty")
-    done = run_kernels(folder, SOURCES, "backends=[numpy_dense]")
+    named = "+backends.misnamed.kernel=gemv"
+    done = run_kernels(folder, SOURCES, "backends=[numpy_dense]", named)
     assert done.returncode == 0, done.stderr
     rows = {row["arm"]: row for row in read_json(folder / "run/result.json")["measurements"]}
     return done, rows, folder / "run"
@@ -47,7 +48,7 @@ def faulty(tmp_path_factory):
     [
         ("syntax", "load_error", "undeclared_name"),
         ("misnamed", "load_error", "Did you mean 'gemv2'?"),
-        ("arguments", "load_error", "takes 8 arguments"),
+        ("arguments", "load_error", "takes int more, which is no input"),
         ("short", "wrong_result", "beyond the tolerance"),
         ("lazy", "wrong_result", "1 are NaN or were never written"),
         ("spoiling", "wrong_result", "beyond the tolerance"),

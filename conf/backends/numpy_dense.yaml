@@ -1,4 +1,6 @@
 # Float32 BLAS on the dequantised matrix.
 numpy_dense:
   runner: python
-  implementation: numpy_dense
+  workload: gemv
+  layout: dense
+  function: numpy_dense

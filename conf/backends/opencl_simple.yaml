@@ -1,4 +1,5 @@
 opencl_simple:
   runner: opencl
+  workload: gemv
   source: gemv_simple.cl
   layout: rows

@@ -1,4 +1,8 @@
-# onnxruntime's MatMulNBits at accuracy_level 0.
+# onnxruntime's MatMulNBits in exact arithmetic.
 ort:
   runner: python
-  implementation: ort
+  workload: gemv
+  layout: ort_model
+  setup: ort_session
+  function: ort_run
+  arguments: {accuracy_level: 0}

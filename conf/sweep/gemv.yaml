@@ -1,7 +1,7 @@
 # @package _global_
 # Int4 matrix-vector products, as in token generation.
 defaults:
-  - override /backends: [numpy_dense, opencl_simple, opencl_tuned, ort]
+  - override /backends: [numpy_dense, opencl_simple, opencl_tuned, opencl_int8, ort, ort_int8]
   - override /shapes: [llm_decode]
 
 name: gemv
@@ -11,6 +11,9 @@ grid:
   dtype: [float32]
 baseline: numpy_dense
 plan:
-  budget_s: 200
-  samples: 3
+  budget_s: 205
+  # Short jobs for the slow arms leave time for more blocks.
+  warmup: 1
+  min_time_s: 0.03
+  samples: 1
   timeout_s: 30

@@ -15,4 +15,12 @@ def figures(visits: Sequence[Visit], seconds: float) -> dict[str, float]:
     for amount, rate in (("flops", "gflops"), ("bytes", "gb_per_sec")):
         if amount in typical:
             typical[rate] = typical[amount] / seconds / 1e9
+    # Whichever ceiling would take longer to pass bounds the kernel, and so gives the larger share.
+    shares = [
+        typical[rate] / typical[f"peak_{rate}"]
+        for rate in ("gflops", "gb_per_sec")
+        if rate in typical and f"peak_{rate}" in typical
+    ]
+    if shares:
+        typical["roofline_pct"] = 100 * max(shares)
     return typical

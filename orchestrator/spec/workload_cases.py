@@ -1,35 +1,65 @@
-"""The cases of a sweep over a kernel workload."""
+"""The cases of a sweep over kernels and Python functions."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cache
 
-from orchestrator.errors import UsageError, suggest
+from pydantic import PydanticUserError
+
+from orchestrator.errors import UsageError
 from orchestrator.spec.cases import Case, flat_entries, product_of
 from orchestrator.spec.config import Config
+from orchestrator.spec.gguf_shapes import expand_gguf_shapes
 from orchestrator.spec.origin import Origin
+from orchestrator.spec.python_files import find_workload, load_function
 from orchestrator.spec.validation import validate_dataclass
-from orchestrator.vocabulary import Params
-from orchestrator.workloads import WORKLOADS, load_workload
+from orchestrator.vocabulary import Params, Scalar
+from orchestrator.workloads import WORKLOADS
+from orchestrator.workloads.functions import case_type
 
 
 def workload_cases(config: Config, origin: Origin) -> Iterator[Case]:
-    if config.workload is None or config.workload not in WORKLOADS:
-        problem = f"unknown workload '{config.workload}'" if config.workload else "kernels need one"
-        raise UsageError(f"workload: {problem}. {suggest(config.workload or '', WORKLOADS)}")
-    models, shapes = flat_entries("models", config.models), flat_entries("shapes", config.shapes)
-    if not (models or shapes):
+    """A case belongs to the sweep's workload, or to the one that its own `workload` key names."""
+    models = flat_entries("models", config.models)
+    shapes = expand_gguf_shapes(flat_entries("shapes", config.shapes), origin)
+    if config.workload in WORKLOADS and not (models or shapes or _grid_has_sizes(config)):
         raise UsageError(
             "shapes: the sweep has no cases. Choose a set, such as shapes=llm_decode, or add "
             "one shape: '+shapes.mine={m:1,n:512,k:2048}'."
         )
-    case_type = load_workload(config.workload).case_type
+
+    @cache
+    def type_of(workload: str, key: str) -> type:
+        return case_type(load_function(find_workload(workload, origin, key)))
+
     for model, shape, own, gridded in product_of(models, shapes, config):
-        where = f"shapes.{shape}" if shape else f"models.{model}"
-        try:
-            params = asdict(validate_dataclass(case_type, own | gridded, where))
-        except UsageError as error:
-            raise _blame_grid(error, where, gridded) from None
-        yield Case(params={"model": model, **params} if model else params, model=model, shape=shape)
+        where = f"shapes.{shape}" if shape else f"models.{model}" if model else "grid"
+        params = own | gridded
+        named: Params = {"model": model} if model else {}
+        if "workload" in params:
+            named["workload"] = params.pop("workload")
+        if workload := named.get("workload", config.workload):
+            key = f"{where}.workload" if "workload" in named else "workload"
+            try:
+                params = _validated(type_of(str(workload), key), params, where)
+            except UsageError as error:
+                raise _blame_grid(error, where, gridded) from None
+            except (NameError, PydanticUserError):
+                raise UsageError(
+                    f"{key}: a parameter of {workload}'s function has an annotation that cannot be "
+                    "checked. Use int, float, bool, str or Literal, or leave it out."
+                ) from None
+        yield Case(params=named | params, model=model, shape=shape)
+
+
+def _grid_has_sizes(config: Config) -> bool:
+    return bool(config.grid.keys() & {"n", "k", "tokens"})
+
+
+def _validated(kind: type, params: Params, where: str) -> Params:
+    """With the defaults filled in, where a case can hold them."""
+    filled = asdict(validate_dataclass(kind, params, where))
+    return {key: value for key, value in filled.items() if isinstance(value, Scalar)}
 
 
 def _blame_grid(error: UsageError, where: str, gridded: Params) -> UsageError:

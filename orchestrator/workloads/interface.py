@@ -1,70 +1,59 @@
-"""What a workload gives the kernel runners."""
+"""What a workload gives the kernel runners. docs/your-own-kernel.md is the contract."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
-
-Array = NDArray[Any]
-CaseT = TypeVar("CaseT")
-InputsT = TypeVar("InputsT")
+if TYPE_CHECKING:  # every command imports this module, and few need NumPy
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 
 class UnsupportedError(Exception):
-    """This arm cannot run here. The message says what would make it."""
+    """This arm or case cannot run here. The message says what would make it."""
 
 
 @dataclass(frozen=True)
-class Problem(Generic[InputsT]):
-    inputs: InputsT
-    flops: int
-    expected: NDArray[np.float64]
-    output_dtype: DTypeLike
-    typical_size: float
-    """Of an output element. Errors are measured against it, since one element can be near zero."""
-    tolerance: float
+class Problem:
+    """One case: what every arm is given, and what it must produce."""
 
-
-@dataclass(frozen=True)
-class Weights:
-    """A kernel argument that a real model would not find in cache."""
-
-    array: Array
-
-
-class Output:
-    """The kernel argument that receives the result."""
+    inputs: Mapping[str, Any]
+    """Arrays and numbers, which reach kernels and functions by the names of their parameters."""
+    expected: "ArrayLike"
+    _: KW_ONLY
+    flops: int = 0
+    warm: Collection[str] = ()
+    """The inputs that would be in cache in real use, such as activations. The others are cold."""
+    output_dtype: "DTypeLike | None" = None
+    """By default that of `expected`, but float32 for float64."""
+    tolerance: float | None = None
+    """The largest error allowed, as a share of `typical_size`. By default it suits the dtype."""
+    typical_size: float | None = None
+    """Of an output element, since any one can be near zero. By default the root mean square."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How an OpenCL kernel is called. Building this is the one-time packing, and is not timed."""
+    """One call of an OpenCL kernel."""
 
-    arguments: Sequence[Weights | Output | Array | np.generic | None]
-    global_size: tuple[int, ...]
-    local_size: tuple[int, ...] | None
-    defines: Mapping[str, int]
-
-
-@dataclass(frozen=True)
-class HostKernel:
-    """An implementation that is called from Python."""
-
-    load: Callable[[Array], Callable[[], object]]
-    """Given the output array, make a new copy of the weights and return the call to time."""
-    weight_bytes: int
-    activation_bytes: int
-    version: str
+    global_size: Sequence[int]
+    local_size: Sequence[int] | None = None
+    _: KW_ONLY
+    kernel: str | None = None
+    """By default the backend's `kernel`, or the only one in the source."""
+    stage: str | None = None
+    """Launches that share a stage are also timed apart from the others."""
 
 
 @dataclass(frozen=True)
-class Workload(Generic[CaseT, InputsT]):
-    case_type: type[CaseT]
-    """A dataclass that raises ValueError for values beyond its limits."""
-    make_problem: Callable[[CaseT, np.random.Generator], Problem[InputsT]]
-    layouts: Mapping[str, Callable[[InputsT], Launch]]
-    """For `opencl` backends. The first is the default."""
-    implementations: Mapping[str, Callable[[InputsT, int], HostKernel]]
-    """For `python` backends; also given the thread count."""
+class Layout:
+    """How an arm wants the inputs. Making it is the one-time packing, and is not timed."""
+
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Added to the problem's, and replacing those of the same name."""
+    _: KW_ONLY
+    launches: Sequence[Launch] = ()
+    defines: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    scratch: Mapping[str, "NDArray[Any]"] = field(default_factory=dict)
+    """Arrays in which one launch or stage leaves results for the next."""
+    bytes_read: int | None = None
+    """Of the cold inputs, where that is not the size of their arrays."""

@@ -3,20 +3,22 @@
 import gc
 import math
 import time
+from collections.abc import Sequence
 from itertools import cycle, islice
-from typing import Any
 
+from orchestrator.runners.kernel.inputs import Footprint
 from orchestrator.runners.kernel.messages import RunJob
 from orchestrator.runners.kernel.prepared import LoadedArm, PreparedArm
-from orchestrator.runners.kernel.verify import poisoned_output, relative_error
+from orchestrator.runners.kernel.verify import Reference
 from orchestrator.runners.outcome import Outcome
-from orchestrator.workloads.interface import Problem
 
 _COLD_SET_IN_CACHES = 3
 _MOST_COPIES = 256
+_MOST_COPIED_BYTES = 2**30
 _MOST_LAUNCHES = 64
 # About half a millisecond of a good kernel, beside which waiting for the device is small.
 _FLOPS_PER_SAMPLE = {"cpu": 2**25, "gpu": 2**30}
+_BYTES_PER_SAMPLE = {"cpu": 2**23, "gpu": 2**28}
 _QUIET_WINDOW_S = 0.002
 _LONGEST_WAIT_FOR_QUIET_S = 1.0
 
@@ -32,31 +34,42 @@ class _Stopwatch:
         self.device_seconds: list[float] = []
 
     def take(self) -> float:
-        if self._evict_bytes:
-            self._arm.evict(self._evict_bytes)
-        batch = list(islice(self._rotation, self._launches))
-        start = time.perf_counter_ns()
-        for copy in batch:
-            self._arm.launch(copy)
-        self._arm.finish()
-        elapsed_ns = time.perf_counter_ns() - start
+        seconds = self._time(self._next_batch(), None)
         if (on_device := self._arm.device_seconds()) is not None:
             self.device_seconds.append(on_device / self._launches)
-        return elapsed_ns / self._launches / 1e9
+        return seconds
+
+    def take_apart(self, stages: Sequence[str]) -> dict[str, float]:
+        """In their real order, so that each finds the caches as it would within the whole."""
+        batch = self._next_batch()
+        seconds = {stage: self._time(batch, stage) for stage in stages}
+        self._arm.device_seconds()
+        return seconds
+
+    def _next_batch(self) -> list[int]:
+        if self._evict_bytes:
+            self._arm.evict(self._evict_bytes)
+        return list(islice(self._rotation, self._launches))
+
+    def _time(self, batch: list[int], stage: str | None) -> float:
+        start = time.perf_counter_ns()
+        for copy in batch:
+            self._arm.launch(copy, stage)
+        self._arm.finish()
+        return (time.perf_counter_ns() - start) / self._launches / 1e9
 
 
-def run_job(problem: Problem[Any], prepared: PreparedArm, request: RunJob) -> Outcome:
-    launches = request.launches or launches_per_sample(problem.flops, request.sweep_uses_gpu)
+def run_job(prepared: PreparedArm, reference: Reference, launches: int, request: RunJob) -> Outcome:
+    footprint = prepared.footprint
     copies, evict_bytes = 1, 0
-    if request.cold:
-        copies, evict_bytes = cold_set(prepared.weight_bytes, prepared.cache_bytes, launches)
+    if request.cold and footprint.cold_read:
+        copies, evict_bytes = cold_set(footprint, prepared.cache_bytes, launches)
 
-    arm = prepared.load(copies, poisoned_output(problem))
-    tolerance = request.tolerance or problem.tolerance
+    arm = prepared.load(copies, reference.poisoned_output())
     arm.launch(0)
     arm.finish()
     arm.device_seconds()
-    error = relative_error(problem, arm.read_output(), tolerance)
+    errors = [reference.relative_error(arm.read_output, request.tolerance)]
 
     wait_for_quiet()
     stopwatch = _Stopwatch(arm, copies, launches, evict_bytes)
@@ -64,37 +77,41 @@ def run_job(problem: Problem[Any], prepared: PreparedArm, request: RunJob) -> Ou
     try:
         warmup = request.sampling.warm_up(stopwatch.take, time.perf_counter)
         samples = request.sampling.measure(stopwatch.take, time.perf_counter)
+        apart = [stopwatch.take_apart(prepared.stages) for _ in samples if prepared.stages]
     finally:
         gc.enable()
     # Again, for a kernel that spoils its inputs or has a race.
-    error = max(error, relative_error(problem, arm.read_output(), tolerance))
+    errors.append(reference.relative_error(arm.read_output, request.tolerance))
 
+    facts: dict[str, float] = {"launches": launches, "weight_copies": copies}
+    if footprint.read:
+        facts["bytes"] = footprint.read
+    if checked := [error for error in errors if error is not None]:
+        facts["relative_error"] = max(checked)
     on_device = stopwatch.device_seconds[len(warmup) :]
     return Outcome(
         warmup=warmup,
         samples=samples,
+        stages={stage: [sample[stage] for sample in apart] for stage in prepared.stages},
         resolution=time.get_clock_info("perf_counter").resolution / launches,
         series={"device_seconds": on_device} if on_device else {},
-        facts={
-            "flops": problem.flops,
-            "bytes": prepared.weight_bytes + prepared.activation_bytes,
-            "relative_error": error,
-            "launches": launches,
-            "weight_copies": copies,
-        },
+        facts=facts,
     )
 
 
-def launches_per_sample(flops: int, uses_gpu: bool) -> int:
+def launches_per_sample(flops: int, input_bytes: int, uses_gpu: bool) -> int:
     """From the problem alone: arms that batched differently would pay different overheads."""
-    return min(math.ceil(_FLOPS_PER_SAMPLE["gpu" if uses_gpu else "cpu"] / flops), _MOST_LAUNCHES)
+    kind = "gpu" if uses_gpu else "cpu"
+    share = max(flops / _FLOPS_PER_SAMPLE[kind], input_bytes / _BYTES_PER_SAMPLE[kind])
+    return min(math.ceil(1 / share), _MOST_LAUNCHES) if share else 1
 
 
-def cold_set(weight_bytes: int, cache_bytes: int, launches: int) -> tuple[int, int]:
+def cold_set(footprint: Footprint, cache_bytes: int, launches: int) -> tuple[int, int]:
     """How many copies of the weights to rotate, and how many bytes to flush before a sample."""
     cold_bytes = _COLD_SET_IN_CACHES * cache_bytes
-    copies = math.ceil(cold_bytes / weight_bytes)
-    return (copies, 0) if copies <= _MOST_COPIES else (launches, cold_bytes)
+    copies = math.ceil(cold_bytes / footprint.cold_read)
+    most = min(_MOST_COPIES, max(1, _MOST_COPIED_BYTES // footprint.cold_stored))
+    return (copies, 0) if copies <= most else (min(launches, most), cold_bytes)
 
 
 def wait_for_quiet() -> None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.schedule.sampling import Sampling
-from orchestrator.vocabulary import Params
+from orchestrator.vocabulary import Params, Scalar
+from orchestrator.workloads.functions import Function
 
 
 @dataclass(frozen=True)
@@ -26,30 +27,41 @@ class ListDevices:
 class LoadCase:
     """Make the inputs and the reference for the jobs that follow. Answered with an Outcome."""
 
-    workload: str
+    problem: Function | None
+    """None for functions that are timed without a workload."""
     params: Params
     seed: int
+    threads: int
 
 
 @dataclass(frozen=True)
 class OpenCLArm:
     source: str
-    kernel: str
-    layout: str
+    kernel: str | None
+    layout: Function | None
+    tuning: tuple[tuple[str, Scalar], ...]
+    """The backend's defines."""
+    global_size: tuple[str, ...]
+    local_size: tuple[str, ...]
     options: tuple[str, ...]
     device: Device
 
 
 @dataclass(frozen=True)
 class PythonArm:
-    implementation: str
-    threads: int
+    functions: tuple[Function, ...]
+    layout: Function | None
+    tuning: tuple[tuple[str, Scalar], ...]
+    """The backend's arguments."""
+    setup: Function | None
+    synchronize: Function | None
 
 
 @dataclass(frozen=True)
 class RunJob:
     """Answered with an Outcome."""
 
+    name: str
     arm: OpenCLArm | PythonArm
     sampling: Sampling
     tolerance: float | None
@@ -57,6 +69,7 @@ class RunJob:
     launches: int | None
     """Per sample. None to derive it from the FLOPs."""
     sweep_uses_gpu: bool
+    roofline_device: Device | None
 
 
 Request = ListDevices | LoadCase | RunJob

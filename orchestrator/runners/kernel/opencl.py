@@ -1,117 +1,111 @@
 """Arms that are OpenCL kernels."""
 
-import re
-from functools import cache
-from typing import Any, Literal
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from orchestrator.errors import suggest
-from orchestrator.runners.kernel.caches import cpu_cache_bytes
-from orchestrator.runners.kernel.messages import Device, OpenCLArm
-from orchestrator.runners.kernel.prepared import ArmError
-from orchestrator.workloads.interface import Array, Launch, Output, Weights
+from orchestrator.runners.kernel.inputs import ArmInputs
+from orchestrator.runners.kernel.messages import OpenCLArm
+from orchestrator.runners.kernel.opencl_arguments import OUTPUT, arguments_of
+from orchestrator.runners.kernel.opencl_device import (
+    all_devices,
+    build,
+    cache_bytes,
+    queue_of,
+    upload,
+)
+from orchestrator.vocabulary import Scalar, spell
+from orchestrator.workloads.arrays import Array
+from orchestrator.workloads.functions import WorkloadError
+from orchestrator.workloads.interface import Launch, UnsupportedError
+from orchestrator.workloads.work_sizes import evaluate
 
-# GPU drivers report their first-level cache, or none, in place of the last.
-_ASSUMED_GPU_CACHE_BYTES = 128 * 2**20
 _EVICT = """
 kernel void evict(global uint16 *scratch) {
     if (scratch[get_global_id(0)].s0 == 0xdeadbeef) scratch[0] = 0;
 }"""
 
 
-@cache
-def _all_devices() -> list[cl.Device]:
-    try:
-        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.LogicError:  # how the loader says that it has no platform
-        return []
-
-
-def list_devices() -> list[Device]:
-    def kind(device: cl.Device) -> Literal["gpu", "cpu", "other"]:
-        if device.type & cl.device_type.CPU:
-            return "cpu"
-        return "gpu" if device.type & cl.device_type.GPU else "other"
-
-    return [
-        Device(
-            device.name.strip(), device.platform.name, kind(device), device.driver_version, index
-        )
-        for index, device in enumerate(_all_devices())
-    ]
-
-
-@cache
-def _queue(device: Device) -> cl.CommandQueue:
-    context = cl.Context([_all_devices()[device.index]])
-    return cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-
-
-@cache
-def _compile(device: Device, source: str, options: tuple[str, ...], name: str) -> cl.Kernel:
-    try:
-        program = cl.Program(_queue(device).context, source).build(list(options))
-    except cl.RuntimeError as error:
-        log = str(error)
-        first_error = re.search(r"(\d+):\d+.*?: (?:error: )?(.+)", log.partition("Build on")[2])
-        detail = f"line {first_error[1]}: {first_error[2]}" if first_error else log.splitlines()[0]
-        raise ArmError("load_error", f"the kernel does not compile: {detail}", log) from None
-    names = [name for name in program.kernel_names.split(";") if name]
-    if name not in names:
-        raise ArmError("load_error", f"the source has no kernel '{name}'. {suggest(name, names)}")
-    return cl.Kernel(program, name)
+@dataclass(frozen=True)
+class _Step:
+    kernel: cl.Kernel
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+    stage: str | None
+    arguments: list[Any]
 
 
 class DeviceArm:
-    def __init__(self, arm: OpenCLArm, launch: Launch) -> None:
-        defines = (f"-D{name}={value}" for name, value in launch.defines.items())
+    def __init__(self, arm: OpenCLArm, inputs: ArmInputs, output: Array) -> None:
         self.device = arm.device
-        self.launch = launch
-        self.kernel = _compile(arm.device, arm.source, (*defines, *arm.options), arm.kernel)
-        if self.kernel.num_args != len(launch.arguments):
-            raise ArmError(
-                "load_error",
-                f"kernel '{arm.kernel}' takes {self.kernel.num_args} arguments, "
-                f"but layout '{arm.layout}' passes {len(launch.arguments)}",
+        self.inputs = inputs
+        defines = {**inputs.layout.defines, **dict(arm.tuning)}
+        options = (*(_define(name, value) for name, value in defines.items()), *arm.options)
+        kernels = build(arm.device, arm.source, options)
+        self.steps = [
+            self._step(launch, _kernel_named(launch.kernel or arm.kernel, kernels), output)
+            for launch in _launches(arm, inputs, output)
+        ]
+        names = (a for step in self.steps for a in step.arguments if isinstance(a, str))
+        self.arrays = dict.fromkeys(names)
+        if self.arrays.pop(OUTPUT, "absent"):
+            raise WorkloadError(
+                "the kernel has nowhere to write its result. Give it a pointer that is not const "
+                "and not named like an input; kernels run many times, so cannot work in place"
             )
-        arguments = launch.arguments
-        self.weight_bytes = sum(a.array.nbytes for a in arguments if isinstance(a, Weights))
-        self.activation_bytes = sum(a.nbytes for a in arguments if isinstance(a, np.ndarray))
-        reported = _all_devices()[arm.device.index].global_mem_cache_size
-        is_cpu = arm.device.kind == "cpu"
-        self.cache_bytes = cpu_cache_bytes() if is_cpu else max(reported, _ASSUMED_GPU_CACHE_BYTES)
+        self.footprint = inputs.footprint(self.arrays)
+        self.stages: Sequence[str] = [*dict.fromkeys(s.stage for s in self.steps if s.stage)]
+        self.cache_bytes = cache_bytes(arm.device)
 
     def load(self, copies: int, output: Array) -> "LoadedDeviceArm":
         return LoadedDeviceArm(self, copies, output)
 
+    def _step(self, launch: Launch, kernel: cl.Kernel, output: Array) -> _Step:
+        items = _sizes(launch.global_size)
+        group = _sizes(launch.local_size) if launch.local_size else None
+        if group is not None:
+            device = all_devices()[self.device.index]
+            most: Any = kernel.get_work_group_info(
+                cl.kernel_work_group_info.WORK_GROUP_SIZE, device
+            )
+            _refuse_unfit_group(items, group, most)
+        return _Step(kernel, items, group, launch.stage, arguments_of(kernel, self.inputs, output))
+
 
 class LoadedDeviceArm:
     def __init__(self, arm: DeviceArm, copies: int, output: Array) -> None:
-        self._arm = arm
-        self._queue = _queue(arm.device)
+        self._device = arm.device
+        self._queue = queue_of(arm.device)
         self._output = output
-        self._output_buffer = self._upload(output)
         self._scratch: cl.Buffer | None = None
         self._events: list[cl.Event] = []
-        arguments = arm.launch.arguments
-        weights = {i: a.array for i, a in enumerate(arguments) if isinstance(a, Weights)}
-        self._shared = {i: self._bind(a) for i, a in enumerate(arguments) if i not in weights}
-        for index, argument in self._shared.items():
-            arm.kernel.set_arg(index, argument)
-        self._copies = [
-            [(index, self._upload(array)) for index, array in weights.items()]
-            for _ in range(copies)
-        ]
 
-    def launch(self, copy: int) -> None:
-        kernel, launch = self._arm.kernel, self._arm.launch
-        for index, buffer in self._copies[copy]:
-            kernel.set_arg(index, buffer)
-        self._events.append(
-            cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
-        )
+        def buffers(cold: bool) -> dict[str, cl.Buffer]:
+            names = (name for name in arm.arrays if arm.inputs.is_cold(name) == cold)
+            return {
+                n: upload(arm.device, np.ascontiguousarray(arm.inputs.values[n])) for n in names
+            }
+
+        self._shared = {OUTPUT: upload(arm.device, output), **buffers(cold=False)}
+        self._copies = [buffers(cold=True) for _ in range(copies)]
+        self._steps = [(step, self._set_lasting_arguments(step)) for step in arm.steps]
+
+    def launch(self, copy: int, stage: str | None = None) -> None:
+        buffers = self._copies[copy]
+        for step, rotating in self._steps:
+            if stage is None or stage == step.stage:
+                for index, name in rotating:
+                    step.kernel.set_arg(index, buffers[name])
+                self._events.append(
+                    cl.enqueue_nd_range_kernel(
+                        self._queue, step.kernel, step.global_size, step.local_size
+                    )
+                )
 
     def finish(self) -> None:
         self._queue.finish()
@@ -121,21 +115,66 @@ class LoadedDeviceArm:
         return sum(event.profile.end - event.profile.start for event in events) / 1e9
 
     def read_output(self) -> Array:
-        cl.enqueue_copy(self._queue, self._output, self._output_buffer)
+        cl.enqueue_copy(self._queue, self._output, self._shared[OUTPUT])
         return self._output
 
     def evict(self, size: int) -> None:
         if self._scratch is None:
-            self._scratch = self._upload(np.ones(size, np.uint8))
-        kernel = _compile(self._arm.device, _EVICT, (), "evict")
+            self._scratch = upload(self._device, np.ones(size, np.uint8))
+        kernel = build(self._device, _EVICT, ())["evict"]
         kernel.set_arg(0, self._scratch)
         cl.enqueue_nd_range_kernel(self._queue, kernel, (size // 64,), None).wait()
 
-    def _bind(self, argument: object) -> Any:
-        if isinstance(argument, Output):
-            return self._output_buffer
-        return self._upload(argument) if isinstance(argument, np.ndarray) else argument
+    def _set_lasting_arguments(self, step: _Step) -> list[tuple[int, str]]:
+        """Returns the others, which change with each launch."""
+        rotating = []
+        for index, argument in enumerate(step.arguments):
+            if not isinstance(argument, str):
+                step.kernel.set_arg(index, argument)
+            elif argument in self._shared:
+                step.kernel.set_arg(index, self._shared[argument])
+            else:
+                rotating.append((index, argument))
+        return rotating
 
-    def _upload(self, array: Array) -> cl.Buffer:
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self._queue.context, flags, hostbuf=array)
+
+def _define(name: str, value: Scalar) -> str:
+    return f"-D{name}={spell(int(value) if isinstance(value, bool) else value)}"
+
+
+def _sizes(sizes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(map(int, np.atleast_1d(sizes)))
+
+
+def _launches(arm: OpenCLArm, inputs: ArmInputs, output: Array) -> Sequence[Launch]:
+    """The layout's, or a work-item per output; either way, with the sizes that the backend sets."""
+    launches = inputs.layout.launches or [Launch((output.size,))]
+    stated = {"global_size": arm.global_size, "local_size": arm.local_size}
+    sizes: dict[str, Any] = {k: evaluate(v, inputs.values, k) for k, v in stated.items() if v}
+    if sizes and len(launches) > 1:
+        raise WorkloadError(f"{next(iter(sizes))}: the layout has several launches, and sizes each")
+    return [replace(launch, **sizes) for launch in launches]
+
+
+def _kernel_named(name: str | None, kernels: dict[str, cl.Kernel]) -> cl.Kernel:
+    if name is None and len(kernels) != 1:
+        raise WorkloadError(
+            f"the source has {len(kernels)} kernels. Set `kernel` to one of: {', '.join(kernels)}"
+            if kernels
+            else "the source has no kernel"
+        )
+    if name is not None and name not in kernels:
+        raise WorkloadError(f"the source has no kernel '{name}'. {suggest(name, kernels)}")
+    return kernels[name or next(iter(kernels))]
+
+
+def _refuse_unfit_group(items: tuple[int, ...], group: tuple[int, ...], most: int) -> None:
+    if math.prod(group) > most:
+        raise UnsupportedError(
+            f"local_size {list(group)} is over the {most} work-items that this device allows"
+        )
+    if len(items) != len(group) or any(a % b for a, b in zip(items, group, strict=True)):
+        raise WorkloadError(
+            f"global_size {list(items)} must be a multiple of local_size {list(group)} in each "
+            "dimension. Round it up, as in ceil(n / 64) * 64"
+        )

@@ -1,9 +1,11 @@
 """What a job needs from an arm, whether it runs on the host or on an OpenCL device."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
+from orchestrator.runners.kernel.inputs import Footprint
 from orchestrator.vocabulary import Status
-from orchestrator.workloads.interface import Array
+from orchestrator.workloads.arrays import Array
 
 
 class ArmError(Exception):
@@ -18,8 +20,8 @@ class ArmError(Exception):
 class LoadedArm(Protocol):
     """Lives for one job."""
 
-    def launch(self, copy: int) -> None:
-        """Start on this copy of the weights."""
+    def launch(self, copy: int, stage: str | None = None) -> None:
+        """Start one stage, or the whole, on this copy of the weights."""
 
     def finish(self) -> None:
         """Wait for everything that was launched."""
@@ -36,8 +38,8 @@ class LoadedArm(Protocol):
 class PreparedArm(Protocol):
     """Compiled and packed. Lives for as long as its case is loaded."""
 
-    weight_bytes: int
-    activation_bytes: int
+    footprint: Footprint
+    stages: Sequence[str]
     cache_bytes: int
 
     def load(self, copies: int, output: Array) -> LoadedArm:

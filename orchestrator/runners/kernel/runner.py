@@ -1,6 +1,5 @@
 """Runs `opencl` and `python` arms in one worker, so that they share a process and its memory."""
 
-import hashlib
 import signal
 from collections import Counter
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.runners.interface import Identity
+from orchestrator.runners.kernel.arm_files import ArmFiles
 from orchestrator.runners.kernel.devices import NO_DEVICE, choose_device
 from orchestrator.runners.kernel.environment import allowed_cpus, worker_environment
 from orchestrator.runners.kernel.messages import (
@@ -26,8 +26,10 @@ from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backends.kernel import KernelBackend, OpenCLBackend, PythonBackend
 from orchestrator.spec.cases import Case
+from orchestrator.spec.python_files import find_workload
 from orchestrator.spec.sweep import Sweep
-from orchestrator.vocabulary import spell
+from orchestrator.vocabulary import Params
+from orchestrator.workloads.functions import Function
 
 _SETUP_TIMEOUT_S = 600
 # Otherwise one endless loop would cost a timeout on every case, and with it the others' budget.
@@ -42,38 +44,23 @@ class KernelRunner:
         self._worker: WorkerProcess | None = None
         self._loaded: Case | None = None
         self._arms: dict[str, OpenCLArm | PythonArm] = {}
+        self._problems: dict[str, Function] = {}
         self._uses_gpu = False
         self._has_worked: set[str] = set()
         self._timeouts: Counter[str] = Counter()
 
     def identify(self, arm: Arm) -> Identity:
         settings = arm.settings
+        assert isinstance(settings, OpenCLBackend | PythonBackend)
+        files = ArmFiles()
+        if settings.workload is not None:
+            reference = find_workload(settings.workload, self._sweep.origin)
+            self._problems[settings.workload] = files.function(reference)
         if isinstance(settings, PythonBackend):
-            self._arms[arm.name] = PythonArm(settings.implementation, self._threads)
-            return Identity({"device": "cpu", "threads": self._threads})
-
-        assert isinstance(settings, OpenCLBackend)
-        assert settings.kernel is not None
-        assert settings.layout is not None
-        # Read once: an edit during the sweep must not change what is being measured.
-        source = settings.read_source()
-        identity = Identity(
-            {"source_sha256": hashlib.sha256(source.encode()).hexdigest()},
-            {Path(settings.source).name: source},
-        )
-        if device := choose_device(self._devices, settings.device):
-            defines = [f"-D{name}={_c_literal(value)}" for name, value in settings.defines.items()]
-            options = (*defines, *settings.build_options)
-            self._arms[arm.name] = OpenCLArm(
-                source, settings.kernel, settings.layout, options, device
-            )
-            self._uses_gpu |= device.kind == "gpu"
-            identity.facts.update(
-                device=device.name, platform=device.platform, driver=device.driver
-            )
-            if device.kind == "cpu":
-                identity.facts["threads"] = self._threads
-        return identity
+            facts = self._identify_python(arm.name, settings, files)
+        else:
+            facts = self._identify_opencl(arm.name, settings, files)
+        return Identity(files.hashes | facts, files.texts)
 
     def run(self, case: Case, arm: Arm) -> Outcome:
         if arm.name not in self._arms:
@@ -83,7 +70,7 @@ class KernelRunner:
             cause = f"not run: it timed out on {timeouts} other cases, and has finished none"
             return Outcome("incomplete", cause, permanent=True)
 
-        outcome = self._load(case)
+        outcome = self._load(case, arm)
         if outcome.status == "ok":
             outcome = self._outcome_of(self._job(arm), self._sweep.plan.timeout_s)
         if outcome.status == "ok":
@@ -107,13 +94,58 @@ class KernelRunner:
             return []
         return devices
 
-    def _load(self, case: Case) -> Outcome:
+    def _identify_python(self, name: str, settings: PythonBackend, files: ArmFiles) -> Params:
+        self._arms[name] = PythonArm(
+            functions=tuple(map(files.function, settings.function)),
+            layout=files.optional_function(settings.layout),
+            tuning=tuple(settings.arguments.items()),
+            setup=files.optional_function(settings.setup),
+            synchronize=files.optional_function(settings.synchronize),
+        )
+        where: Params = {} if settings.synchronize else {"device": "cpu"}
+        return where | {"threads": self._threads}
+
+    def _identify_opencl(self, name: str, settings: OpenCLBackend, files: ArmFiles) -> Params:
+        device = choose_device(self._devices, settings.device)
+        if device is not None and device.kind == "gpu":
+            settings = settings.on_gpu()
+            self._uses_gpu = True
+        source = files.kernel(Path(settings.source))
+        if device is None:
+            return {}
+        self._arms[name] = OpenCLArm(
+            source=source,
+            kernel=settings.kernel,
+            layout=files.optional_function(settings.layout),
+            tuning=tuple(settings.defines.items()),
+            global_size=settings.global_size,
+            local_size=settings.local_size,
+            options=settings.build_options,
+            device=device,
+        )
+        facts: Params = {
+            "device": device.name,
+            "platform": device.platform,
+            "driver": device.driver,
+        }
+        if device.kind == "cpu":
+            facts["threads"] = self._threads
+        elif device.kind == "gpu" and settings.gpu is not None:
+            facts["variant"] = "gpu"
+        return facts
+
+    def _load(self, case: Case, arm: Arm) -> Outcome:
         if self._loaded == case:
             return Outcome()
-        assert self._sweep.config.workload is not None
-        params = {key: value for key, value in case.params.items() if key != "model"}
-        seed = seeded(self._sweep.seed, "inputs", case.key).getrandbits(64)
-        request = LoadCase(self._sweep.config.workload, params, seed)
+        assert isinstance(arm.settings, KernelBackend)
+        workload = arm.settings.workload
+        labels = ("workload", "model") if case.model else ("workload",)
+        request = LoadCase(
+            problem=None if workload is None else self._problems[workload],
+            params={k: v for k, v in case.params.items() if k not in labels},
+            seed=seeded(self._sweep.seed, "inputs", case.key).getrandbits(64),
+            threads=self._threads,
+        )
         outcome = self._outcome_of(request, _SETUP_TIMEOUT_S)
         self._loaded = case if outcome.status == "ok" else None
         return outcome
@@ -122,13 +154,24 @@ class KernelRunner:
         assert isinstance(arm.settings, KernelBackend)
         plan = self._sweep.plan
         return RunJob(
+            name=arm.name,
             arm=self._arms[arm.name],
             sampling=Sampling(plan.warmup, plan.samples, plan.min_time_s),
             tolerance=arm.settings.tolerance,
             cold=self._sweep.config.cache == "cold",
             launches=None if plan.launches == "auto" else plan.launches,
             sweep_uses_gpu=self._uses_gpu,
+            roofline_device=self._roofline_device(self._arms[arm.name]),
         )
+
+    def _roofline_device(self, arm: OpenCLArm | PythonArm) -> Device | None:
+        if self._sweep.config.cache == "warm":
+            return None  # memory's bandwidth does not bound what is read from cache
+        if isinstance(arm, OpenCLArm):
+            return arm.device
+        if arm.synchronize is not None or not self._problems:
+            return None  # it runs on a device that only the function knows, or has no known work
+        return next((device for device in self._devices if device.kind == "cpu"), None)
 
     def _outcome_of(self, request: Request, timeout_s: float) -> Outcome:
         try:
@@ -144,10 +187,6 @@ class KernelRunner:
         if self._worker is None:
             self._worker = WorkerProcess(worker_environment(self._threads), self._log)
         return self._worker.ask(request, timeout_s)
-
-
-def _c_literal(value: bool | float | str) -> str:
-    return spell(int(value) if isinstance(value, bool) else value)
 
 
 def _outcome_of_death(death: WorkerDiedError) -> Outcome:

@@ -1,29 +1,75 @@
 """Checking an arm's output against the reference."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from orchestrator.runners.kernel.prepared import ArmError
-from orchestrator.workloads.interface import Array, Problem
+from orchestrator.workloads.arrays import Array
+from orchestrator.workloads.functions import WorkloadError
+from orchestrator.workloads.interface import Problem
+
+# Float16's is set by the rounding of the output itself. Whole numbers must be exact.
+_TOLERANCES = {"float16": 5e-3, "float32": 1e-4, "float64": 1e-10, "complex64": 1e-4}
 
 
-def poisoned_output(problem: Problem[Any]) -> Array:
-    """So that an element that the arm never writes cannot pass."""
-    return np.full(problem.expected.shape, np.nan, problem.output_dtype)
+class Reference:
+    """Without a problem there is none, and nothing is checked."""
+
+    def __init__(self, problem: Problem | None) -> None:
+        self._problem = problem
+        self._expected = np.atleast_1d(problem.expected if problem else np.empty(0))
+        if problem is None:
+            return
+        expected = self._expected
+        if expected.dtype.kind not in "biufc" or not expected.size or np.isnan(expected).any():
+            raise WorkloadError("the problem's `expected` must be an array of numbers, without NaN")
+        narrowed = {"float64": "float32", "complex128": "complex64"}.get(expected.dtype.name)
+        self._dtype = np.dtype(problem.output_dtype or narrowed or expected.dtype)
+        self._wide = np.result_type(expected.dtype, np.float64)
+        self._typical_size = problem.typical_size or _root_mean_square(expected) or 1.0
+
+    def poisoned_output(self) -> Array:
+        """So that an element that the arm never writes cannot pass."""
+        if self._problem is None:
+            return self._expected
+        if self._dtype.kind in "fc":
+            return np.full(self._expected.shape, np.nan, self._dtype)
+        return np.invert(self._expected.astype(self._dtype, order="C"))
+
+    def relative_error(self, read: Callable[[], Array], tolerance: float | None) -> float | None:
+        """The largest, relative to a typical output. Raises ArmError beyond the tolerance."""
+        if self._problem is None:
+            return None
+        if tolerance is None:
+            usual = _TOLERANCES.get(self._dtype.name, 0)
+            tolerance = usual if self._problem.tolerance is None else self._problem.tolerance
+        output, expected = self._shaped(read()), self._expected
+        differs = output != expected  # first, for infinities and for integers beyond a float
+        errors = np.zeros(expected.shape, self._wide)
+        np.subtract(output, expected, out=errors, where=differs, dtype=self._wide)
+        errors = np.abs(errors) / self._typical_size
+        wrong = differs & ~(errors < tolerance)
+        if not wrong.any():
+            return float(errors.max())
+        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        cause = (
+            f"{wrong.sum():,} of {wrong.size:,} outputs are beyond the tolerance of {tolerance:g}; "
+            f"the first, at {list(first)}, is {output[first]:.6g} for {expected[first]:.6g}"
+        )
+        if unwritten := np.isnan(output).sum():
+            cause += f"; {unwritten:,} are NaN or were never written"
+        raise ArmError("wrong_result", cause)
+
+    def _shaped(self, output: Array) -> Array:
+        wanted = self._expected.shape
+        if output.dtype.kind not in "biufc":
+            raise ArmError("wrong_result", "the result is not an array of numbers")
+        if output.squeeze().shape != self._expected.squeeze().shape:
+            raise ArmError("wrong_result", f"the result has shape {output.shape}, not {wanted}")
+        return output.reshape(wanted)
 
 
-def relative_error(problem: Problem[Any], output: Array, tolerance: float) -> float:
-    """The largest error, relative to a typical output. Raises ArmError beyond the tolerance."""
-    errors = np.abs(output - problem.expected) / problem.typical_size
-    wrong = ~(errors <= tolerance)
-    if not wrong.any():
-        return float(errors.max())
-    first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-    cause = (
-        f"{wrong.sum():,} of {wrong.size:,} outputs are beyond the tolerance of {tolerance:g}; "
-        f"the first, at {list(first)}, is {output[first]:.6g} for {problem.expected[first]:.6g}"
-    )
-    if unwritten := np.isnan(output).sum():
-        cause += f"; {unwritten:,} are NaN or were never written"
-    raise ArmError("wrong_result", cause)
+def _root_mean_square(values: Array) -> float:
+    sizes = np.abs(values[np.isfinite(values)]).astype(np.float64)
+    return float(np.sqrt(np.square(sizes).sum() / max(1, sizes.size)))

@@ -8,48 +8,12 @@ import threading
 import traceback
 from multiprocessing.connection import Connection
 
-import numpy as np
-
-from orchestrator.runners.kernel.host import HostArm
-from orchestrator.runners.kernel.job import run_job
-from orchestrator.runners.kernel.messages import (
-    ListDevices,
-    LoadCase,
-    OpenCLArm,
-    PythonArm,
-    RunJob,
-)
-from orchestrator.runners.kernel.prepared import ArmError, PreparedArm
+from orchestrator.runners.kernel.case import LoadedCase
+from orchestrator.runners.kernel.messages import ListDevices, LoadCase
+from orchestrator.runners.kernel.prepared import ArmError
 from orchestrator.runners.outcome import Outcome
-from orchestrator.workloads import load_workload
-from orchestrator.workloads.interface import Launch, UnsupportedError
-
-
-class LoadedCase:
-    """One case's inputs, and each arm's one-time packing of them."""
-
-    def __init__(self, request: LoadCase) -> None:
-        self._workload = load_workload(request.workload)
-        case = self._workload.case_type(**request.params)
-        self._problem = self._workload.make_problem(case, np.random.default_rng(request.seed))
-        self._layouts: dict[str, Launch] = {}
-        self._arms: dict[OpenCLArm | PythonArm, PreparedArm] = {}
-
-    def run(self, request: RunJob) -> Outcome:
-        if request.arm not in self._arms:
-            self._arms[request.arm] = self._prepare(request.arm)
-        return run_job(self._problem, self._arms[request.arm], request)
-
-    def _prepare(self, arm: OpenCLArm | PythonArm) -> PreparedArm:
-        inputs = self._problem.inputs
-        if isinstance(arm, PythonArm):
-            return HostArm(self._workload.implementations[arm.implementation](inputs, arm.threads))
-
-        from orchestrator.runners.kernel.opencl import DeviceArm
-
-        if arm.layout not in self._layouts:
-            self._layouts[arm.layout] = self._workload.layouts[arm.layout](inputs)
-        return DeviceArm(arm, self._layouts[arm.layout])
+from orchestrator.workloads.functions import WorkloadError
+from orchestrator.workloads.interface import UnsupportedError
 
 
 def serve(connection: Connection) -> None:
@@ -57,7 +21,7 @@ def serve(connection: Connection) -> None:
     while True:
         request = connection.recv()
         if isinstance(request, ListDevices):
-            from orchestrator.runners.kernel.opencl import list_devices
+            from orchestrator.runners.kernel.opencl_device import list_devices
 
             connection.send(list_devices())
             continue
@@ -78,6 +42,8 @@ def serve(connection: Connection) -> None:
 def _outcome_of(error: Exception) -> Outcome:
     if isinstance(error, ArmError):
         return Outcome(error.status, str(error), error.excerpt, permanent=True)
+    if isinstance(error, WorkloadError):
+        return Outcome("load_error", str(error), permanent=True)
     if isinstance(error, UnsupportedError):
         return Outcome("unsupported", str(error), permanent=True)
     cause = f"{type(error).__name__}: {error}".splitlines()[0]

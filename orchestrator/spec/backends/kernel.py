@@ -1,104 +1,171 @@
 """The settings of `opencl` and `python` backends."""
 
 import re
-from importlib.resources import files
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.backends.base import Backend
 from orchestrator.spec.config import Config
+from orchestrator.spec.kernel_sources import find_source, read_source
 from orchestrator.spec.origin import Origin
-from orchestrator.spec.validation import Number, OneOrMore, Text, Value
+from orchestrator.spec.python_files import find_function, find_workload, load_function
+from orchestrator.spec.validation import Number, OneOrMore, Settings, Text, Value
 from orchestrator.vocabulary import Params
-from orchestrator.workloads import load_workload
+from orchestrator.workloads.functions import Function, parameters
+from orchestrator.workloads.work_sizes import names_in
 
-MOST_SOURCE_BYTES = 4 * 2**20
+
+def _arithmetic(expression: str) -> str:
+    names_in(expression)
+    return expression
+
+
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+WorkSize = Annotated[OneOrMore[Annotated[Text, AfterValidator(_arithmetic)]], Field(max_length=3)]
 
 
 class KernelBackend(Backend):
-    """An implementation of the sweep's workload."""
+    """An implementation of a workload."""
 
+    workload: Text | None = None
+    layout: Text | None = None
     tolerance: Annotated[Number, Field(gt=0, lt=1)] | None = None
+
+    def applies_to(self, case: Params, config: Config) -> bool:
+        return self.workload == case.get("workload", config.workload)
+
+    def _workload(self, config: Config, origin: Origin, where: str) -> tuple[str | None, ...]:
+        """Its name, and the reference to its problem function."""
+        name = self.workload or config.workload
+        if config.workload is not None and name != config.workload:
+            find_workload(config.workload, origin)  # it may only be misspelt
+            raise UsageError(
+                f"{where}: this backend is for the workload {name}, and the sweep's is "
+                f"{config.workload}. Choose another backend, or another sweep."
+            )
+        key = "workload" if config.workload else f"{where}.workload"
+        return name, None if name is None else find_workload(name, origin, key)
+
+
+class GpuVariant(Settings):
+    """What takes the place of a backend's own settings on a GPU."""
+
+    source: Text | None = None
+    layout: Text | None = None
+    kernel: Identifier | None = None
+    global_size: WorkSize | None = None
+    local_size: WorkSize | None = None
 
 
 class OpenCLBackend(KernelBackend):
     source: Text
     kernel: Identifier | None = None
-    layout: Text | None = None
+    global_size: WorkSize = ()
+    local_size: WorkSize = ()
     defines: dict[Identifier, Value] = Field(default_factory=dict)
     build_options: OneOrMore[Text] = ()
     device: Text | None = None
+    gpu: GpuVariant | None = None
 
     @classmethod
     def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
         return cls.with_spare_values_in("defines", raw, values)
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
-        assert config.workload is not None
-        layouts = load_workload(config.workload).layouts
-        layout = self.layout or next(iter(layouts))
-        if layout not in layouts:
+        name, workload = self._workload(config, origin, where)
+        if workload is None:
             raise UsageError(
-                f"{where}.layout: unknown layout '{layout}'. {suggest(layout, layouts)}"
+                f"workload: {where} is a kernel, and needs one for its inputs and its reference: "
+                "gemv, mul_mat, decode_attention, or your own FILE.py."
             )
+
+        def found(settings: Self | GpuVariant, key: str) -> dict[str, str]:
+            paths = {}
+            if settings.source is not None:
+                paths["source"] = find_source(settings.source, origin, f"{key}.source")
+            if settings.layout is not None:
+                paths["layout"] = find_function(settings.layout, workload, origin, f"{key}.layout")
+            return paths
+
         resolved = self.model_copy(
             update={
-                "source": str(self._find_source(origin, where)),
-                "kernel": self.kernel or config.workload,
-                "layout": layout,
+                "workload": name,
+                "layout": _default_layout(workload),
                 "device": self.device or config.device,
+                "gpu": self.gpu and self.gpu.model_copy(update=found(self.gpu, f"{where}.gpu")),
+                **found(self, where),
             }
         )
         resolved._refuse_unused_defines(where)
         return resolved
 
-    def read_source(self) -> str:
-        return Path(self.source).read_text(encoding="utf-8-sig", errors="replace")
-
-    def _find_source(self, origin: Origin, where: str) -> Path:
-        shipped = Path(str(files("orchestrator.kernels")))
-        path = origin.find(self.source, also_in=[shipped])
-        if path is None or not path.is_file():
-            near = [
-                f.name for folder in (*origin.directories, shipped) for f in folder.glob("*.cl")
-            ]
-            raise UsageError(
-                f"{where}.source: no file '{self.source}' in "
-                f"{', '.join(map(str, origin.directories))} or among the shipped kernels. "
-                + suggest(self.source, near)
-            )
-        if path.stat().st_size > MOST_SOURCE_BYTES:
-            raise UsageError(f"{where}.source: {path} is over the limit of 4 MiB.")
-        return path
+    def on_gpu(self) -> Self:
+        return self.model_copy(update=self.gpu.model_dump(exclude_none=True) if self.gpu else {})
 
     def _refuse_unused_defines(self, where: str) -> None:
         """A misspelt define would compare a kernel with itself."""
-        source = self.read_source()
-        if "\0" in source:
-            raise UsageError(f"{where}.source: {self.source} is not UTF-8 text. Save it as UTF-8.")
-        words = set(re.findall(r"\w+", source))
-        for name in self.defines:
-            if name not in words and "#include" not in source:
-                choices = [*sorted(filter(str.isupper, words)), *type(self).model_fields]
-                raise UsageError(
-                    f"{where}: '{name}' is neither a setting nor a macro that "
-                    f"{Path(self.source).name} uses. {suggest(name, choices)}"
-                )
+        if not self.defines:
+            return
+        words: set[str] = set()
+        for variant in (self, self.on_gpu()):
+            source = read_source(Path(variant.source))
+            if "#include" in source:  # one that only the compiler can find
+                return
+            sizes = (*variant.global_size, *variant.local_size)
+            words.update(re.findall(r"\w+", source), *map(names_in, sizes))
+            words.update(_parameters_of([variant.layout]))
+        for name in (name for name in self.defines if name not in words):
+            choices = [*sorted(filter(str.isupper, words)), *type(self).model_fields]
+            raise UsageError(
+                f"{where}: '{name}' is neither a setting nor a macro that "
+                f"{Path(self.source).name} uses. {suggest(name, choices)}"
+            )
 
 
 class PythonBackend(KernelBackend):
-    implementation: Text
+    function: Annotated[OneOrMore[Text], Field(min_length=1)]
+    """Several are stages, which run in this order."""
+    setup: Text | None = None
+    synchronize: Text | None = None
+    arguments: dict[Identifier, Value] = Field(default_factory=dict)
+
+    @classmethod
+    def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
+        return cls.with_spare_values_in("arguments", raw, values)
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
-        assert config.workload is not None
-        known = load_workload(config.workload).implementations
-        if self.implementation not in known:
+        name, workload = self._workload(config, origin, where)
+
+        def find(key: str, function: str | None) -> str | None:
+            return function and find_function(function, workload, origin, f"{where}.{key}")
+
+        hooks = {key: find(key, getattr(self, key)) for key in ("layout", "setup", "synchronize")}
+        stages = tuple(find("function", function) for function in self.function)
+        resolved = self.model_copy(update={"workload": name, "function": stages, **hooks})
+        if len({stage_name(stage) for stage in resolved.function}) < len(stages):
+            raise UsageError(f"{where}.function: stages take their functions' names, which repeat.")
+        known = _parameters_of([*stages, resolved.layout, resolved.setup])
+        for key in (key for key in self.arguments if key not in known):
             raise UsageError(
-                f"{where}.implementation: unknown implementation '{self.implementation}'. "
-                + suggest(self.implementation, known)
+                f"{where}: '{key}' is neither a setting nor a parameter of its functions. "
+                + suggest(key, [*known, *type(self).model_fields])
             )
-        return self
+        return resolved
+
+
+def stage_name(reference: str) -> str:
+    return reference.rpartition(":")[2]
+
+
+def _default_layout(workload: str) -> str | None:
+    problem = Function.read(workload)
+    has_one = callable(getattr(problem.load_module(), "layout", None))
+    return f"{problem.module}:layout" if has_one else None
+
+
+def _parameters_of(references: Iterable[str | None]) -> list[str]:
+    return [name for found in filter(None, references) for name in parameters(load_function(found))]

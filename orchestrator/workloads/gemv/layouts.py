@@ -1,72 +1,85 @@
 """How the weights reach an OpenCL kernel. Each kernel's header describes its layout."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from orchestrator.workloads.gemv.problem import GemvCase, GemvInputs, unpack_nibbles
-from orchestrator.workloads.interface import Array, Launch, Output, Weights
+from orchestrator import Launch, Layout
+from orchestrator.workloads.arrays import Array
+from orchestrator.workloads.gemv.reference import GemvCase, unpack_nibbles
 
 _TILE_ROWS = 64
+_GROUP_LANES, _GROUP_ROWS = 64, 4
 
 
-def rows(inputs: GemvInputs) -> Launch:
+def rows(case: GemvCase) -> Layout:
     """MatMulNBits' own arrays, and a work-item per output."""
-    case = inputs.case
-    return Launch(
-        arguments=[
-            inputs.x,
-            Weights(inputs.weights),
-            Weights(inputs.scales),
-            None if inputs.zero_points is None else Weights(inputs.zero_points),
-            Output(),
-            np.int32(case.n),
-            np.int32(case.k),
-        ],
-        global_size=(case.n, case.m),
-        local_size=None,
-        defines=_defines(case),
+    return Layout(launches=[Launch((case.n, case.m))], defines=_defines(case))
+
+
+def row_groups(case: GemvCase) -> Layout:
+    """MatMulNBits' own arrays, and a work-group per few rows."""
+    lanes = math.ceil(case.n / _GROUP_ROWS) * _GROUP_LANES
+    return Layout(
+        launches=[Launch((lanes, case.m), (_GROUP_LANES, 1))],
+        defines=_defines(case) | {"LANES": _GROUP_LANES, "ROWS": _GROUP_ROWS},
     )
 
 
-def tiles(inputs: GemvInputs) -> Launch:
-    """One stream of bytes per 64 rows, and a work-item per stream."""
-    case = inputs.case
-    count = math.ceil(case.n / _TILE_ROWS)
-    packed = np.stack([_pack_tile(inputs, tile) for tile in range(count)])
-    return Launch(
-        arguments=[inputs.x, Weights(packed), Output(), np.int32(case.n), np.int32(case.k)],
-        global_size=(count, case.m),
-        local_size=(1, 1),
-        defines=_defines(case),
-    )
+def tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None) -> Layout:
+    """One stream of bytes per 64 rows, a column at a time, and a work-item per stream."""
+    return _tiled(case, _columns, weights, scales, zero_points)
+
+
+def int8_tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None) -> Layout:
+    """Like `tiles`, but a word holds eight columns of one row."""
+    return _tiled(case, _words, weights, scales, zero_points)
 
 
 def _defines(case: GemvCase) -> dict[str, int]:
     return {"SYMMETRIC": int(case.symmetric), "FLOAT16": int(case.dtype == "float16")}
 
 
-def _pack_tile(inputs: GemvInputs, tile: int) -> NDArray[np.uint8]:
-    """(blocks, bytes): each block's 32 columns of nibbles, its scales and its zero points."""
-    blocks = inputs.case.blocks
+def _tiled(
+    case: GemvCase,
+    arrange: Callable[[Array], Array],
+    weights: Array,
+    scales: Array,
+    zero_points: Array | None,
+) -> Layout:
+    def pack(tile: int) -> Array:
+        """(blocks, bytes): each block's nibbles, its scales and its zero points."""
+        parts = [
+            arrange(_tile_rows(weights, tile)).reshape(case.blocks, -1),
+            np.ascontiguousarray(_tile_rows(scales, tile).T).view(np.uint8),
+        ]
+        if zero_points is not None:
+            parts.append(_columns(_tile_rows(zero_points, tile))[: case.blocks])
+        return np.concatenate(parts, axis=1)
 
-    def tile_rows(array: Array) -> Array:
-        part = array[tile * _TILE_ROWS : (tile + 1) * _TILE_ROWS]
-        part = part.reshape(len(part), -1)
-        return np.pad(part, ((0, _TILE_ROWS - len(part)), (0, 0)))
-
-    parts = [
-        _columns(tile_rows(inputs.weights)).reshape(blocks, -1),
-        np.ascontiguousarray(tile_rows(inputs.scales).T).view(np.uint8),
-    ]
-    if inputs.zero_points is not None:
-        parts.append(_columns(tile_rows(inputs.zero_points))[:blocks])
-    return np.concatenate(parts, axis=1)
+    count = math.ceil(case.n / _TILE_ROWS)
+    return Layout(
+        {"weights": np.stack([pack(tile) for tile in range(count)])},
+        launches=[Launch((count, case.m), (1, 1))],
+        defines=_defines(case),
+    )
 
 
-def _columns(packed_rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _tile_rows(array: Array, tile: int) -> Array:
+    part = array[tile * _TILE_ROWS : (tile + 1) * _TILE_ROWS]
+    part = part.reshape(len(part), -1)
+    return np.pad(part, ((0, _TILE_ROWS - len(part)), (0, 0)))
+
+
+def _columns(packed_rows: Array) -> Array:
     """(columns, 32): eight words a column, with row 8j + w in nibble j of word w."""
     nibbles = unpack_nibbles(packed_rows).reshape(4, 2, 8, -1)  # byte, half, word, column
     pairs: Array = nibbles[:, 0] | nibbles[:, 1] << 4
     return pairs.transpose(2, 1, 0).reshape(-1, 32)
+
+
+def _words(packed_rows: Array) -> Array:
+    """MatMulNBits' own 32-bit words, by block, group of eight rows, word of the block and row."""
+    words = packed_rows.view(np.uint32).reshape(8, 8, -1, 4)  # group, row, block, word
+    return np.ascontiguousarray(words.transpose(2, 0, 3, 1)).view(np.uint8)

@@ -1,0 +1,90 @@
+// Many rows of x, in float32 arithmetic. A part of mul_mat_cpu.cl.
+//
+// Launch, in groups of one: transpose_x over (panels, 1, bs), where a panel is 16 rows of x, and
+// then mul_tiles over (ceil(n / TILE_ROWS), ceil(panels / TILE_PANELS), bs).
+//
+// Why it is fast:
+// - Each weight is dequantised once, into the second-level cache, for up to 512 rows of x.
+// - The inner loop keeps 6 x 16 sums in twelve registers, and a panel in the first-level cache.
+
+// The columns taken at a time: a multiple of every SPAN.
+#define DEPTH 256
+#define STRIP_ROWS 6
+
+// panels[b][panel][k][16], with zeros beyond the last row.
+kernel void transpose_x(global const float *x, global float *panels, int x_rows, int k) {
+    const size_t panel = get_global_id(0), batch = get_global_id(2);
+    const int rows = LESSER(16, x_rows - 16 * (int)panel);
+    global const float *from = x + (batch * x_rows + 16 * panel) * k;
+    global float *to = panels + (batch * get_global_size(0) + panel) * k * 16;
+    for (int first = 0; first < k; first += 64) {
+        const int end = LESSER(first + 64, k);
+        for (size_t r = 0; r < 16; r++)
+            for (int i = first; i < end; i++) to[16 * i + r] = r < rows ? from[r * k + i] : 0;
+    }
+}
+
+typedef union {
+    float8 vectors[DEPTH / 8];
+    float values[DEPTH];
+} Dequantised;
+
+INLINE void dequantise(global const uchar *row, int first, int k, Dequantised *out) {
+    if (first + DEPTH > k) {
+        for (int i = 0; i < DEPTH / 8; i++) out->vectors[i] = weights_at(row, first + 8 * i, k);
+        return;
+    }
+    global const uchar *span = row + bytes_of_row(first);
+    for (int i = 0; i < DEPTH / SPAN; i++, span += SPAN_BYTES) {
+        prefetch_span(span, 8 * bytes_of_row(k));
+        EACH(run, RUNS) EACH(part, 4) out->vectors[(i * RUNS + run) * 4 + part] = eight_weights(span, run, part);
+    }
+}
+
+// Adds the products of STRIP_ROWS rows of weights and one panel. `next` is fetched meanwhile.
+INLINE void add_strip(const Dequantised *strip, global const float8 *panel, int depth,
+                      global const float8 *next, Lanes (*totals)[2]) {
+    float8 sums[STRIP_ROWS][2];
+    EACH(r, STRIP_ROWS) EACH(h, 2) sums[r][h] = totals[r][h].vector;
+#define ADD_COLUMN(i) EACH(r, STRIP_ROWS) EACH(h, 2) sums[r][h] += panel[2 * (i) + h] * strip[r].values[i]
+    int i = 0;
+#pragma unroll 1
+    for (; i + 4 <= depth; i += 4) {
+        PREFETCH(next, 4 * i);
+        EACH(j, 4) ADD_COLUMN(i + j);
+    }
+    for (; i < depth; i++) ADD_COLUMN(i);
+    EACH(r, STRIP_ROWS) EACH(h, 2) totals[r][h].vector = sums[r][h];
+}
+
+kernel void mul_tiles(global const float8 *panels, global const uchar *weights, global float *y,
+                      int x_rows, int n, int k) {
+    const size_t batch = get_global_id(2), row_bytes = bytes_of_row(k), panel_length = 2 * (size_t)k;
+    const int first_row = get_global_id(0) * TILE_ROWS, first_panel = get_global_id(1) * TILE_PANELS;
+    const int all_panels = (x_rows + 15) / 16;
+    const int rows = LESSER(TILE_ROWS, n - first_row), own_panels = LESSER(TILE_PANELS, all_panels - first_panel);
+    const int padded_rows = (rows + STRIP_ROWS - 1) / STRIP_ROWS * STRIP_ROWS;
+    panels += (batch * all_panels + first_panel) * panel_length;
+
+    Dequantised tile[TILE_ROWS];
+    Lanes totals[TILE_PANELS][TILE_ROWS][2];
+    for (int p = 0; p < own_panels; p++)
+        for (int r = 0; r < padded_rows; r++) totals[p][r][0].vector = totals[p][r][1].vector = 0;
+
+    for (int first = 0; first < k; first += DEPTH) {
+        for (int r = 0; r < padded_rows; r++)
+            dequantise(weights + (batch * n + LESSER(first_row + r, n - 1)) * row_bytes, first, k, tile + r);
+        for (int p = 0; p < own_panels; p++) {
+            global const float8 *panel = panels + p * panel_length + 2 * first;
+            global const float8 *next = p + 1 < own_panels ? panel + panel_length : panels + 2 * (first + DEPTH);
+            // Each of a tile's sixteen strips fetches a sixteenth of the next panel.
+            for (int r = 0; r < padded_rows; r += STRIP_ROWS, next += DEPTH / 8)
+                add_strip(tile + r, panel, LESSER(DEPTH, k - first), next, totals[p] + r);
+        }
+    }
+
+    for (int i = 0; i < 16 * own_panels && 16 * first_panel + i < x_rows; i++) {
+        global float *out = y + (batch * x_rows + 16 * first_panel + i) * n + first_row;
+        for (int r = 0; r < rows; r++) out[r] = totals[i / 16][r][i / 8 % 2].values[i % 8];
+    }
+}

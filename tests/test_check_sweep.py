@@ -1,0 +1,81 @@
+"""`+sweep=check`: every shipped kernel on awkward cases, on the CPU device and under Oclgrind."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import ORCHESTRATOR, ROOT, need_program, read_json, run_cli
+
+RUN = ["+sweep=check", "hydra.run.dir=run"]
+OCLGRIND = ["--data-races", "--uniform-writes"]
+SLOW_TO_SIMULATE = "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,attention_window]"
+
+
+def wholes(folder="."):
+    rows = read_json(Path(folder, "run/result.json"))["measurements"]
+    return [row for row in rows if row["stage"] is None]
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("check")
+    return run_cli(*RUN, cwd=folder), wholes(folder)
+
+
+def test_every_kernel_is_right(checked):
+    done, rows = checked
+    assert [(row["arm"], row["case"], row["cause"]) for row in rows if row["status"] != "ok"] == []
+    assert done.returncode == 0, done.stderr
+    assert f"{len(rows)} results, all ok" in done.stdout
+
+
+def test_every_shipped_kernel_backend_is_checked_on_its_own_workload(checked):
+    _, rows = checked
+    files = (ROOT / "conf" / "backends").glob("*.yaml")
+    shipped = {file.stem: file.read_text() for file in files if "workload:" in file.read_text()}
+    assert {row["arm"].partition(":")[0] for row in rows} == shipped.keys()
+    for row in rows:
+        assert f"workload: {row['case']['workload']}\n" in shipped[row["arm"].partition(":")[0]]
+
+
+def test_exact_kernels_are_far_inside_the_tolerance(checked):
+    _, rows = checked
+    for row in rows:
+        case = row["case"]
+        rounds = "int8" in row["arm"] or case.get("dtype") == "float16"
+        rounds |= row["arm"].startswith("mul_mat_opencl") and case["type"].startswith("q")
+        assert rounds or row["relative_error"] < 2e-5, row
+
+
+def test_a_wrong_kernel_exits_3():
+    source = (ROOT / "kernels" / "gemv_simple.cl").read_text()
+    Path("wrong.cl").write_text(source.replace("i < (uint)k", "i < (uint)k / 32 * 32"))
+    wrong = "backends.opencl_simple.source=wrong.cl"
+    done = run_cli(*RUN, wrong, "only=[opencl_simple,gemv_ragged]")
+    assert done.returncode == 3
+    assert "wrong_result" in done.stdout
+
+
+def under_oclgrind(*overrides):
+    command = [need_program("oclgrind"), *OCLGRIND, *ORCHESTRATOR, *RUN, "device=oclgrind"]
+
+    done = subprocess.run([*command, *overrides], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert {(row["device"], row["status"]) for row in wholes()} == {("Oclgrind Simulator", "ok")}
+    return Path("run/logs/worker.log").read_text()
+
+
+def test_gpu_kernels_have_no_race_and_stay_in_bounds():
+    assert under_oclgrind("only=*gpu*", f"skip={SLOW_TO_SIMULATE}") == ""
+    assert len({row["arm"] for row in wholes()}) == 4
+
+
+def test_oclgrind_would_see_a_missing_barrier():
+    source = (ROOT / "kernels" / "gemv_gpu_basic.cl").read_text()
+    # Harmless to the result in the order in which Oclgrind runs work-items, but a race.
+    last = "    barrier(CLK_LOCAL_MEM_FENCE);\n    if (lane < ROWS"
+    assert last in source
+    Path("racy.cl").write_text(source.replace(last, "    if (lane < ROWS"))
+    racy = "backends.opencl_gpu_basic.source=racy.cl"
+    assert "data race" in under_oclgrind(racy, "only=[opencl_gpu_basic,gemv_one]")
