@@ -1,22 +1,34 @@
-"""`opencl_tuned` against onnxruntime, on the default cases, in one run with the same threads."""
+"""The OpenCL kernels against onnxruntime, on the default cases, with the same threads."""
 
 import sys
 from statistics import geometric_mean
 
 from benchmarks.harness import Targets, run_sweep
-from orchestrator.vocabulary import describe
+from benchmarks.kernel_figures import by_case, print_rows
 
 
 def main() -> int:
-    result = run_sweep("+sweep=gemv", "backends=[ort,opencl_tuned]", "baseline=ort")
-    rows = result["comparisons"]
-    for row in rows:
-        print(f"{describe(row['case']):55} {row['speedup']:.2f}×  {row['verdict']}")
-    mean = geometric_mean(row["speedup"] for row in rows)
-    faster = sum(row["verdict"] == "faster" for row in rows)
+    arms = "backends=[ort,opencl_tuned,ort_int8,opencl_int8]"
+    result = run_sweep("+sweep=gemv", arms, "baseline=ort", "plan.max_blocks=5", "plan.samples=3")
+    cases = by_case(result)
+    print_rows(cases)
+
+    def speedup(arm: str, peer: str) -> float:
+        return geometric_mean(rows[peer]["value"] / rows[arm]["value"] for rows in cases)
+
     targets = Targets()
-    targets.check(f"geometric mean {mean:.2f}×", "at least 2×", mean >= 2)
-    targets.check(f"faster on {faster} of {len(rows)} cases", "all", faster == len(rows))
+    exact = speedup("opencl_tuned", "ort")
+    targets.check(f"opencl_tuned is {exact:.2f}× ort", "at least 2.5×", exact >= 2.5)
+    verdicts = [row["verdict"] for row in result["comparisons"] if row["arm"] == "opencl_tuned"]
+    faster = verdicts.count("faster")
+    targets.check(f"faster on {faster} of {len(cases)} cases", "all", faster == len(cases))
+    rounded = speedup("opencl_int8", "ort_int8")
+    share = geometric_mean(rows["opencl_int8"]["roofline_pct"] for rows in cases)
+    targets.check(
+        f"opencl_int8 is {rounded:.2f}× ort_int8, at {share:.0f}% of the read ceiling",
+        "at least 1.1×, or 90%",
+        rounded >= 1.1 or share >= 90,
+    )
     return targets.exit_status
 
 

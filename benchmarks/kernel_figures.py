@@ -1,0 +1,32 @@
+"""Reading and printing the result of a kernel sweep."""
+
+from typing import Any
+
+from orchestrator.vocabulary import case_key, describe
+
+Rows = dict[str, dict[str, Any]]
+
+
+def by_case(result: dict[str, Any]) -> list[Rows]:
+    """Each case's measurements of the whole, by arm."""
+    cases: dict[str, Rows] = {}
+    for row in result["measurements"]:
+        if row["stage"] is None:
+            assert row["status"] == "ok", row
+            cases.setdefault(case_key(row["case"]), {})[row["arm"]] = row
+    return list(cases.values())
+
+
+def read_pct(row: dict[str, Any]) -> float:
+    return float(100 * row["gb_per_sec"] / row["peak_gb_per_sec"])
+
+
+def print_rows(cases: list[Rows]) -> None:
+    for rows in cases:
+        print(describe(next(iter(rows.values()))["case"]))
+        for arm, row in rows.items():
+            print(
+                f"  {arm:18} {row['value'] * 1e6:9,.0f} µs"
+                f" {row['gb_per_sec']:5.1f} of {row['peak_gb_per_sec']:.1f} GB/s"
+                f" {row['gflops']:6.1f} of {row['peak_gflops']:.0f} GFLOPS"
+            )
