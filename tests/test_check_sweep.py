@@ -78,4 +78,4 @@ def test_oclgrind_would_see_a_missing_barrier():
     assert last in source
     Path("racy.cl").write_text(source.replace(last, "    if (lane < ROWS"))
     racy = "backends.opencl_gpu_basic.source=racy.cl"
-    assert "data race" in under_oclgrind(racy, "only=[opencl_gpu_basic,gemv_one]")
+    assert "data race" in under_oclgrind(racy, "only=[opencl_gpu_basic,gemv_ragged]")
