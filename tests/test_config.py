@@ -46,7 +46,7 @@ def test_a_dry_run_shows_the_plan_and_leaves_nothing_behind(capsys):
         ([OWN, "only=own"], "Arms: 1"),
         (["plan=random"], "Order: random"),
         (["plan=sequential", "only=opencl_*"], "AAAAABBBBB"),
-        (["plan=bracket", "only=opencl_*"], "fewest 48, most 48"),
+        (["plan=bracket", "only=opencl_*"], "fewest 72, most 72"),
         (
             ["backends=[opencl_tuned]", "+vary.UNROLL=[8,4]", "baseline=opencl_tuned"],
             "A  opencl_tuned:UNROLL=8 (opencl), baseline\n  B  opencl_tuned:UNROLL=4",

@@ -10,7 +10,7 @@ from importlib import import_module
 from orchestrator.errors import ExitStatus, UsageError, suggest
 
 # Each is a module of this package with a `main`, imported only when it is asked for.
-COMMANDS = ("ab", "abba", "compare", "doctor", "report", "resume", "sync", "ui")
+COMMANDS = ("ab", "abba", "compare", "doctor", "export", "report", "resume", "sync", "ui")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

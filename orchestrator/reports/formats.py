@@ -10,6 +10,7 @@ from orchestrator.analysis.merged import MISSING_JOB
 from orchestrator.analysis.source import Source
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports import matrix_table
+from orchestrator.reports.check_table import check_sheet
 from orchestrator.reports.compare_table import compare_sheet
 from orchestrator.reports.markdown import render_markdown, sheet_as_markdown
 from orchestrator.reports.sheet import Remark, Sheet
@@ -22,7 +23,9 @@ SORTS = get_args(Sort)
 
 
 def print_source(source: Source, format: str, sort: Sort = "config") -> None:
-    if format == "table":
+    if format in ("table", "markdown") and source.config.get("check"):
+        print_text(check_sheet(source.result), format)
+    elif format == "table":
         print_result(make_console(), source.result, sort)
     else:
         sys.stdout.write(_render(source, format, sort))

@@ -25,19 +25,28 @@ def turns(cases: Sequence[C], budget_s: float | None) -> Iterator[C]:
     """Yield a case for each block. The caller runs that block before asking again.
 
     Every case gets one block before any gets a second. After that, a case waits once it has used
-    an equal share of what the finished cases left, so the close races inherit the spare time.
+    an equal share of what the first blocks and the finished cases left, so the close races inherit
+    the spare time.
     """
     left = (math.inf if budget_s is None else budget_s) - sum(case.spent_s for case in cases)
     unfinished = [case for case in cases if not case.is_finished]
+    # Whichever case comes first pays for compiling and for the start of the process.
+    first_block_s: dict[int, float] = {}
+
+    def used_s(case: C) -> float:
+        return case.spent_s - first_block_s.get(id(case), 0.0)
+
     for block_limit in count(1, BLOCKS_PER_TURN):
         if not unfinished or left <= 0:
             return
-        share = (left + sum(case.spent_s for case in unfinished)) / len(unfinished)
+        share = (left + sum(map(used_s, unfinished))) / len(unfinished)
         for case in unfinished:
             while left > 0 and case.block_count < block_limit and not case.is_finished:
-                if case.block_count > 0 and case.spent_s > share + 1e-9:
+                if case.block_count > 0 and used_s(case) > share + 1e-9:
                     break
                 left += case.spent_s
                 yield case
                 left -= case.spent_s
+                if case.block_count == 1:
+                    first_block_s[id(case)] = case.spent_s
         unfinished = [case for case in unfinished if not case.is_finished]

@@ -13,6 +13,7 @@ template: |
   orchestrator report PATH...                tables from run directories or other programs' results
   orchestrator compare [BEFORE AFTER]        two runs, with what changed; alone, it lists the runs
   orchestrator abba A1 B1 B2 A2 [OUT]        a bracket from four saved arms
+  orchestrator export RUN_DIR [OUT]          a run as the four arm files that abba reads
   orchestrator sync PATH...                  log to MLflow; safe to repeat
   orchestrator ui                            open MLflow's UI on the store in use
   orchestrator doctor                        devices, store, and what makes this machine noisy
