@@ -43,6 +43,8 @@ def gain_as_speedup(gain_pct: float | None) -> str:
 def speedup_interval(row: Comparison) -> str:
     if row.low is None or row.high is None:
         return "" if row.speedup is None else "unbounded"
+    if row.high > 1000 * row.low:
+        return "very wide"
     if row.high > 2 * row.low:
         return f"{significant(row.low, 2)}–{significant(row.high, 2)}"
     decimals = max(len(ratio(end).partition(".")[2]) for end in (row.low, row.speedup or row.low))
