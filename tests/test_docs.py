@@ -2,9 +2,12 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
+from orchestrator.models.synthetic import write_once
+from orchestrator.spec.models import Synthetic
 from tests.support import ROOT, call_cli, default_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,8 +25,11 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_sweep_in_the_docs_composes(capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_every_sweep_in_the_docs_composes(capsys, model_cache):
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("mine.cl").symlink_to(ROOT / "kernels" / "gemv_simple.cl")
+    small = Synthetic(layers=1, embedding=64, feed_forward=64, heads=2, kv_heads=2, vocabulary=64)
+    Path("model.gguf").symlink_to(write_once(small))
     sweeps = [
         words[1:]
         for words in shell_examples()
