@@ -23,7 +23,7 @@ _MEANINGS = {
     "drift": "drift: how much the baseline slowed during the run",
     "open": "open, close: the speedup in the first and second half of the blocks",
     "±": "±: the standard deviation of samples that ran back to back",
-    "roofline": "roofline: the share of the ceiling that bounds the kernel",
+    "roof": "roof: the share of the roofline that bounds the kernel",
 }
 
 
@@ -203,7 +203,7 @@ def _figure_columns(result: Result) -> list[_Column]:
     return [
         figure("GFLOPS", "gflops", significant, False),
         figure("GB/s", "gb_per_sec", significant, False),
-        figure("roofline", "roofline_pct", lambda share: f"{share:.0f}%", True),
+        figure("roof", "roofline_pct", lambda share: f"{share:.0f}%", True),
         figure("MiB", "peak_memory_bytes", lambda size: significant(size / 2**20), True),
         figure(f"user {unit}", "user_seconds", in_unit, True),
         figure(f"sys {unit}", "system_seconds", in_unit, True),
