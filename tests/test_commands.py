@@ -58,6 +58,19 @@ def test_each_job_is_prepare_warm_up_samples_cleanup_in_abba_order(capsys):
     assert {(len(job["warmup"]), len(job["samples"])) for job in read_journal("run")} == {(1, 2)}
 
 
+def test_by_default_each_command_warms_up_once_and_prepare_precedes_every_execution(capsys):
+    commands = ["printf a >>log", "printf b >>log", "--prepare", "printf . >>log"]
+    call_cli(capsys, "ab", "--shell", *commands, "plan.max_blocks=2", *HERE)
+    assert Path("log").read_text() in (".a.a.b.b.b.a" + end for end in (".a.b.b.a", ".b.a.a.b"))
+    counts = [(len(job["warmup"]), len(job["samples"])) for job in read_journal("run")]
+    assert counts == [(1, 1)] * 2 + [(0, 1)] * 6
+
+
+def test_only_commands_can_warm_up_once(capsys):
+    status, _, err = call_cli(capsys, "+sweep=gemv", "plan.warmup=once")
+    assert (status, "'once' is for commands alone" in err) == (2, True)
+
+
 def test_time_and_memory_are_the_commands_own(capsys):
     hungry = python("import time\nx = b'x' * 200 * 2**20\nwhile time.process_time() < 0.1: pass")
     ab(capsys, "sleep 0.1", hungry)

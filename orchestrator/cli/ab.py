@@ -17,11 +17,12 @@ from orchestrator.reports.formats import FORMATS
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 
-_PLAN = {"warmup": 1, "samples": 1}
+# One execution a job: the closer A and B run in time, the less drift comes between them.
+_PLAN = {"warmup": "once", "samples": 1, "min_time_s": 0, "max_blocks": 300}
 _LONGEST_LABEL = 200
 _SETTING = re.compile(r"\+*(?:[a-z_]+(?:\.\w+)+=|[a-z_]+=\S*$|name=)")
 _FLAGS_OF_THE_PLAN = {
-    "--warmup": ("warmup", "discarded executions in each job, or auto (default: 1)"),
+    "--warmup": ("warmup", "discarded executions before each timed one (default: only once)"),
     "--timeout": ("timeout_s", "seconds for one job (default: 600)"),
     "--budget": ("budget_s", "seconds after which no new block starts (default: 600)"),
 }
@@ -70,8 +71,8 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="run commands through /bin/sh, whose start is timed too",
     )
-    add("--prepare", metavar="COMMAND", help="run before each job, untimed")
-    add("--cleanup", metavar="COMMAND", help="run after each job, untimed")
+    add("--prepare", metavar="COMMAND", help="run before each timed execution, untimed")
+    add("--cleanup", metavar="COMMAND", help="run after each timed execution, untimed")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="for all commands")
     add("--cwd", metavar="DIR", help="where the commands run")
     add(

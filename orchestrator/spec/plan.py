@@ -13,12 +13,13 @@ _A_YEAR_S = 365 * 24 * 3600
 _A_WEEK_S = 7 * 24 * 3600
 
 
-def _auto_or_count(least: int) -> BeforeValidator:
+def _count_or(*words: str, least: int) -> BeforeValidator:
     def check(value: object) -> object:
-        if value == "auto" or (type(value) is int and least <= value <= MOST_REPETITIONS):
+        if value in words or (type(value) is int and least <= value <= MOST_REPETITIONS):
             return value
         raise ValueError(
-            f"should be 'auto' or a whole number from {least} to {MOST_REPETITIONS}, not {value!r}."
+            f"should be {', '.join(map(repr, words))} or a whole number from {least} to "
+            f"{MOST_REPETITIONS}, not {value!r}."
         )
 
     return BeforeValidator(check)
@@ -35,9 +36,9 @@ class Plan(Settings):
     max_blocks: Count
     min_blocks: Count
     budget_s: Annotated[Number, Field(gt=0, le=_A_YEAR_S)] | None
-    warmup: Annotated[int | Literal["auto"], _auto_or_count(0)]
+    warmup: Annotated[int | Literal["auto", "once"], _count_or("auto", "once", least=0)]
     samples: Count
-    launches: Annotated[int | Literal["auto"], _auto_or_count(1)]
+    launches: Annotated[int | Literal["auto"], _count_or("auto", least=1)]
     min_time_s: Seconds
     timeout_s: Annotated[Seconds, Field(gt=0)]
     cooldown_s: Seconds
@@ -74,6 +75,11 @@ class Plan(Settings):
                 f"({self.timeout_s:g}), or every job would time out."
             )
         return self
+
+    @property
+    def job_warmup(self) -> int | Literal["auto"]:
+        """What every job discards. `once` is the runner's business."""
+        return 0 if self.warmup == "once" else self.warmup
 
     def most_blocks(self, arm_count: int) -> int:
         """Blocks beyond `min_blocks` are run only while there is something to wait for."""

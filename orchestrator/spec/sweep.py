@@ -78,6 +78,11 @@ def build_sweep(raw: object, origin: Origin, default_seed: int | None = None) ->
     seed = next(seed for seed in (config.seed, default_seed, draw_seed()) if seed is not None)
 
     all_arms = expand_arms(config, origin)
+    if config.plan.warmup == "once" and not _are_commands(all_arms):
+        raise UsageError(
+            "plan.warmup: 'once' is for commands alone, since other jobs start with new buffers "
+            "or load their model anew. Use 'auto' or a number."
+        )
     models = _gguf_models(config, origin, all_arms)
     if models:
         listed = {name: model.model_dump(exclude_none=True) for name, model in models.items()}
@@ -100,6 +105,10 @@ def build_sweep(raw: object, origin: Origin, default_seed: int | None = None) ->
     )
 
 
+def _are_commands(arms: list[Arm]) -> bool:
+    return all(isinstance(arm.settings, CommandBackend) for arm in arms)
+
+
 def _gguf_models(config: Config, origin: Origin, arms: list[Arm]) -> dict[str, Model]:
     llamas = [arm.settings for arm in arms if isinstance(arm.settings, LlamaBackend)]
     for other in (arm for arm in arms if llamas and not isinstance(arm.settings, LlamaBackend)):
@@ -118,7 +127,7 @@ def _cases(
         return llama_cases(config, models, arms)
     if config.plan.tests_per_process == "all":
         raise UsageError("plan.tests_per_process: 'all' is for llama_bench backends alone.")
-    if config.workload is None and all(isinstance(arm.settings, CommandBackend) for arm in arms):
+    if config.workload is None and _are_commands(arms):
         return command_cases(config, arms)
     return workload_cases(config, origin)
 

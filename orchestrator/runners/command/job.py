@@ -72,7 +72,7 @@ class CommandJob:
 
     def _measure(self) -> Outcome:
         plan = self._plan
-        warm_ups = len(Sampling(plan.warmup, 0, 0).warm_up(self._take, time.monotonic))
+        warm_ups = len(Sampling(plan.job_warmup, 0, 0).warm_up(self._take, time.monotonic))
         start, count = time.monotonic(), 0
         # One execution of a program that times itself can bring many samples.
         while count < plan.samples or time.monotonic() - start < plan.min_time_s:

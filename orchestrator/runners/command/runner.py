@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from orchestrator.runners.processes.spawner import (
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backends.command import CommandBackend
 from orchestrator.spec.cases import Case
+from orchestrator.spec.plan import Plan
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
@@ -33,6 +35,7 @@ class CommandRunner:
         self._spawner = Spawner(sweep.redactor.secrets)
         self._case: Case | None = None
         self._recipes: dict[str, Recipe] = {}
+        self._warm: set[str] = set()
 
     def identify(self, arm: Arm) -> Identity:
         """By the programs and scripts that it names, unless `prepare` may build them."""
@@ -46,15 +49,26 @@ class CommandRunner:
     def run(self, case: Case, arm: Arm) -> Outcome:
         if case is not self._case:
             self._log_dir.mkdir(exist_ok=True)
-            self._case, self._recipes = case, {}
+            self._case, self._recipes, self._warm = case, {}, set()
         if arm.name not in self._recipes:
             self._recipes[arm.name] = self._recipe(case, arm)
-        outcome = CommandJob(self._spawner, self._recipes[arm.name], self._sweep.plan).run()
-        self._spawner.end_job()
-        return outcome
+        recipe, plan = self._recipes[arm.name], self._sweep.plan
+        if plan.warmup != "once" or arm.name in self._warm:
+            return self._job(recipe, plan)
+        # A whole job, so that `prepare` also runs before the first execution that counts.
+        rehearsal = self._job(recipe, plan.model_copy(update={"samples": 1, "min_time_s": 0}))
+        if rehearsal.status != "ok":
+            return rehearsal
+        self._warm.add(arm.name)
+        return replace(self._job(recipe, plan), warmup=rehearsal.samples)
 
     def close(self) -> None:
         self._spawner.close()
+
+    def _job(self, recipe: Recipe, plan: Plan) -> Outcome:
+        outcome = CommandJob(self._spawner, recipe, plan).run()
+        self._spawner.end_job()
+        return outcome
 
     def _named_files(self, settings: CommandBackend, case: Case) -> Iterator[Path]:
         """Any word counts, since the real program may stand behind `taskset` or `env`."""

@@ -156,7 +156,7 @@ class KernelRunner:
         return RunJob(
             name=arm.name,
             arm=self._arms[arm.name],
-            sampling=Sampling(plan.warmup, plan.samples, plan.min_time_s),
+            sampling=Sampling(plan.job_warmup, plan.samples, plan.min_time_s),
             tolerance=arm.settings.tolerance,
             cold=self._sweep.config.cache == "cold",
             launches=None if plan.launches == "auto" else plan.launches,

@@ -90,7 +90,7 @@ class LlamaRunner:
             return refused
 
         plan = self._sweep.plan
-        discarded = 0 if plan.warmup == "auto" else plan.warmup
+        discarded = 0 if plan.job_warmup == "auto" else plan.job_warmup
         settings = setting_arguments(backend, build.flags)
         argv = [backend.binary, "-m", path, "-o", "jsonl"]
         argv += ["-r", str(discarded + self._sample_count(list(cases.values()), arm))]
