@@ -1,8 +1,18 @@
 """Interleaved benchmarks, with a verdict whose error rate is known.
 
-These four names are the whole Python interface: what a workload's file may need.
+These names are the whole Python interface; every module below this one is private.
 """
 
+from orchestrator.api import load_result, run_sweep
+from orchestrator.errors import UsageError
 from orchestrator.workloads.interface import Launch, Layout, Problem, UnsupportedError
 
-__all__ = ["Launch", "Layout", "Problem", "UnsupportedError"]
+__all__ = [
+    "Launch",
+    "Layout",
+    "Problem",
+    "UnsupportedError",
+    "UsageError",
+    "load_result",
+    "run_sweep",
+]

@@ -26,6 +26,7 @@ LAYERS = [
     "reports",
     "tracking",
     "cli",
+    "api",
     "__main__",
 ]
 

@@ -8,11 +8,11 @@ from orchestrator.analysis.before_after import before_after
 from orchestrator.analysis.gate import gate_failures
 from orchestrator.cli.report import warn
 from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.journal.naming import OUTPUTS
 from orchestrator.readers import read_sources
 from orchestrator.reports.formats import FORMATS, print_comparison
 from orchestrator.reports.run_list import print_runs
 
-_OUTPUTS = Path("outputs")
 _USUAL_THRESHOLD = 0.05
 
 
@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
     flags = _parser().parse_intermixed_args(arguments)
     is_gated = flags.gate or flags.strict or flags.threshold is not None
     if flags.before is None and not is_gated:
-        print_runs(_OUTPUTS, flags.format, warn)
+        print_runs(OUTPUTS, flags.format, warn)
         return ExitStatus.FINISHED
     if flags.after is None:
         raise UsageError("compare needs BEFORE and AFTER. With no arguments it lists stored runs.")

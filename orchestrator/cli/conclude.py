@@ -10,6 +10,7 @@ from orchestrator.analysis.result import Result
 from orchestrator.analysis.source import Source
 from orchestrator.engine.signals import Signalled
 from orchestrator.errors import ExitStatus
+from orchestrator.journal.naming import RUN_DIRECTORY_IS
 from orchestrator.reports.formats import print_source, write_reports
 from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
@@ -84,7 +85,7 @@ def exit_status(result: Result, config: Config) -> int:
 
 
 def _store(source: Source, config: Config, tracker: Tracker | None, stop: Stop | None) -> None:
-    say(f"Run directory: {source.path}")
+    say(f"{RUN_DIRECTORY_IS}{source.path}")
     if stop is not None and stop.status != ExitStatus.STOPPED_SHORT:
         return  # whoever sent a signal does not want to wait
     try:

@@ -1,4 +1,4 @@
-"""Hydra's command line: composing a config, and handing it on as plain values.
+"""Hydra's command line: its flags, its search path and its errors.
 
 This drives Hydra as `@hydra.main` does, which cannot take flags between overrides, drops the
 task's result, and exits 1 on a bad config.
@@ -13,18 +13,13 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from orchestrator.cli.composed import Invocation
 from orchestrator.cli.hydra_errors import explain
-from orchestrator.cli.yaml_traps import check_own_files
+from orchestrator.cli.resolvers import register_resolvers
 from orchestrator.errors import ExitStatus, UsageError
-from orchestrator.reports.dry_run import render_plan
-from orchestrator.spec.origin import Origin
 
 _SHIPPED_CONFIG = "pkg://orchestrator.conf"
 
@@ -42,9 +37,9 @@ def main(arguments: list[str]) -> int:
     try:
         if _print_if_asked(hydra, parser, flags):
             return ExitStatus.FINISHED
-        options = tuple(hydra.config_loader.get_group_options("backends"))
-        origin = Origin(launch_dir=Path.cwd(), config_dir=config_dir, backend_options=options)
-        return _run(hydra, flags, Invocation(origin, tuple(arguments)))
+        from orchestrator.cli.sweep import compose_and_run  # --help does without pydantic
+
+        return compose_and_run(hydra, flags, config_dir, arguments)
     except (HydraException, OmegaConfBaseException, YAMLError, UnicodeDecodeError) as error:
         raise UsageError(explain(error, hydra, flags, config_dir)) from None
     finally:
@@ -62,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _create_hydra(config_path: str | None, config_dir: Path | None) -> Hydra:
     version.setbase("1.3")
+    register_resolvers()
     paths = [f"file://{Path(config_path).resolve()}"] if config_path else []
     paths.append(_SHIPPED_CONFIG)
     search_path = create_config_search_path(paths[0])
@@ -99,33 +95,3 @@ def _print_if_asked(
     else:
         return False
     return True
-
-
-def _run(hydra: Hydra, flags: argparse.Namespace, invocation: Invocation) -> int:
-    name, overrides = flags.config_name, flags.overrides
-    # Composed before Hydra runs it, so that a bad config or a dry run leaves no directory behind.
-    try:
-        config = hydra.compose_config(name, overrides, RunMode.RUN) if not flags.multirun else None
-    except HydraException:
-        if hydra.get_mode(name, overrides) != RunMode.MULTIRUN:
-            raise
-        config = None
-    if config is not None:
-        check_own_files(hydra, name, overrides, invocation.origin)
-    if config is None or config.hydra.mode == RunMode.MULTIRUN:
-        from orchestrator.cli.multirun import run_multirun
-
-        return run_multirun(hydra, name, overrides, invocation)
-
-    sweep = invocation.sweep_from(config)
-    if sweep.config.dry_run:
-        print(render_plan(sweep))
-        return ExitStatus.FINISHED
-
-    from orchestrator.cli.execute import start
-
-    def task(_: object) -> int:
-        directory = Path(HydraConfig.get().runtime.output_dir)
-        return start(sweep, directory, invocation.command(sweep.seed))
-
-    return int(hydra.run(name, task, overrides).return_value)

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns what goes wrong into an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -11,9 +12,12 @@ from orchestrator.errors import ExitStatus, UsageError, suggest
 
 # Each is a module of this package with a `main`, imported only when it is asked for.
 COMMANDS = ("ab", "abba", "compare", "doctor", "export", "report", "resume", "sync", "ui")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Starting up makes many objects and little garbage; collecting at the usual pace slows it.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):  # reports hold ± and ×, and HTML declares UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

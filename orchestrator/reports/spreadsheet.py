@@ -1,4 +1,4 @@
-"""Results as CSV, with unrounded numbers."""
+"""Results as flat records and as CSV, with unrounded numbers."""
 
 import csv
 import io
@@ -15,7 +15,11 @@ _COMPARED = ("baseline", "speedup", "low", "high", "verdict", "delta_pct", "drif
 
 
 def render_csv(result: Result, sort: Sort = "config") -> str:
-    """A line per measurement, with its comparison if it has one."""
+    return records_as_csv(result_records(result, sort))
+
+
+def result_records(result: Result, sort: Sort = "config") -> list[dict[str, object]]:
+    """One for each measurement, with its case, and its comparison if it has one."""
     rows = [row for rows in sorted_rows_by_case(result, sort) for row in rows]
     records = [dict(_fields(row)) for row in rows]
     taken = {key for record in records for key in record}
@@ -27,7 +31,7 @@ def render_csv(result: Result, sort: Sort = "config") -> str:
         for row in rows
     ]
     first = dict.fromkeys(key for case in cases for key in case)
-    return records_as_csv(first | case | own for case, own in zip(cases, records, strict=True))
+    return [{**first, **case, **own} for case, own in zip(cases, records, strict=True)]
 
 
 def records_as_csv(records: Iterable[Mapping[str, object]]) -> str:

@@ -1,0 +1,50 @@
+"""From Hydra's command line to a dry run, a sweep or a multirun."""
+
+import argparse
+from pathlib import Path
+
+from hydra._internal.hydra import Hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+
+from orchestrator.cli.composed import Invocation
+from orchestrator.cli.yaml_traps import check_own_files
+from orchestrator.errors import ExitStatus
+from orchestrator.reports.dry_run import render_plan
+from orchestrator.spec.origin import Origin
+
+
+def compose_and_run(
+    hydra: Hydra, flags: argparse.Namespace, config_dir: Path | None, arguments: list[str]
+) -> int:
+    options = tuple(hydra.config_loader.get_group_options("backends"))
+    origin = Origin(launch_dir=Path.cwd(), config_dir=config_dir, backend_options=options)
+    invocation = Invocation(origin, tuple(arguments))
+    name, overrides = flags.config_name, flags.overrides
+    # Composed before Hydra runs it, so that a bad config or a dry run leaves no directory behind.
+    try:
+        config = hydra.compose_config(name, overrides, RunMode.RUN) if not flags.multirun else None
+    except HydraException:
+        if hydra.get_mode(name, overrides) != RunMode.MULTIRUN:
+            raise
+        config = None
+    if config is not None:
+        check_own_files(hydra, name, overrides, invocation.origin)
+    if config is None or config.hydra.mode == RunMode.MULTIRUN:
+        from orchestrator.cli.multirun import run_multirun
+
+        return run_multirun(hydra, name, overrides, invocation)
+
+    sweep = invocation.sweep_from(config)
+    if sweep.config.dry_run:
+        print(render_plan(sweep))
+        return ExitStatus.FINISHED
+
+    from orchestrator.cli.execute import start
+
+    def task(_: object) -> int:
+        directory = Path(HydraConfig.get().runtime.output_dir)
+        return start(sweep, directory, invocation.command(sweep.seed))
+
+    return int(hydra.run(name, task, overrides).return_value)

@@ -1,0 +1,41 @@
+"""What is slow to import waits until it is needed. benchmarks/start_up.py has the times."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, start_cli
+
+SLOW = {"mlflow", "scipy", "pyopencl", "matplotlib", "pandas", "onnxruntime", "huggingface_hub"}
+
+
+@pytest.mark.parametrize(
+    ("words", "also_unneeded"),
+    [
+        (["--help"], {"numpy", "pydantic"}),
+        (["ab", "true", "false", "dry_run=true"], {"numpy", "hydra"}),
+        (["+sweep=llama", "dry_run=true"], {"numpy"}),
+        (["+sweep=gemv", "dry_run=true"], set()),
+        (["+sweep=check", "dry_run=true"], set()),
+        (["report", ROOT / "tests/data/format-1/commands"], {"numpy", "hydra"}),
+    ],
+)
+def test_a_command_that_measures_nothing_imports_nothing_slow(words, also_unneeded):
+    code = (
+        "import sys; from orchestrator.cli.main import main; "
+        "assert main() == 0; print(*sys.modules, file=sys.stderr)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+    imported = set(done.stderr.split())
+    assert done.returncode == 0, done.stderr
+    assert "orchestrator.errors" in imported
+    assert imported & (SLOW | also_unneeded) == set()
+
+
+def test_the_result_is_printed_before_mlflow_is_written(tmp_path):
+    with start_cli("ab", "true", "plan.max_blocks=1") as process:
+        assert process.stdout.readline() == "ab\n"
+        assert not (tmp_path / "outputs" / "mlflow.db").exists()
+        process.communicate()
+    assert (tmp_path / "outputs" / "mlflow.db").exists()
