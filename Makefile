@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint ui install pins
+.PHONY: run test lint bench ui install pins
 
 run: $(INSTALLED)
 	$(BIN)/python -m orchestrator +sweep=gemv $(ARGS)
@@ -14,6 +14,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 ui: $(INSTALLED)
 	$(BIN)/python -m orchestrator ui $(ARGS)
@@ -28,7 +31,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-# Needs uv. Keeps the current pins where they still fit; add ARGS=--upgrade to move them.
+# Keeps the current pins where they still fit; add ARGS=--upgrade to move them.
 pins:
-	echo 'setuptools>=77' | uv pip compile --quiet --universal --python-version 3.11 --all-extras \
+	echo 'setuptools>=77' | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
 		--no-header --no-annotate --output-file requirements.txt $(ARGS) pyproject.toml -

@@ -1,0 +1,63 @@
+"""`make bench`: every benchmark, or those named, one after the other."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from orchestrator.errors import suggest
+from orchestrator.system import hardware
+
+# The quick ones first.
+BENCHMARKS = (
+    "start_up",
+    "ab_vs_hyperfine",
+    "read_logs",
+    "long_journal",
+    "many_jobs",
+    "decode_attention",
+    "time_to_verdict",
+    "calibration",
+    "mlflow_store",
+    "gemv_vs_ort",
+    "gemv_resources",
+    "mul_mat",
+    "llama_builds",
+    "self_comparison",
+    "live_trial",
+)
+_NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial")
+
+
+def what_it_lacks(name: str) -> str | None:
+    if name in _NEED_HYPERFINE and not shutil.which("hyperfine"):
+        return "hyperfine is not on PATH"
+    if name == "llama_builds" and "LLAMA_BUILDS" not in os.environ:
+        return "LLAMA_BUILDS is not set; see docs/development.md"
+    return None
+
+
+def outcome_of(name: str) -> str:
+    if lack := what_it_lacks(name):
+        return f"NOT RUN: {lack}"
+    print(f"\n== {name} ==", flush=True)
+    start = time.monotonic()
+    done = subprocess.run([sys.executable, "-m", f"benchmarks.{name}"])
+    return f"{'MISSED or failed' if done.returncode else 'met'} ({time.monotonic() - start:.0f} s)"
+
+
+def main(names: list[str]) -> int:
+    for name in (name for name in names if name not in BENCHMARKS):
+        sys.exit(f"There is no benchmark '{name}'. {suggest(name, BENCHMARKS)}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile the package
+    cpu = hardware.cpu(Path("/"))
+    print(f"On {cpu['allowed']} cores of {cpu['model']}. Run nothing else meanwhile.")
+    outcomes = {name: outcome_of(name) for name in names or BENCHMARKS}
+    print("", *(f"{name:18}{outcome}" for name, outcome in outcomes.items()), sep="\n")
+    return int(not all(outcome.startswith("met") for outcome in outcomes.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

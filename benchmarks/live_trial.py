@@ -1,0 +1,58 @@
+"""False alarms and power beside hyperfine and pyperf, which get the same wall time.
+
+`python -m benchmarks.live_trial quiet` or `neighbour` runs one half.
+"""
+
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from statistics import fmean
+
+from benchmarks.contenders import Answer, Paced, ab, counting_to, hyperfine, pyperf
+from benchmarks.harness import Targets
+from benchmarks.neighbour import neighbour
+
+WORK = 140_000
+IDENTICAL_TRIALS = 60
+SLOWER_TRIALS = 40
+LONGEST_TRIAL_S = 30
+MACHINES = {"quiet": nullcontext, "neighbour": neighbour}
+
+
+def trials(title: str, count: int, work: int, *options: str) -> list[Answer]:
+    """Prints how each tool did, and returns orchestrator's answers."""
+    a, b = counting_to(WORK), counting_to(work)
+    peers = {"hyperfine": Paced(hyperfine, 0.012), "pyperf": Paced(pyperf, 1.0)}
+    answers: dict[str, list[Answer]] = {name: [] for name in ("orchestrator", *peers)}
+    for number in range(count):  # in turn, so that all three meet the same machine
+        answers["orchestrator"].append(ours := ab(a, b, *options))
+        for name, peer in peers.items():
+            answers[name].append(peer.compare(a, b, ours.seconds))
+        latest = (f"{own[-1].verdict} in {own[-1].seconds:.1f} s" for own in answers.values())
+        print(f"{title} {number + 1}/{count}: {', '.join(latest)}", file=sys.stderr)
+    print(title)
+    for name, own in answers.items():
+        verdicts, seconds = zip(*own, strict=True)
+        times = f"{fmean(seconds):.1f} s a trial, {max(seconds):.1f} s at most"
+        print(f"  {name:13} {dict(Counter(verdicts))}; {times}")
+    return answers["orchestrator"]
+
+
+def main(machines: list[str]) -> int:
+    targets = Targets()
+    for machine in machines or MACHINES:
+        with MACHINES[machine]():
+            budget = f"--budget={LONGEST_TRIAL_S - 2}"
+            more = trials(f"{machine}, 5% more work", SLOWER_TRIALS, WORK * 105 // 100, budget)
+            found = sum(v == "slower" and seconds <= LONGEST_TRIAL_S for v, seconds in more)
+            wrong = sum(verdict == "faster" for verdict, _ in more)
+            met = found >= 0.9 * len(more) and not wrong
+            targets.check(f"found in {found}, reversed in {wrong}", "90%, and never", met)
+            same = trials(f"{machine}, identical", IDENTICAL_TRIALS, WORK)
+            alarms = sum(verdict in ("faster", "slower") for verdict, _ in same)
+            targets.check(f"called different in {alarms}", "at most 5", alarms <= 5)
+    return targets.exit_status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
