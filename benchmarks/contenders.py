@@ -20,6 +20,7 @@ class Answer(NamedTuple):
     verdict: str
     """About B: `faster`, `slower`, or a word for neither."""
     seconds: float
+    blocks: int = 0
 
 
 def counting_to(number: int) -> str:
@@ -39,7 +40,8 @@ def ab(a: str, b: str, *options: str, to_its_end: bool = False) -> Answer:
                 process.communicate()
             seconds = time.monotonic() - start
             process.terminate()
-    return Answer(re.search("faster|slower|same|undecided", row)[0], seconds)
+    verdict, blocks = re.search(r"(faster|slower|same|undecided) +(\d+)", row).groups()
+    return Answer(verdict, seconds, int(blocks))
 
 
 def hyperfine(a: str, b: str, directory: Path, runs: int) -> str:

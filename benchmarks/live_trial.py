@@ -16,6 +16,9 @@ WORK = 140_000
 IDENTICAL_TRIALS = 60
 SLOWER_TRIALS = 40
 LONGEST_TRIAL_S = 30
+# The clock ends these trials, and leaves 2 s for starting.
+TIMED = (f"--budget={LONGEST_TRIAL_S - 2}", "plan.max_blocks=100000")
+DEFAULT_MAX_BLOCKS = 300
 MACHINES = {"quiet": nullcontext, "neighbour": neighbour}
 
 
@@ -32,7 +35,7 @@ def trials(title: str, count: int, work: int, *options: str) -> list[Answer]:
         print(f"{title} {number + 1}/{count}: {', '.join(latest)}", file=sys.stderr)
     print(title)
     for name, own in answers.items():
-        verdicts, seconds = zip(*own, strict=True)
+        verdicts, seconds, _ = zip(*own, strict=True)
         times = f"{fmean(seconds):.1f} s a trial, {max(seconds):.1f} s at most"
         print(f"  {name:13} {dict(Counter(verdicts))}; {times}")
     return answers["orchestrator"]
@@ -42,14 +45,15 @@ def main(machines: list[str]) -> int:
     targets = Targets()
     for machine in machines or MACHINES:
         with MACHINES[machine]():
-            budget = f"--budget={LONGEST_TRIAL_S - 2}"
-            more = trials(f"{machine}, 5% more work", SLOWER_TRIALS, WORK * 105 // 100, budget)
-            found = sum(v == "slower" and seconds <= LONGEST_TRIAL_S for v, seconds in more)
-            wrong = sum(verdict == "faster" for verdict, _ in more)
-            met = found >= 0.9 * len(more) and not wrong
-            targets.check(f"found in {found}, reversed in {wrong}", "90%, and never", met)
+            more = trials(f"{machine}, 5% more work", SLOWER_TRIALS, WORK * 105 // 100, *TIMED)
+            found = [a for a in more if a.verdict == "slower" and a.seconds <= LONGEST_TRIAL_S]
+            wrong = sum(answer.verdict == "faster" for answer in more)
+            met = len(found) >= 0.9 * len(more) and not wrong
+            targets.check(f"found in {len(found)}, reversed in {wrong}", "90%, and never", met)
+            early = sum(answer.blocks <= DEFAULT_MAX_BLOCKS for answer in found)
+            print(f"        {early} of them within the default {DEFAULT_MAX_BLOCKS} blocks")
             same = trials(f"{machine}, identical", IDENTICAL_TRIALS, WORK)
-            alarms = sum(verdict in ("faster", "slower") for verdict, _ in same)
+            alarms = sum(answer.verdict in ("faster", "slower") for answer in same)
             targets.check(f"called different in {alarms}", "at most 5", alarms <= 5)
     return targets.exit_status
 
