@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.harness import MISSED
 from orchestrator.errors import suggest
 from orchestrator.system import hardware
 
@@ -45,7 +46,8 @@ def outcome_of(name: str) -> str:
     print(f"\n== {name} ==", flush=True)
     start = time.monotonic()
     done = subprocess.run([sys.executable, "-m", f"benchmarks.{name}"])
-    return f"{'MISSED or failed' if done.returncode else 'met'} ({time.monotonic() - start:.0f} s)"
+    outcome = {0: "met", MISSED: "MISSED"}.get(done.returncode, "BROKEN")
+    return f"{outcome} ({time.monotonic() - start:.0f} s)"
 
 
 def main(names: list[str]) -> int:

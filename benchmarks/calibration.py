@@ -1,9 +1,18 @@
 """The verdict's error rates and power, from more replays than the tests can afford."""
 
 import sys
+from dataclasses import replace
 from statistics import fmean, median
 
-from benchmarks.replay import FIVE_PERCENT_BLOCKS, MACHINES, Replay, default_rule
+from benchmarks.replay import FIVE_PERCENT_BLOCKS, MACHINES, Machine, Replay, default_rule
+
+
+def row_for_ab(name: str, machine: Machine) -> str:
+    replay = Replay(machine, replace(default_rule(), max_blocks=300), samples=1)
+    alarms = replay.false_alarm_rate(sweeps=2000, comparisons=1)
+    stops = [replay.compare(slowdown=1.05) for _ in range(1000)]
+    found = fmean(stop.verdict == "slower" for stop in stops)
+    return f"| {name} | {alarms:.1%} | {found:.1%} | {median(s.blocks for s in stops):g} |"
 
 
 def main() -> int:
@@ -23,6 +32,9 @@ def main() -> int:
         print(
             "", name, *(f"{r:.1%}" for r in rates), f"{blocks:g}", f"{covered:.1%}", "", sep=" | "
         )
+    print("\nWith the plan of ab:\n| timings | false alarms | 5% found | median blocks |")
+    for name, machine in MACHINES.items():
+        print(row_for_ab(name, machine))
     replay = Replay(FIVE_PERCENT_BLOCKS, default_rule(60))
     quick = fmean(replay.compare(slowdown=2).blocks <= 6 for _ in range(5000))
     print(f"\n2× among 60 comparisons, decided within 6 blocks: {quick:.1%}")

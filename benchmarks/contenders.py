@@ -33,13 +33,16 @@ def ab(a: str, b: str, *options: str, to_its_end: bool = False) -> Answer:
     with tempfile.TemporaryDirectory() as directory:
         start = time.monotonic()
         with subprocess.Popen(
-            command, cwd=directory, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            command, cwd=directory, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as process:
-            row = next(line for line in process.stdout if line.startswith("b "))
+            row = next((line for line in process.stdout if line.startswith("b ")), None)
+            if row is None:
+                sys.exit(process.communicate()[1])
             if to_its_end:
                 process.communicate()
             seconds = time.monotonic() - start
             process.terminate()
+            process.wait()
     verdict, blocks = re.search(r"(faster|slower|same|undecided) +(\d+)", row).groups()
     return Answer(verdict, seconds, int(blocks))
 

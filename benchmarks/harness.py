@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 ORCHESTRATOR = [sys.executable, "-m", "orchestrator"]
+MISSED = 3
+"""An exit status of its own, so that a benchmark that crashes does not pass for a miss."""
 
 
 def run_sweep(*overrides: str) -> dict[str, Any]:
@@ -31,4 +33,4 @@ class Targets:
 
     @property
     def exit_status(self) -> int:
-        return 0 if self._all_met else 1
+        return 0 if self._all_met else MISSED

@@ -27,7 +27,7 @@ def neighbour(seed: int = 0) -> Iterator[None]:
     arguments = time.monotonic(), seed
     processes = [
         multiprocessing.Process(target=_take_turns, args=arguments, daemon=True)
-        for _ in range(os.cpu_count() or 1)
+        for _ in os.sched_getaffinity(0)
     ]
     for process in processes:
         process.start()

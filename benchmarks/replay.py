@@ -85,7 +85,15 @@ def default_rule(comparisons: int = 1) -> Rule:
 class Replay:
     """Comparisons of a baseline `a` with an arm `b` that takes `slowdown` times as long."""
 
-    def __init__(self, machine: Machine, rule: Rule, order: Order = "abba", seed: int = 0) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        rule: Rule,
+        order: Order = "abba",
+        seed: int = 0,
+        samples: int = SAMPLES_PER_JOB,
+    ) -> None:
+        self._samples = samples
         self._machine = machine
         self._rule = rule
         self._rng = np.random.default_rng(seed)
@@ -97,7 +105,7 @@ class Replay:
 
     def compare(self, slowdown: float = 1.0) -> Stop:
         is_b = self._orders[self._rng.integers(len(self._orders))]
-        times = self._machine.timings(self._rng, len(is_b) * SAMPLES_PER_JOB)
+        times = self._machine.timings(self._rng, len(is_b) * self._samples)
         times = times.reshape(len(is_b), -1) * np.where(is_b, slowdown, 1)[:, None]
         if tick := self._machine.tick:
             times = np.round(times / tick) * tick

@@ -3,7 +3,7 @@
 These names are the whole Python interface; every module below this one is private.
 """
 
-from orchestrator.api import load_result, run_sweep
+from orchestrator.api import SweepError, load_result, run_sweep
 from orchestrator.errors import UsageError
 from orchestrator.workloads.interface import Launch, Layout, Problem, UnsupportedError
 
@@ -11,6 +11,7 @@ __all__ = [
     "Launch",
     "Layout",
     "Problem",
+    "SweepError",
     "UnsupportedError",
     "UsageError",
     "load_result",

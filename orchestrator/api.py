@@ -1,6 +1,7 @@
 """Running a sweep and loading its result from Python. docs/python.md is the contract."""
 
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -14,26 +15,39 @@ if TYPE_CHECKING:  # every command and worker imports this module
     from pandas import DataFrame
 
 _LINES_IN_AN_ERROR = 10
+_ALWAYS_THERE = ("baseline", "speedup", "speedup_low", "speedup_high", "verdict", "drift_pct")
+
+
+class SweepError(RuntimeError):
+    """A sweep measured nothing, failed its gate or stopped short."""
+
+    def __init__(self, status: int, directory: Path | None, last_words: str) -> None:
+        super().__init__(status, directory, last_words)
+        self.status = status
+        self.directory = directory
+
+    def __str__(self) -> str:
+        return f"the sweep ended with exit status {self.status}:\n{self.args[2]}"
 
 
 def run_sweep(*arguments: str | os.PathLike[str]) -> Path:
     """Run a sweep from the words of its command line, and return its run directory.
 
-    Raises UsageError for a bad config, and RuntimeError for any other exit status but 0.
+    Raises UsageError for a bad config, and SweepError for any other exit status but 0.
     """
     status, said = _run_command([os.fspath(word) for word in arguments])
     if status == ExitStatus.BAD_USAGE:
-        raise UsageError("".join(said).rpartition("error: ")[2].strip())
+        raise UsageError(re.split("^error: ", "".join(said), maxsplit=1, flags=re.M)[-1].strip())
+    named = re.findall(f"^{RUN_DIRECTORY_IS}(.+)", "".join(said), re.MULTILINE)
+    directory = Path(named[-1]) if named else None
     if status != ExitStatus.FINISHED:
-        last_words = "".join(said[-_LINES_IN_AN_ERROR:]).strip()
-        raise RuntimeError(f"the sweep ended with exit status {status}:\n{last_words}")
-    for line in reversed(said):
-        if line.startswith(RUN_DIRECTORY_IS):
-            return Path(line.removeprefix(RUN_DIRECTORY_IS).removesuffix("\n"))
-    raise UsageError(
-        "these words measured nothing. Give a sweep such as '+sweep=gemv', or 'ab' and its "
-        "commands, each as an argument of its own and without dry_run."
-    )
+        raise SweepError(status, directory, "".join(said[-_LINES_IN_AN_ERROR:]).strip())
+    if directory is None:
+        raise UsageError(
+            "these words measured nothing. Give a sweep such as '+sweep=gemv', or 'ab' and its "
+            "commands, each as an argument of its own and without dry_run."
+        )
+    return directory
 
 
 def load_result(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> "DataFrame":
@@ -53,6 +67,7 @@ def load_result(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> 
         warnings.warn(caveat, stacklevel=2)
     result = merge(parts).result
     frame = DataFrame(result_records(result))
+    frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *_ALWAYS_THERE])))
     frame.attrs["notes"] = [note.text for note in result.notes]
     return frame
 
@@ -62,7 +77,12 @@ def _run_command(arguments: list[str]) -> tuple[int, list[str]]:
     command = [sys.executable, "-P", "-m", "orchestrator", *arguments]
     said = []
     with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        process_group=0,  # or Ctrl-C would signal it twice, the second time during its cleanup
     ) as process:
         assert process.stderr is not None
         try:

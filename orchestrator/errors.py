@@ -4,7 +4,9 @@ import difflib
 from collections.abc import Iterable
 from enum import IntEnum
 
-_MOST_CHOICES_LISTED = 12
+_FEW_CHOICES = 12
+_MOST_CHOICES_LISTED = 30
+_NEAR = 0.55
 
 
 class ExitStatus(IntEnum):
@@ -26,12 +28,13 @@ class StoppedShortError(Exception):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The nearest valid choice as a sentence, and all of them where they are few."""
+    """The nearest valid choice as a sentence, and all of them if they are few or none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
     if not by_folded:
         return "There are none to choose from."
-    [nearest] = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0)
-    sentence = f"Did you mean '{by_folded[nearest]}'?"
-    if 1 < len(by_folded) <= _MOST_CHOICES_LISTED:
-        sentence += f" Choices: {', '.join(by_folded.values())}."
-    return sentence
+    listing = f"Choices: {', '.join(by_folded.values())}."
+    cutoff = _NEAR if len(by_folded) <= _MOST_CHOICES_LISTED else 0
+    for nearest in difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff):
+        sentence = f"Did you mean '{by_folded[nearest]}'?"
+        return f"{sentence} {listing}" if 1 < len(by_folded) <= _FEW_CHOICES else sentence
+    return listing

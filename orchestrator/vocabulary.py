@@ -34,6 +34,10 @@ def describe(params: Mapping[str, Scalar], separator: str = " ") -> str:
     return separator.join(f"{key}={spell(value)}" for key, value in params.items())
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' if number != 1 else ''}"
+
+
 def case_key(params: Mapping[str, Scalar]) -> str:
     """What identifies a case, whatever the order of its keys."""
     return json.dumps(params, sort_keys=True)

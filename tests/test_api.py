@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from orchestrator import UsageError, load_result, run_sweep
+from orchestrator import SweepError, UsageError, load_result, run_sweep
 from tests.support import ROOT, line_count, processes_with, scripted_run, wait_until, write_sweep
 
 STORED = ROOT / "tests" / "data" / "format-1"
@@ -45,7 +45,6 @@ def test_a_sweep_runs_from_a_thread_into_any_directory():
     [
         (["+sweep=gemv", "plan.budgets=1"], UsageError, "^plan.budgets: unknown key.*budget_s"),
         (["+sweep=gemv", "dry_run=true"], UsageError, "measured nothing"),
-        (["ab", "false", "tracking.enabled=false"], RuntimeError, "status 1(.|\n)*Run directory"),
     ],
 )
 def test_a_sweep_that_gives_no_result_raises(words, kind, message):
@@ -53,14 +52,26 @@ def test_a_sweep_that_gives_no_result_raises(words, kind, message):
         run_sweep(*words)
 
 
+def test_a_failed_gate_raises_with_the_finished_run():
+    with pytest.raises(SweepError, match="Gate failed") as raised:
+        run_sweep("ab", "true", "false", "--gate", "tracking.enabled=false")
+    assert raised.value.status == 3
+    table = load_result(raised.value.directory)
+    assert list(table["status"]) == ["ok", "runtime_error"]
+    assert table["speedup_low"].isna().all()
+
+
 def test_an_interrupt_stops_the_sweep_resumably():
     words = ["ab", "sleep 0.0123", "plan.min_blocks=300", "hydra.run.dir=interrupted-call"]
     code = "import orchestrator, sys; orchestrator.run_sweep(*sys.argv[1:])"
-    caller = subprocess.Popen([sys.executable, "-c", code, *words], stderr=subprocess.PIPE)
+    words += ["--prepare=touch switched", "--cleanup=sh -c 'sleep 0.1; rm -f switched'"]
+    command = [sys.executable, "-c", code, *words]
+    caller = subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
     wait_until(lambda: line_count("interrupted-call/jobs.jsonl") > 2)
-    os.kill(caller.pid, signal.SIGINT)
+    os.killpg(caller.pid, signal.SIGINT)  # as a terminal does
     assert b"orchestrator resume" in caller.communicate()[1]
     assert processes_with("interrupted-call") == []
+    assert not Path("switched").exists()
     with pytest.warns(UserWarning, match="is not finished"):
         load_result("interrupted-call")
 

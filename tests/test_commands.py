@@ -15,6 +15,8 @@ from tests.support import (
     read_journal,
     read_json,
     run_cli,
+    start_cli,
+    wait_until,
     write_script,
     write_sweep,
 )
@@ -64,6 +66,15 @@ def test_by_default_each_command_warms_up_once_and_prepare_precedes_every_execut
     assert Path("log").read_text() in (".a.a.b.b.b.a" + end for end in (".a.b.b.a", ".b.a.a.b"))
     counts = [(len(job["warmup"]), len(job["samples"])) for job in read_journal("run")]
     assert counts == [(1, 1)] * 2 + [(0, 1)] * 6
+
+
+def test_a_cleanup_that_a_signal_cuts_short_is_run_again():
+    cleanup = "sh -c 'echo begun >>log; sleep 0.5; echo done >>log'"
+    with start_cli("ab", "true", "--cleanup", cleanup, *HERE) as process:
+        wait_until(lambda: Path("log").exists())
+        process.terminate()
+        process.communicate()
+    assert (process.returncode, Path("log").read_text().split()[-1]) == (143, "done")
 
 
 def test_only_commands_can_warm_up_once(capsys):
@@ -244,7 +255,7 @@ def test_a_value_that_no_command_uses_is_refused(capsys, group):
     backends = {"a": {"runner": "command", "argv": "gzip -{levl}"}}
     status, _, err = call_cli(capsys, *write_sweep(backends=backends, **{group: {"level": [1, 9]}}))
     assert status == 2
-    assert "'levl'" in err
+    assert "levl" in err
 
 
 @pytest.mark.parametrize(
@@ -269,9 +280,9 @@ def test_the_last_printed_digit_is_the_timers_resolution(capsys, printed, tick):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("backends: {a: {runner: command, argv: [chmod, 0755, x]}}", "reads 0755 in `argv` as 493"),
-        ("backends: {a: {runner: command, argv: [tool, on]}}", "reads on in `argv` as true"),
-        ("grid: {python: [3.9, 3.10]}", "reads 3.10 in `grid` as 3.1"),
+        ("backends: {a: {runner: command, argv: [chmod, 0755, x]}}", "reads 0755 in `backends.a.argv` as 493"),
+        ("backends: {a: {runner: command, argv: [tool, on]}}", "reads on in `backends.a.argv` as true"),
+        ("grid: {python: [3.9, 3.10]}", "reads 3.10 in `grid.python` as 3.1"),
         ("backends: {a: {runner: command, argv: 'ls ${HOME}'}}", "${oc.env:HOME}"),
     ],
 )

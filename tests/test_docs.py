@@ -2,10 +2,12 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
+from benchmarks.__main__ import BENCHMARKS
 from orchestrator.models.synthetic import write_once
 from orchestrator.spec.models import Synthetic
 from tests.support import ROOT, call_cli, default_config
@@ -39,6 +41,27 @@ def test_every_sweep_in_the_docs_composes(capsys, model_cache):
     for words in sweeps:
         status, out, err = call_cli(capsys, *words, "dry_run=true")
         assert (status, "Jobs: fewest" in out) == (0, True), (words, err)
+
+
+def test_every_sweep_file_in_the_docs_composes(capsys):
+    texts = (page.read_text() for page in PAGES)
+    files = [f for t in texts for f in re.findall(r"```yaml\n(# @package.*?)```", t, re.DOTALL)]
+    assert len(files) >= 4
+    shutil.copytree(ROOT / "examples" / "own_kernel", "own")
+    Path("own/models").mkdir()
+    for name in ("small", "large"):
+        Path(f"own/models/{name}.gguf").touch()
+    for text in files:
+        Path("own/sweep/shown.yaml").write_text(text)
+        status, out, err = call_cli(capsys, "-cd", "own", "+sweep=shown", "dry_run=true")
+        assert (status, "Comparisons:" in out) == (0, True), (text, err)
+
+
+def test_make_bench_runs_what_the_figures_name_and_nothing_else():
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("benchmarks.md", "kernels.md"))
+    sources = {path.stem: path.read_text() for path in (ROOT / "benchmarks").glob("[a-z]*.py")}
+    assert set(BENCHMARKS) == {name for name, text in sources.items() if "__main__" in text}
+    assert [name for name in BENCHMARKS if not re.search(rf"(ARGS=|\n\| `){name}`", pages)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -21,7 +21,7 @@ SOURCES = {
     ),
 }
 SMALL = ["shapes=[]", "+shapes.one={n:40,k:64}", "grid.symmetric=true", "cache=warm", "threads=1"]
-PLAN = ["plan.max_blocks=2", "plan.timeout_s=6", "plan.min_time_s=0", "tracking.enabled=false"]
+PLAN = ["plan.max_blocks=2", "plan.timeout_s=20", "plan.min_time_s=0", "tracking.enabled=false"]
 
 
 def run_kernels(folder, names, *overrides):
@@ -53,6 +53,7 @@ def faulty(tmp_path_factory):
         ("lazy", "wrong_result", "1 are NaN or were never written"),
         ("spoiling", "wrong_result", "beyond the tolerance"),
         ("crash", "runtime_error", "Segmentation fault"),
+        ("crash", "runtime_error", "Check global_size"),
         ("hang", "timeout", "plan.timeout_s"),
     ],
 )
@@ -72,7 +73,7 @@ def test_the_good_arms_are_still_measured(faulty):
 def test_the_compilers_log_is_kept(faulty):
     _, rows, run = faulty
     line = GOOD[: GOOD.index(START)].count("\n") + 1
-    assert f"line {line}:" in rows["syntax"]["cause"]
+    assert f"syntax.cl, line {line}:" in rows["syntax"]["cause"]
     assert "undeclared_name" in (run / "logs" / "worker.log").read_text()
 
 

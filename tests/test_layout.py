@@ -31,15 +31,35 @@ LAYERS = [
 ]
 
 
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
 def test_imports_run_one_way():
     backwards = []
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
         own = LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-        nodes = ast.walk(ast.parse(path.read_text()))
-        for module in (node.module for node in nodes if isinstance(node, ast.ImportFrom)):
-            if module.startswith("orchestrator.") and LAYERS.index(module.split(".")[1]) > own:
-                backwards.append(f"{path.relative_to(ROOT)} imports {module}")
+        for name in imported_by(path):
+            package, layer, *_ = [*name.split("."), ""]
+            if package == "orchestrator" and layer in LAYERS[own + 1 :]:
+                backwards.append(f"{path.relative_to(ROOT)} imports {name}")
     assert backwards == []
+
+
+def test_hydra_and_mlflow_stay_at_the_edges():
+    homes = {"hydra": "cli", "omegaconf": "cli", "mlflow": "tracking", "pyopencl": "runners"}
+    strays = [
+        f"{path.relative_to(ROOT)} imports {name}"
+        for path in PACKAGE.rglob("*.py")
+        for name in imported_by(path)
+        if (home := homes.get(name.split(".")[0])) and path.relative_to(PACKAGE).parts[0] != home
+    ]
+    assert strays == []
 
 
 def test_the_wheel_lists_every_package():

@@ -187,7 +187,7 @@ def test_the_shipped_backends_and_the_overnight_example_compose(capsys, monkeypa
     [
         ("+vary.flash_atn=[0,1]", "'flash_attn'"),
         ("+grid.thread=[1,2]", "'threads'"),
-        ("+vary.flash_attn=[maybe]", "'auto'"),
+        ("+vary.flash_attn=[maybe]", "on, off, auto"),
         ("+shapes.x={n_promt:1}", "'n_prompt'"),
         ("+shapes.x={n_depth:1}", "n_prompt, n_gen or both"),
         ("+backends.llama.extra_args='-p 5'", "`shapes`"),

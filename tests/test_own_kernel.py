@@ -31,7 +31,8 @@ WORKLOAD = """
 
     def problem(rng, size: int, offset: float = 0.5):
         x = rng.random(size, np.float32)
-        return Problem({"x": x, "wide": x.astype(float), "factor": FACTOR}, x * FACTOR + offset)
+        spare = {"wide": x.astype(float), "large": 1024}
+        return Problem({"x": x, "factor": FACTOR, **spare}, x * FACTOR + offset)
 
     def two_steps(size):
         steps = [Launch([size], kernel=name, stage=name) for name in ("scale", "shift")]
@@ -62,6 +63,8 @@ KERNELS = {
     "parts/guard.cl": "#define GUARD if (i < size && get_local_size(0) == GROUP)",
     "misspelt.cl": GOOD.replace("*x", "*xx").replace("x[i]", "xx[i]"),
     "wide.cl": GOOD.replace("*x", "*wide").replace("x[i]", "wide[i]"),
+    "whole.cl": GOOD.replace("const float *x", "const int *x"),
+    "narrow.cl": GOOD.replace("int size", "char size, char large"),
     "in_place.cl": "kernel void k(global float *x) { x[0] = 1; }",
     "local.cl": "kernel void k(global float *y, local float *shared) { y[0] = shared[0]; }",
     "bad_header.cl": '\n#include "parts/broken.cl"\n' + GOOD,
@@ -78,6 +81,8 @@ BACKENDS = {
     "tuned": {"source": "tuned.cl", **TUNED, "vary": {"GROUP": [8, 2**20]}},
     "staged": {"source": "two.cl", "layout": "two_steps"},
     "ragged": {"source": "good.cl", "local_size": 8},
+    "flat": {"source": "good.cl", "global_size": ["size", 1], "local_size": 4},
+    **{n: {"source": f"{n}.cl"} for n in ("whole", "narrow")},
     "unknown_size": {"source": "good.cl", "global_size": "sise"},
     "fraction": {"source": "good.cl", "global_size": "size / 8"},
     "undecided": {"source": "two.cl"},
@@ -131,6 +136,11 @@ def test_arguments_go_by_name_and_the_result_is_verified(mine, arm):
     [
         ("tuned:GROUP=1048576", "unsupported", "that this device allows"),
         ("ragged", "load_error", "multiple of local_size [8]"),
+        ("ragged", "load_error", "make the kernel return"),
+        ("flat", "load_error", "the same number of dimensions"),
+        ("whole", "load_error", "holds float32. Make it int32"),
+        ("narrow", "load_error", "char large, which cannot hold 1024"),
+        ("raising", "runtime_error", "select.py, line 26"),
         ("unknown_size", "load_error", "Did you mean 'size'?"),
         ("fraction", "load_error", "is 12.5"),
         ("undecided", "load_error", "Set `kernel` to one of: scale, shift"),
@@ -149,6 +159,20 @@ def test_arguments_go_by_name_and_the_result_is_verified(mine, arm):
 def test_a_mistake_costs_its_arm_and_says_how_to_mend_it(mine, arm, status, words):
     row = mine[0][arm]
     assert (row["status"], words in row["cause"]) == (status, True), row["cause"]
+
+
+def test_an_excerpt_holds_the_users_code_alone(mine):
+    assert "orchestrator/runners" not in mine[0]["raising"]["excerpt"]
+    assert "clBuildProgram" not in mine[0]["bad_header"]["excerpt"]
+    assert "nonsense" in mine[0]["bad_header"]["excerpt"]
+
+
+def test_a_peak_is_judged_by_its_own_size():
+    expected = np.array([0.4, *[1e-6] * 10**6])
+    reference = Reference(Problem({}, expected))
+    assert reference.relative_error(lambda: expected * (1 + 1e-6), None) == pytest.approx(1e-6)
+    with pytest.raises(ArmError, match=r"at \[0\], is 0.4004 and should be 0.4. .*`tolerance`"):
+        reference.relative_error(lambda: expected * 1.001, None)
 
 
 def test_the_clock_stops_after_the_synchronize_hook(mine):

@@ -30,7 +30,7 @@ def test_losers_leave_early_and_the_leader_is_confirmed_on_fresh_blocks():
     assert {(row.stop_reason, row.blocks) for row in rows.values()} == {("raced_out", 3)}
     jobs = Counter(job["arm"] for job in read_journal("run"))
     assert (jobs["base"], jobs["best"], jobs["v0"]) == (16, 16, 6)
-    assert any(note.text.startswith("best won the race") for note in result.notes)
+    assert any(note.text.startswith("best led the race") for note in result.notes)
 
 
 def test_the_leader_among_equals_shows_no_gain():

@@ -14,7 +14,7 @@ SLOW = {"mlflow", "scipy", "pyopencl", "matplotlib", "pandas", "onnxruntime", "h
     ("words", "also_unneeded"),
     [
         (["--help"], {"numpy", "pydantic"}),
-        (["ab", "true", "false", "dry_run=true"], {"numpy", "hydra"}),
+        (["ab", "true", "false", "dry_run=true"], {"numpy"}),
         (["+sweep=llama", "dry_run=true"], {"numpy"}),
         (["+sweep=gemv", "dry_run=true"], set()),
         (["+sweep=check", "dry_run=true"], set()),

@@ -43,7 +43,7 @@ jobs:
       - name: Compare
         run: >
           orchestrator ab --gate --budget 300 --format markdown
-          --name base "env -C base $BENCHMARK" --name head "env -C head $BENCHMARK"
+          --name base --cwd base "$BENCHMARK" --name head --cwd head "$BENCHMARK"
           tracking.enabled=false hydra.run.dir=comparison
           | tee -a "$GITHUB_STEP_SUMMARY"
 

@@ -12,8 +12,9 @@ from orchestrator.analysis.unpaired import compare_unpaired
 _UNPAIRED = Note(
     kind="unpaired",
     text="These runs are unpaired: they were taken at different times, so drift may explain any "
-    "delta. For a verdict, make both versions backends of one sweep, or run "
-    "`orchestrator ab 'OLD' 'NEW'`.",
+    "delta. For a verdict, make both versions backends of one sweep, or commands of "
+    "orchestrator ab; prepare can switch a system setting for each. If the change needs a reboot, "
+    "undo it and measure again: a real delta goes away.",
 )
 _DISJOINT = Note(
     kind="disjoint",

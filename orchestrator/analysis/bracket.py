@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from orchestrator.analysis.blocks import Stage
 from orchestrator.analysis.result import Comparison, Measurement, Note, Result
-from orchestrator.analysis.tally import Stage
 from orchestrator.errors import UsageError
 from orchestrator.vocabulary import Params, Scalar, spell
 

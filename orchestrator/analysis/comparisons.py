@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.analysis.blocks import Stage
 from orchestrator.analysis.result import Comparison
 from orchestrator.analysis.stopping import comparison_rule, has_min_blocks, is_finished
-from orchestrator.analysis.tally import CaseTally, Stage
+from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import drift_pct, gain_pct
 from orchestrator.stats.interval import unpaired_interval

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from orchestrator.analysis.tally import Visit
+from orchestrator.analysis.blocks import Visit
 
 
 def figures(visits: Sequence[Visit], seconds: float) -> dict[str, float]:

@@ -7,6 +7,7 @@ from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.analysis.unpaired import spread
 from orchestrator.errors import UsageError, suggest
 from orchestrator.llama_output.names import parse_test
+from orchestrator.spec.models import SYNTHETIC
 from orchestrator.vocabulary import Params, case_key, describe
 
 _USUAL_MARGIN = 0.02
@@ -93,11 +94,23 @@ def _split_choice(choice: str, known: Sequence[str]) -> tuple[str, str | None]:
 def _choose_arms(labels: dict[str, str], choices: Sequence[str]) -> dict[str, str]:
     chosen = {}
     for choice in choices:
-        arm, name = _split_choice(choice, list(labels))
-        if arm not in labels:
-            raise UsageError(f"--backend: no results for '{arm}'. {suggest(arm, labels)}")
-        chosen[arm] = name or labels[arm]
+        wanted, name = _split_choice(choice, [*labels, *labels.values()])
+        matches = _arms_called(wanted, labels)
+        if not matches:
+            hint = suggest(wanted, [*labels, *labels.values()])
+            raise UsageError(f"--backend: no results for '{wanted}'. {hint}")
+        for arm, ending in matches.items():
+            chosen[arm] = name + (ending if len(matches) > 1 else "") if name else labels[arm]
     return chosen or labels
+
+
+def _arms_called(wanted: str, labels: dict[str, str]) -> dict[str, str]:
+    """The arm of that name or label, or else that backend's arms, each with its varied part."""
+    names = [*((arm, arm) for arm in labels), *labels.items()]
+    for arm, name in names:
+        if name == wanted:
+            return {arm: ""}
+    return {arm: name.removeprefix(wanted) for arm, name in names if name.startswith(f"{wanted}:")}
 
 
 def _choose_models(models: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
@@ -110,6 +123,8 @@ def _choose_models(models: Sequence[str], choices: Sequence[str]) -> dict[str, s
         for model in matches:
             # One display name for several models would make them look alike.
             ending = model.removeprefix(prefix) if len(matches) > 1 else ""
+            if SYNTHETIC in model and "synthetic" not in f"{name}{ending}".lower():
+                ending += SYNTHETIC
             chosen.setdefault(model, name + ending if name else model)
     return chosen or {model: model for model in models}
 

@@ -9,7 +9,7 @@ from orchestrator.analysis.stopping import comparison_rule
 from orchestrator.analysis.tally import Tally
 from orchestrator.stats.drift import carry_over_pct
 from orchestrator.stats.interval import rounding_variance
-from orchestrator.vocabulary import describe
+from orchestrator.vocabulary import counted, describe
 
 _BLOCKS_TO_SEE_RARE_STALLS = 30
 _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
@@ -26,10 +26,6 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
     ]
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' if number != 1 else ''}"
-
-
 def _stand_ins(tally: Tally) -> Iterator[Note]:
     wanted = tally.manifest.baseline
     is_selected = wanted == tally.manifest.arms[0].name
@@ -38,7 +34,7 @@ def _stand_ins(tally: Tally) -> Iterator[Note]:
     why = "failed" if is_selected else "is not selected"
     for arm in dict.fromkeys(stand_ins):
         if arm != wanted:
-            where = _count(stand_ins.count(arm), "case")
+            where = counted(stand_ins.count(arm), "case")
             text = f"The baseline {wanted} {why}, so {arm} stands in for it on {where}."
             yield Note(kind="stand_in", text=text)
 
@@ -49,8 +45,9 @@ def _races(tally: Tally) -> Iterator[Note]:
             where = f" on {describe(case.case.params)}" if len(tally.cases) > 1 else ""
             if fresh := len(case.blocks) - case.confirmed_from if case.leader else 0:
                 text = (
-                    f"{case.leader} won the race{where}. Its row comes from "
-                    f"{_count(fresh, 'fresh block')}, and the others' from the race."
+                    f"{case.leader} led the race{where}, though a close rival may be as fast. Its "
+                    f"row comes from {counted(fresh, 'fresh block')}; dropped arms left early, "
+                    "often with too few blocks for a verdict."
                 )
             else:
                 text = f"The race{where} has no confirmed leader, so the best row may be luck."
@@ -69,7 +66,7 @@ def _retries(tally: Tally) -> Iterator[Note]:
         if jobs:
             yield Note(
                 kind="retried",
-                text=f"{arm.name} failed {_count(len(jobs), 'time')} and worked when retried "
+                text=f"{arm.name} failed {counted(len(jobs), 'time')} and worked when retried "
                 f"({jobs[0].status}: {jobs[0].cause}). Its comparisons leave those blocks out.",
             )
 
@@ -124,10 +121,10 @@ def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
         if rows:
             guesses = [row.blocks_needed for row in rows if row.blocks_needed]
             guess = _advice_on_blocks(guesses) if guesses else ""
-            text = f"{_count(len(rows), 'comparison')} ended undecided. Raise {key}{guess}."
+            text = f"{counted(len(rows), 'comparison')} ended undecided. Raise {key}{guess}."
             yield Note(kind="undecided", text=text)
     if disagreeing := [row for row in comparisons if _halves_disagree(row)]:
-        where = _count(len(disagreeing), "comparison")
+        where = counted(len(disagreeing), "comparison")
         yield Note(
             kind="drift",
             text=f"Opening and closing gain differ in sign in {where}: drift within a block is as "

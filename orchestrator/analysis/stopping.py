@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from orchestrator.analysis.blocks import Series
 from orchestrator.analysis.race import is_racing
-from orchestrator.analysis.tally import CaseTally, Series, Tally
+from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.rule import Rule
 

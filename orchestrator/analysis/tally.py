@@ -1,56 +1,12 @@
 """The journal, reduced to one number per job and stage, and grouped into complete blocks."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from statistics import fmean, median
 
+from orchestrator.analysis.blocks import Block, Series, Stage, Visit
 from orchestrator.errors import UsageError
 from orchestrator.journal.records import Job, Manifest, RaceStep
 from orchestrator.spec.cases import Case
-from orchestrator.stats.interval import rounding_variance
-from orchestrator.stats.moments import Moments
 from orchestrator.vocabulary import case_key
-
-Stage = str | None
-"""None for the whole."""
-
-
-@dataclass(frozen=True, slots=True)
-class Visit:
-    """A job that succeeded, or one stage of it."""
-
-    cost: float
-    """The logarithm of its median sample, negated where higher is better."""
-    rounding_variance: float
-    sample_count: int
-    readings: dict[str, float]
-    after: str | None
-    """The arm that ran just before it on the same case."""
-
-
-@dataclass(slots=True)
-class Block:
-    visits: dict[tuple[str, Stage], list[Visit]] = field(default_factory=dict)
-    failed: set[str] = field(default_factory=set)
-
-    def cost(self, arm: str, stage: Stage) -> float:
-        return fmean(visit.cost for visit in self.visits[arm, stage])
-
-    def was_retried(self, arm: str) -> bool:
-        return arm in self.failed and (arm, None) in self.visits
-
-    def pairs(self, one: str, other: str, stage: Stage) -> bool:
-        return all((arm, stage) in self.visits and arm not in self.failed for arm in (one, other))
-
-
-@dataclass(slots=True)
-class Series:
-    """One number per block: an arm's cost, or the log speedup of an arm over a baseline."""
-
-    logs: Moments = field(default_factory=Moments)
-    variance_floor: float = 0.0
-    blocks_read: int = 0
 
 
 class CaseTally:
@@ -140,7 +96,8 @@ class CaseTally:
             self.worked.add(job.arm)
             self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
             for stage in (None, *job.stages):
-                block.visits.setdefault((job.arm, stage), []).append(self._visit(job, stage, after))
+                visit = Visit.of(job, stage, after, self.sign)
+                block.visits.setdefault((job.arm, stage), []).append(visit)
         else:
             block.failed.add(job.arm)
             self.failures.setdefault(job.arm, []).append(job)
@@ -171,18 +128,6 @@ class CaseTally:
             series.variance_floor += (floor - series.variance_floor) / series.logs.count
         series.blocks_read = len(self.blocks)
         return series
-
-    def _visit(self, job: Job, stage: Stage, after: str | None) -> Visit:
-        samples = job.samples if stage is None else job.stages[stage]
-        readings = job.facts | {name: median(values) for name, values in job.series.items()}
-        typical = median(samples)
-        return Visit(
-            cost=self.sign * math.log(typical),
-            rounding_variance=rounding_variance(job.resolution, typical),
-            sample_count=len(samples),
-            readings=readings if stage is None else {},
-            after=after,
-        )
 
     def _close_blocks(self) -> None:
         for number, block in sorted(self._open_blocks.items()):

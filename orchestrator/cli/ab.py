@@ -2,14 +2,12 @@
 
 import argparse
 import re
-from importlib.resources import files
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-import yaml
-
-from orchestrator.errors import ExitStatus, UsageError, suggest
+from orchestrator.cli.plain_config import apply_setting, default_config
+from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.naming import new_run_path, repeating_command
 from orchestrator.redaction import Redactor
 from orchestrator.reports.dry_run import render_plan
@@ -26,6 +24,11 @@ _FLAGS_OF_THE_PLAN = {
     "--timeout": ("timeout_s", "seconds for one job (default: 600)"),
     "--budget": ("budget_s", "seconds after which no new block starts (default: 600)"),
 }
+_FOR_ALL_OR_EACH = {
+    "prepare": ("COMMAND", "run before each timed execution, untimed"),
+    "cleanup": ("COMMAND", "run after each timed execution, untimed"),
+    "cwd": ("DIR", "where the commands run"),
+}
 
 
 def main(arguments: list[str]) -> int:
@@ -38,12 +41,11 @@ def main(arguments: list[str]) -> int:
     for key, _ in _FLAGS_OF_THE_PLAN.values():
         settings += [f"plan.{key}={getattr(flags, key)}"] * (getattr(flags, key) is not None)
 
-    config = _shipped("config")
-    del config["defaults"], config["hydra"]
+    config = default_config()
     config |= {"name": "ab", "backends": _backends(commands, flags), "plan": config["plan"] | _PLAN}
     config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
     for setting in settings:
-        _apply(setting, config)
+        apply_setting(setting, config)
     path = config.pop("hydra", {}).get("run", {}).get("dir") or new_run_path()
     sweep = build_sweep(config, Origin(launch_dir=Path.cwd()))
     if sweep.config.dry_run:
@@ -71,10 +73,10 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="run commands through /bin/sh, whose start is timed too",
     )
-    add("--prepare", metavar="COMMAND", help="run before each timed execution, untimed")
-    add("--cleanup", metavar="COMMAND", help="run after each timed execution, untimed")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="for all commands")
-    add("--cwd", metavar="DIR", help="where the commands run")
+    for key, (metavar, meaning) in _FOR_ALL_OR_EACH.items():
+        help_text = f"{meaning}; give one for all commands, or one for each"
+        add(f"--{key}", action="append", default=[], metavar=metavar, help=help_text)
     add(
         "--timing",
         choices=("wall", "reported"),
@@ -105,51 +107,32 @@ def _backends(commands: list[str], flags: argparse.Namespace) -> dict[str, dict[
     names = [*flags.name, *ascii_uppercase[len(flags.name) : len(commands)]]
     if len(names) != len(commands) or len({n.replace(".", "_") for n in names}) < len(names):
         raise UsageError("--name: give at most one for each command, and no two alike.")
-    for entry in (entry for entry in flags.env if "=" not in entry):
-        raise UsageError(f"--env: write NAME=VALUE, not '{entry}'.")
-    shared = {
-        key: getattr(flags, key)
-        for key in ("shell", "prepare", "cleanup", "cwd", "timing", "output")
-    }
-    shared |= {"runner": "command", "env": dict(entry.split("=", 1) for entry in flags.env)}
-    redactor = Redactor(commands, shared)
-    return {
-        name.replace(".", "_"): shared
-        | {
-            "argv": command,
-            # Redacted before it is cut, or half a secret could remain.
-            "label": (name if name in flags.name else redactor.text(f"{name}: {command}"))[
-                :_LONGEST_LABEL
-            ],
-        }
-        for name, command in zip(names, commands, strict=True)
-    }
+    for key in (k for k in _FOR_ALL_OR_EACH if len(getattr(flags, k)) not in (0, 1, len(names))):
+        raise UsageError(
+            f"--{key}: give one for all commands, or one for each of the {len(names)}."
+        )
+    shared = {key: getattr(flags, key) for key in ("shell", "timing", "output")}
+    shared |= {"runner": "command", "env": _environment(flags.env)}
+    given = {key: values for key in _FOR_ALL_OR_EACH if (values := getattr(flags, key))}
+    redactor = Redactor(commands, shared, given)
+    backends = {}
+    for index, (name, command) in enumerate(zip(names, commands, strict=True)):
+        # Redacted before it is cut, or half a secret could remain.
+        label = name if name in flags.name else redactor.text(f"{name}: {command}")
+        own = {key: values[index % len(values)] for key, values in given.items()}
+        own |= {"argv": command, "label": label[:_LONGEST_LABEL]}
+        backends[name.replace(".", "_")] = shared | own
+    return backends
 
 
-def _shipped(name: str) -> dict[str, Any]:
-    return dict(yaml.safe_load(files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()))
-
-
-def _apply(setting: str, config: dict[str, Any]) -> None:
-    from omegaconf import OmegaConf  # reads values as Hydra's command line does
-    from omegaconf.errors import OmegaConfBaseException
-
-    key, _, text = setting.partition("=")
-    if key == "plan":
-        plans = [
-            path.name.removesuffix(".yaml")
-            for path in files("orchestrator.conf").joinpath("plan").iterdir()
-        ]
-        if text not in plans:
-            raise UsageError(f"plan: there is no '{text}'. {suggest(text, sorted(plans))}")
-        config["plan"] |= _shipped(f"plan/{text}")
-        return
-    try:
-        value = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))["value"]  # type: ignore[index, call-overload]
-    except (yaml.YAMLError, OmegaConfBaseException):
-        value = text
-    *parents, last = key.split(".")
-    for parent in parents:
-        if not isinstance(config := config.setdefault(parent, {}), dict):
-            raise UsageError(f"{key}: {parent} has no keys under it.")
-    config[last] = value
+def _environment(entries: list[str]) -> dict[str, str]:
+    environment: dict[str, str] = {}
+    for name, equals, value in (entry.partition("=") for entry in entries):
+        if not equals:
+            raise UsageError(f"--env: write NAME=VALUE, not '{name}'.")
+        if environment.setdefault(name, value) != value:
+            raise UsageError(
+                f"--env is for all commands, and gives {name} two values. To compare them, give "
+                f"the command once, with --env '{name}={{x}}' 'vary.x=[FIRST,SECOND]'."
+            )
+    return environment

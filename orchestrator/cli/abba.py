@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from orchestrator.analysis.bracket import Arms, SavedArm, bracket
-from orchestrator.cli.report import warn
+from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.readers import abba_arm
 from orchestrator.readers.document import Document

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.analysis.before_after import before_after
 from orchestrator.analysis.gate import gate_failures
-from orchestrator.cli.report import warn
+from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.naming import OUTPUTS
 from orchestrator.readers import read_sources
@@ -17,7 +17,8 @@ _USUAL_THRESHOLD = 0.05
 
 
 def main(arguments: list[str]) -> int:
-    flags = _parser().parse_intermixed_args(arguments)
+    words = ["--strict" if word == "--gate=strict" else word for word in arguments]  # as in `ab`
+    flags = _parser().parse_intermixed_args(words)
     is_gated = flags.gate or flags.strict or flags.threshold is not None
     if flags.before is None and not is_gated:
         print_runs(OUTPUTS, flags.format, warn)

@@ -8,6 +8,7 @@ from orchestrator.analysis.gate import gate_failures
 from orchestrator.analysis.merged import FAILED_JOB
 from orchestrator.analysis.result import Result
 from orchestrator.analysis.source import Source
+from orchestrator.cli.messages import say
 from orchestrator.engine.signals import Signalled
 from orchestrator.errors import ExitStatus
 from orchestrator.journal.naming import RUN_DIRECTORY_IS
@@ -28,10 +29,6 @@ class Stop:
 
 def interrupted(signalled: Signalled) -> Stop:
     return Stop(signalled.status, "it was interrupted.")
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def tracker_for(config: Config, origin: Origin) -> Tracker | None:

@@ -11,7 +11,8 @@ from pathlib import Path
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import read_stored, source_of
 from orchestrator.analysis.tally import CaseTally, Tally
-from orchestrator.cli.conclude import Stop, conclude, interrupted, say, tracker_for
+from orchestrator.cli.conclude import Stop, conclude, interrupted, tracker_for
+from orchestrator.cli.messages import say
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus, StoppedShortError, UsageError

@@ -4,9 +4,9 @@ import argparse
 import json
 import re
 import shlex
-import sys
 from pathlib import Path
 
+from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus, UsageError, suggest
 from orchestrator.journal.records import ArmRecord, Manifest
 from orchestrator.journal.run_directory import RunDirectory
@@ -51,7 +51,7 @@ def main(arguments: list[str]) -> int:
     if len(refusals) == len(manifest.cases):
         raise UsageError(refusals[0])
     for reason in refusals:
-        print(f"warning: {reason}", file=sys.stderr)
+        warn(f"warning: {reason}")
     return ExitStatus.FINISHED
 
 

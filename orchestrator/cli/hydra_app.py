@@ -17,16 +17,22 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from orchestrator.cli.hydra_errors import explain
+from orchestrator.cli.hydra_errors import explain, words_for
 from orchestrator.cli.resolvers import register_resolvers
 from orchestrator.errors import ExitStatus, UsageError
 
 _SHIPPED_CONFIG = "pkg://orchestrator.conf"
+_INSTEAD_OF_FLAGS = {
+    "--dry-run": "Write dry_run=true.",
+    "--gate": "Write gate=true.",
+    "--format": "`orchestrator report RUN_DIR --format FORMAT` prints a run in any format.",
+}
 
 
 def main(arguments: list[str]) -> int:
     parser = _parser()
-    flags = parser.parse_intermixed_args(arguments)
+    flags, unknown = parser.parse_known_intermixed_args(arguments)
+    _refuse_strays(unknown, flags.overrides)
     flags.config_name = flags.config_name or "config"
     # So that a sweep file works without its `# @package _global_`, or with a BOM in front of it.
     flags.overrides = [re.sub(r"^\+sweep=", "+sweep@_global_=", word) for word in flags.overrides]
@@ -53,6 +59,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.prog = "orchestrator"
     parser.usage = "orchestrator [-m] [-cd DIR] +sweep=NAME [KEY=VALUE ...]; see --help"
     return parser
+
+
+def _refuse_strays(unknown: list[str], overrides: list[str]) -> None:
+    for flag in (word.partition("=")[0] for word in unknown):
+        advice = _INSTEAD_OF_FLAGS.get(flag, "Config keys are written KEY=VALUE; see --help.")
+        raise UsageError(f"a sweep has no option {flag}. {advice}")
+    for file in (Path(word) for word in overrides if re.fullmatch(r"[^=]*\.ya?ml", word)):
+        if file.parent.name == "sweep":
+            raise UsageError(f"a sweep's file is not given as a path. Write {words_for(file)}")
+        raise UsageError(f"save {file} as DIR/sweep/NAME.yaml, and write -cd DIR +sweep=NAME")
 
 
 def _create_hydra(config_path: str | None, config_dir: Path | None) -> Hydra:

@@ -14,8 +14,8 @@ from omegaconf import DictConfig
 
 from orchestrator.analysis.stored import read_stored
 from orchestrator.cli.composed import Invocation
-from orchestrator.cli.conclude import say
 from orchestrator.cli.execute import measure
+from orchestrator.cli.messages import say
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus, UsageError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from orchestrator.cli.conclude import say
+from orchestrator.cli.messages import say
 from orchestrator.errors import UsageError
 from orchestrator.journal.manifest import stored_config
 from orchestrator.journal.records import Member

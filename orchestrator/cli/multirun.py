@@ -19,9 +19,10 @@ from omegaconf import DictConfig, open_dict
 from orchestrator.analysis.stored import read_stored
 from orchestrator.cli import slurm
 from orchestrator.cli.composed import Invocation
-from orchestrator.cli.conclude import conclude, interrupted, say, tracker_for
+from orchestrator.cli.conclude import conclude, interrupted, tracker_for
 from orchestrator.cli.member import MemberTask
 from orchestrator.cli.members import Planned, describe_members, warn_about_split_arms
+from orchestrator.cli.messages import say
 from orchestrator.cli.yaml_traps import check_own_files
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus, UsageError

@@ -1,14 +1,13 @@
 """`orchestrator report`: tables from run directories and from other programs' files."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from orchestrator.analysis.matrix import build_matrix
+from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus
 from orchestrator.readers import merge, read_parts
 from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_source
-from orchestrator.reports.sheet import one_line
 
 
 def main(arguments: list[str]) -> int:
@@ -28,10 +27,6 @@ def main(arguments: list[str]) -> int:
     else:
         print_source(merge(parts), flags.format, flags.sort)
     return ExitStatus.FINISHED
-
-
-def warn(message: str) -> None:
-    print(one_line(message), file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import read_stored
-from orchestrator.cli.conclude import conclude, exit_status, interrupted, say, tracker_for
+from orchestrator.cli.conclude import conclude, exit_status, interrupted, tracker_for
 from orchestrator.cli.execute import execute
 from orchestrator.cli.member import run_member
+from orchestrator.cli.messages import say
 from orchestrator.engine.resume import rebuild_sweep
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise

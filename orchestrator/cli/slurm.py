@@ -13,7 +13,7 @@ from unittest.mock import patch
 from hydra.plugins.launcher import Launcher
 from omegaconf import DictConfig
 
-from orchestrator.cli.conclude import say
+from orchestrator.cli.messages import say
 
 _REQUEUES = 10
 _FIRST_POLL_S = 1.0

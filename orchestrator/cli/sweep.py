@@ -10,7 +10,7 @@ from hydra.types import RunMode
 
 from orchestrator.cli.composed import Invocation
 from orchestrator.cli.yaml_traps import check_own_files
-from orchestrator.errors import ExitStatus
+from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.spec.origin import Origin
 
@@ -43,8 +43,14 @@ def compose_and_run(
 
     from orchestrator.cli.execute import start
 
-    def task(_: object) -> int:
+    def task(_: object) -> int | UsageError | OSError:
         directory = Path(HydraConfig.get().runtime.output_dir)
-        return start(sweep, directory, invocation.command(sweep.seed))
+        try:
+            return start(sweep, directory, invocation.command(sweep.seed))
+        except (UsageError, OSError) as error:  # raised here, Hydra would put a line before it
+            return error
 
-    return int(hydra.run(name, task, overrides).return_value)
+    outcome = hydra.run(name, task, overrides).return_value
+    if isinstance(outcome, Exception):
+        raise outcome
+    return int(outcome)

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import is_stored, read_stored
+from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.readers import read_parts
@@ -19,6 +19,7 @@ from orchestrator.tracking.record import Changes
 from orchestrator.tracking.runs import record_of
 from orchestrator.tracking.store import DEFAULT_EXPERIMENT, DEFAULT_URI, StoreError, display_uri
 from orchestrator.tracking.writer import Writer, sole_writer
+from orchestrator.vocabulary import counted
 
 
 def main(arguments: list[str]) -> int:
@@ -30,13 +31,13 @@ def main(arguments: list[str]) -> int:
 
     status = ExitStatus.FINISHED
     for (uri, experiment), sources in by_destination.items():
-        _tell(f"Writing to the experiment '{experiment}' at {display_uri(uri)}")
+        warn(f"Writing to the experiment '{experiment}' at {display_uri(uri)}")
         try:
             with Writer(uri, experiment, flags.timeout, any_pace=True) as writer:
                 for source in sources:
                     print(f"{source.path}: {_describe(_write(writer, source))}", flush=True)
         except StoreError as error:
-            _tell(
+            warn(
                 f"error: MLflow at {display_uri(uri)} was not written: {error}. Run this command "
                 "again to go on from here; --uri chooses another store, --timeout waits longer."
             )
@@ -88,13 +89,13 @@ def _journal_size(source: Source) -> int:
 
 def _sources_at(path: Path) -> Iterator[Source]:
     """Each foreign file on its own, so that it is the same source whatever lies beside it."""
-    for part in read_parts([path], _tell):
+    for part in read_parts([path], warn):
         if part.runs and RunDirectory(part.path.parent).multirun_file.is_file():
             yield read_stored(part.path.parent)  # alone, the job's runs would be there twice
         elif part.runs:
             yield part
         elif is_stored(part.path):
-            _tell(f"skipped {part.path}: none of its jobs has started.")
+            warn(f"skipped {part.path}: none of its jobs has started.")
         elif part.path.is_dir():
             for file in dict.fromkeys(row.source for row in part.result.measurements if row.source):
                 yield from _sources_at(Path(file))
@@ -109,7 +110,7 @@ def _write(writer: Writer, source: Source) -> Changes:
     with sole_writer(source.path, wait_s=0) as is_ours:
         if is_ours:
             return writer.write(record_of(source))
-    _tell(f"Waiting for another process that is writing {source.path} to MLflow.")
+    warn(f"Waiting for another process that is writing {source.path} to MLflow.")
     with sole_writer(source.path, wait_s=math.inf):
         return writer.write(record_of(source))
 
@@ -123,10 +124,4 @@ def _describe(changes: Changes) -> str:
         "already there": changes.unchanged,
         "deleted in MLflow and left so (its UI can restore runs)": changes.left_deleted,
     }
-    return ", ".join(
-        f"{count} run{'s' * (count != 1)} {what}" for what, count in counts.items() if count
-    )
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr)
+    return ", ".join(f"{counted(count, 'run')} {what}" for what, count in counts.items() if count)

@@ -1,5 +1,6 @@
 """Words that YAML would change on their way to a command, such as 3.10, 0755 and `on`."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,41 +12,55 @@ from orchestrator.errors import UsageError
 from orchestrator.spec.origin import Origin
 from orchestrator.vocabulary import Scalar, spell
 
-_TEXTS = ("argv", "prepare", "cleanup", "env", "wrapper", "extra_args")
-_VALUES = ("grid", "vary", "variables")
+_TEXTS = {"argv", "prepare", "cleanup", "env", "wrapper", "extra_args"}
+_VALUES = {"grid", "vary", "variables"}
+_ENTRIES = {"backends", "models", "shapes"}
 
 
 def check_own_files(hydra: Hydra, name: str, overrides: list[str], origin: Origin) -> None:
     """Those of the user's files that went into this config."""
-    if origin.config_dir is not None:
-        for used in hydra.config_loader.compute_defaults_list(
-            name, overrides, RunMode.RUN
-        ).defaults:
-            path = origin.config_dir / f"{str(used.config_path).removesuffix('.yaml')}.yaml"
-            if path.is_file():
-                _refuse_changed_words(path)
+    if origin.config_dir is None:
+        return
+    used = hydra.config_loader.compute_defaults_list(name, overrides, RunMode.RUN).defaults
+    stems = (str(default.config_path).removesuffix(".yaml") for default in used)
+    paths = [path for stem in stems if (path := origin.config_dir / f"{stem}.yaml").is_file()]
+    texts = [*overrides, *(path.read_text(encoding="utf-8") for path in paths)]
+    placeholders = set(re.findall(r"\{(\w+)\}", " ".join(texts)))
+    for path in paths:
+        _refuse_changed_words(path, placeholders)
 
 
-def _refuse_changed_words(path: Path) -> None:
-    for node, key in _plain_scalars(yaml.compose(path.read_bytes(), yaml.SafeLoader), ""):
-        read = (
-            yaml.safe_load(node.value) if node.tag.endswith((":int", ":float", ":bool")) else None
-        )
-        # Among values, `on` for true and 1.0e-3 for 0.001 are meant as YAML reads them.
-        is_meant = key in _VALUES and (isinstance(read, bool) or "e" in node.value.lower())
-        if isinstance(read, Scalar) and spell(read) != node.value and not is_meant:
-            raise UsageError(
-                f"{path}, line {node.start_mark.line + 1}: YAML reads {node.value} in `{key}` as "
-                f'{spell(read)}. Write that, or put it in quotes: "{node.value}".'
+def _refuse_changed_words(path: Path, placeholders: set[str]) -> None:
+    for node, keys in _scalars(yaml.compose(path.read_bytes(), yaml.SafeLoader), ()):
+        if not (keys and node.tag.endswith((":int", ":float", ":bool"))):
+            continue
+        read = yaml.safe_load(node.value)
+        if isinstance(read, Scalar) and spell(read) != node.value:
+            # As a value, 1.0e-3 is meant as YAML reads it, and so is `on` unless a command gets it.
+            is_meant = (
+                keys[-1] not in placeholders
+                if isinstance(read, bool)
+                else "e" in node.value.lower()
             )
+            is_value = bool(_VALUES & set(keys)) or keys[-1] in placeholders
+            if _TEXTS & set(keys) or keys[-1] in _ENTRIES or (is_value and not is_meant):
+                raise UsageError(
+                    f"{path}, line {node.start_mark.line + 1}: YAML reads {node.value} in "
+                    f"`{'.'.join(keys)}` as {spell(read)}. Write that, or put it in quotes: "
+                    f'"{node.value}".'
+                )
 
 
-def _plain_scalars(node: yaml.Node | None, under: str) -> Iterator[tuple[yaml.ScalarNode, str]]:
+def _scalars(
+    node: yaml.Node | None, keys: tuple[str, ...]
+) -> Iterator[tuple[yaml.ScalarNode, tuple[str, ...]]]:
+    """Keys and values, each with the keys above it."""
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
-            yield from _plain_scalars(value, key.value if key.value in _TEXTS + _VALUES else under)
+            yield from _scalars(key, keys)
+            yield from _scalars(value, (*keys, str(key.value)))
     elif isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            yield from _plain_scalars(item, under)
-    elif isinstance(node, yaml.ScalarNode) and under:
-        yield node, under
+            yield from _scalars(item, keys)
+    elif isinstance(node, yaml.ScalarNode):
+        yield node, keys

@@ -1,13 +1,13 @@
 """One benchmark at a time on each device of this host. A lock dies with its holder."""
 
 import fcntl
-import getpass
 import os
 from collections.abc import Callable, Iterator, Set
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.engine.resources import ALL_GPUS
+from orchestrator.system.sources import user_name
 
 _DIRECTORY_VARIABLE = "ORCHESTRATOR_LOCK_DIR"
 # Not TMPDIR, which differs between users and between Slurm jobs.
@@ -31,7 +31,7 @@ def hold(resources: Set[str], run: Path, say: Callable[[str], None]) -> Iterator
             _lock(descriptor, modes[name], name, say)
             os.ftruncate(descriptor, 0)
             with suppress(OSError):  # a full disk
-                os.pwrite(descriptor, f"{_user()}'s process {os.getpid()}, {run}".encode(), 0)
+                os.pwrite(descriptor, f"{user_name()}'s process {os.getpid()}, {run}".encode(), 0)
         os.environ[_INHERITED] = str(os.getpid())
         stack.callback(os.environ.pop, _INHERITED)
         yield
@@ -59,10 +59,3 @@ def _lock(descriptor: int, mode: int, name: str, say: Callable[[str], None]) -> 
         holder = "".join(filter(str.isprintable, holder)) or "another orchestrator"
         say(f"Waiting for the {name}, in use by {holder}")
         fcntl.flock(descriptor, mode)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user without a name
-        return f"user {os.getuid()}"

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from orchestrator.analysis.result import Measurement, Result
-from orchestrator.reports.formatting import counted
+from orchestrator.reports.failures import describe_failure, failure_groups
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.reports.verdict_table import describe_failure, failure_groups
+from orchestrator.vocabulary import counted
 
 _HEADERS = [Header("arm"), Header("cases", True), Header("largest error", True), Header("result")]
 _TONES: dict[str, Tone] = {"ok": "good", "unsupported": "unsure"}

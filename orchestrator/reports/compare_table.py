@@ -11,8 +11,8 @@ from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import spread
 from orchestrator.reports import formatting
+from orchestrator.reports.failures import describe_failure, failure_groups
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.reports.verdict_table import describe_failure, failure_groups
 from orchestrator.vocabulary import describe
 
 _ALL_DIGITS = 15

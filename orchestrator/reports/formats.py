@@ -13,13 +13,15 @@ from orchestrator.reports import matrix_table
 from orchestrator.reports.check_table import check_sheet
 from orchestrator.reports.compare_table import compare_sheet
 from orchestrator.reports.markdown import render_markdown, sheet_as_markdown
+from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Remark, Sheet
 from orchestrator.reports.spreadsheet import records_as_csv, render_csv
 from orchestrator.reports.terminal import make_console, natural_width, print_result, print_sheet
-from orchestrator.reports.verdict_table import Sort
 
 FORMATS = ("table", "markdown", "json", "csv", "html")
 SORTS = get_args(Sort)
+# Those that explain an empty cell or a tie.
+_MATRIX_NOTES = (MISSING_JOB, "undecided")
 
 
 def print_source(source: Source, format: str, sort: Sort = "config") -> None:
@@ -56,7 +58,7 @@ def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "conf
         grid, console = matrix_table.matrix_grid(matrix), make_console()
         if format == "table" and console.is_terminal and natural_width(grid) > console.width:
             grid = matrix_table.tall_matrix_grid(matrix)
-        gaps = [Remark(n.text, "warning") for n in source.result.notes if n.kind == MISSING_JOB]
+        gaps = [Remark(n.text, "warning") for n in source.result.notes if n.kind in _MATRIX_NOTES]
         remarks = [*matrix_table.matrix_remarks(matrix), *gaps]
         print_text([*([grid] if grid.headers else []), *remarks], format)
 

@@ -72,10 +72,6 @@ def quantity(row: Measurement, digits: int = 3) -> str:
     return f"{significant(row.value * factor, digits)} {unit}" if row.value else ""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' if number != 1 else ''}"
-
-
 def fact(key: str, value: object, digits: int = 4) -> str:
     """A setting of the machine or the config, with sizes in GiB."""
     if value is None:

@@ -7,7 +7,8 @@ from statistics import geometric_mean
 from orchestrator.analysis.before_after import BeforeAfter
 from orchestrator.analysis.matrix import build_matrix
 from orchestrator.analysis.result import Comparison, Result
-from orchestrator.reports.formatting import counted, percent, quantity, ratio, speedup_interval
+from orchestrator.reports.formatting import percent, quantity, ratio, speedup_interval
+from orchestrator.vocabulary import counted
 
 _ON_SOME_CASES = {
     "faster": "is faster",
@@ -37,8 +38,9 @@ def headline(result: Result) -> str:
     means = [mean for own in by_arm.values() if (mean := _merit(own)[1])]
     baselines = {row.baseline for row in rows}
     is_one_contest = all(baselines & {row.baseline for row in own} for own in by_arm.values())
-    if is_one_contest and len(means) > 1 and _merit(rows)[1] == max(means):
-        sentence += "; no other challenger does better"
+    is_race = any(row.stop_reason == "raced_out" for row in result.comparisons)
+    if is_one_contest and not is_race and len(means) > 1 and _merit(rows)[1] == max(means):
+        sentence += "; no other challenger has a better estimate"
     return f"{sentence}."
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from orchestrator.analysis.result import Result
+from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Grid, Heading, Remark, Sheet, printable
-from orchestrator.reports.verdict_table import Sort, verdict_sheet
+from orchestrator.reports.verdict_table import verdict_sheet
 
 # Underscores inside a word are no emphasis, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_+|_++(?!\w)")
@@ -29,8 +30,7 @@ def table_lines(
 
 
 def render_markdown(result: Result, sort: Sort = "config") -> str:
-    sheet = verdict_sheet(result, sort)
-    return sheet_as_markdown([b for b in sheet if not isinstance(b, Remark) or b.kind != "legend"])
+    return sheet_as_markdown(verdict_sheet(result, sort))
 
 
 def sheet_as_markdown(sheet: Sheet) -> str:

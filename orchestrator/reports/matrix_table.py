@@ -67,7 +67,9 @@ def matrix_remarks(matrix: Matrix, *, names_leaders: bool = True) -> Iterator[Re
         which = f" on {' and '.join(names)}" if (names := _common_tests(matrix)) else ""
         yield Remark(f"Values are in t/s{which}.", "legend")
     if names_leaders and any(test.leader and test.leader.tied_with for test in tests):
-        yield Remark(f"{_TIE}: the lead over the runner-up is inside the noise.", "legend")
+        yield Remark(
+            f"{_TIE}: the lead is inside the noise; more data may still prove it.", "legend"
+        )
 
 
 def matrix_records(matrix: Matrix) -> Iterator[dict[str, Any]]:

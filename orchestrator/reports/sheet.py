@@ -25,8 +25,9 @@ class Cell(NamedTuple):
 class Header(NamedTuple):
     text: str
     is_number: bool = False
-    is_optional: bool = False
-    """Left out of a terminal that is too narrow for it."""
+    drop_order: int = 0
+    """A narrow terminal leaves out the columns with 1, then with 2, and never those with 0."""
+    meaning: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Grid:
     @property
     def rows(self) -> Iterator[list[Cell]]:
         return (row for _, rows in self.sections for row in rows)
+
+    @property
+    def legend(self) -> list["Remark"]:
+        meanings = dict.fromkeys(header.meaning for header in self.headers if header.meaning)
+        return [Remark("; ".join(meanings), "legend")] if meanings else []
 
     def flattened(self) -> "Grid":
         """With the titles as a first column."""

@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.analysis.result import Result
+from orchestrator.reports.rows import Row, Sort, sorted_rows_by_case
 from orchestrator.reports.sheet import printable
-from orchestrator.reports.verdict_table import Row, Sort, sorted_rows_by_case
 from orchestrator.vocabulary import spell
 
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -1,5 +1,6 @@
 """Reports in the terminal. Users' text goes into segments, so it is never read as markup."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, chop_cells
@@ -9,8 +10,9 @@ from rich.style import Style
 from rich.text import Text
 
 from orchestrator.analysis.result import Result
+from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Cell, Grid, Heading, Remark, Sheet, one_line, printable
-from orchestrator.reports.verdict_table import Sort, verdict_sheet
+from orchestrator.reports.verdict_table import verdict_sheet
 
 _WIDTH_WHEN_PIPED = 100
 _EXCERPT_LINES = 6
@@ -56,7 +58,9 @@ def print_sheet(console: Console, sheet: Sheet) -> None:
             text = "\n" * bool(index) + one_line(block.text)
             console.print(Text(text, style="bold"), soft_wrap=True)
         elif isinstance(block, Grid):
-            console.print(Segments(_draw(block, console.width)), crop=False, end="")
+            grid = _fitted(block, console.width)
+            console.print(Segments(_draw(grid, console.width)), crop=False, end="")
+            print_sheet(console, grid.legend)
         else:
             _print_remark(console, block, with_excerpt=excerpts <= _MOST_EXCERPTS)
 
@@ -96,15 +100,14 @@ def _fitted(grid: Grid, width: int) -> Grid:
     widths = _widths(grid)
     widths[0] = min(widths[0], _COMFORTABLE_NAME)
     kept = list(range(len(widths)))
-    optional = [index for index in kept if grid.headers[index].is_optional]
-    while optional and sum(widths[index] + 1 for index in kept) - 1 > width:
-        kept.remove(optional.pop())
+    for order in sorted({header.drop_order for header in grid.headers} - {0}):
+        if sum(widths[index] + 1 for index in kept) - 1 > width:
+            kept = [index for index in kept if grid.headers[index].drop_order != order]
     return grid if len(kept) == len(widths) else grid.only(kept)
 
 
 def _draw(grid: Grid, width: int) -> Iterator[Segment]:
     """Drawn here because titles span the columns, and rich's Table takes 1 ms a row."""
-    grid = _fitted(grid, width)
     widths = _widths(grid)
     gaps = len(widths) - 1
     gap = 2 if sum(widths) + 2 * gaps <= width else 1
@@ -125,7 +128,7 @@ def _draw(grid: Grid, width: int) -> Iterator[Segment]:
 def _draw_row(row: list[Cell], layout: Sequence[tuple[int, bool]], gap: int) -> Iterator[Segment]:
     name, overflow = one_line(row[0].text), []
     if cell_len(name) > layout[0][0]:
-        name, *overflow = chop_cells(name, layout[0][0])
+        name, *overflow = _folded(name, layout[0][0])
         row = [Cell(name, row[0].tone), *row[1:]]
     blanks = 0
     for cell, (width, is_number) in zip(row, layout, strict=True):
@@ -136,3 +139,14 @@ def _draw_row(row: list[Cell], layout: Sequence[tuple[int, bool]], gap: int) -> 
             blanks = 0
         blanks += gap if is_number else gap + padding
     yield Segment("".join(f"\n{line}" for line in overflow) + "\n")
+
+
+def _folded(name: str, width: int) -> list[str]:
+    """After a separator where it can, since `GROUP=1` above a lone `6` reads as another arm."""
+    lines = [""]
+    for word in re.findall(r"[^ ,:]*[ ,:]|[^ ,:]+", name):
+        for piece in chop_cells(word, width - 1):
+            if cell_len(lines[-1] + piece) > width:
+                lines.append(" ")
+            lines[-1] += piece
+    return lines

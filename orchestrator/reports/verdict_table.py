@@ -1,23 +1,19 @@
 """The table of a result, as plain cells that each format draws in its own way."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from orchestrator.analysis.matrix import rank
-from orchestrator.analysis.result import Comparison, Measurement, Result
+from orchestrator.analysis.result import Comparison, Result
 from orchestrator.reports import formatting
+from orchestrator.reports.failures import describe_failure, failure_groups
 from orchestrator.reports.formatting import percent, significant
+from orchestrator.reports.rows import Row, Sort, sorted_rows_by_case
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.vocabulary import case_key, describe
-
-Sort = Literal["config", "time"]
+from orchestrator.vocabulary import describe
 
 _TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
 _HOST_CPU = "cpu"
 """The device of Python arms. OpenCL may know the same processor by another name."""
-_ADDRESS = re.compile(r"0x[0-9a-f]+")
 _MEANINGS = {
     "speedup": "speedup: above 1 is better than the baseline",
     "drift": "drift: how much the baseline slowed during the run",
@@ -25,34 +21,7 @@ _MEANINGS = {
     "±": "±: the standard deviation of samples that ran back to back",
     "roof": "roof: the share of the roofline that bounds the kernel",
 }
-
-
-@dataclass(frozen=True)
-class Row:
-    measurement: Measurement
-    comparison: Comparison | None
-    is_baseline: bool
-
-    @property
-    def name(self) -> str:
-        name = self.measurement.label or self.measurement.arm
-        return f"{name} · {self.measurement.stage}" if self.measurement.stage else name
-
-    @property
-    def verdict(self) -> str:
-        """Or what stands in its place."""
-        if self.measurement.status != "ok":
-            return self.measurement.status
-        if self.comparison is not None:
-            is_cut_short = self.comparison.stop_reason == "raced_out"
-            if is_cut_short and self.comparison.verdict == "undecided":
-                return "undecided (dropped)"
-            return self.comparison.verdict
-        return "baseline" if self.is_baseline else ""
-
-    @property
-    def tone(self) -> Tone:
-        return "bad" if self.measurement.status != "ok" else _TONES.get(self.verdict, "unsure")
+_DROPPED_FIRST = {"sys": 1, "user": 2, "MiB": 3, "roof": 4, "open": 5, "close": 5, "drift": 6}
 
 
 @dataclass(frozen=True)
@@ -62,7 +31,8 @@ class _Column:
 
     def cell(self, row: Row) -> Cell:
         if self.header.text in ("verdict", "speedup"):
-            return Cell(self.text(row), row.tone)
+            is_ok = row.measurement.status == "ok"
+            return Cell(self.text(row), _TONES.get(row.verdict, "unsure") if is_ok else "bad")
         return Cell(self.text(row), "dim" if self.header.text in ("drift", "open", "close") else "")
 
 
@@ -71,7 +41,6 @@ def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
     return [
         Heading(result_title(result)),
         *([grid] if result.measurements else []),
-        *legend(grid),
         *device_remarks(result),
         *(Remark(describe_failure(g), "failure", g[0].excerpt) for g in failure_groups(result)),
         *(Remark(note.text, "warning") for note in result.notes),
@@ -93,51 +62,6 @@ def verdict_grid(result: Result, sort: Sort = "config") -> Grid:
         cells = [[column.cell(row) for column in columns] for row in rows]
         sections.append((f"{title} {place(rows)}".strip(), cells))
     return Grid([column.header for column in columns], sections).without_empty_columns()
-
-
-def legend(grid: Grid) -> list[Remark]:
-    meanings = dict.fromkeys(_MEANINGS[h.text] for h in grid.headers if h.text in _MEANINGS)
-    return [Remark("; ".join(meanings), "legend")] if meanings else []
-
-
-def rows_by_case(result: Result) -> list[list[Row]]:
-    def key(row: Measurement | Comparison, arm: str) -> tuple[str, str, str, str | None]:
-        return case_key(row.case), arm, row.metric, row.stage
-
-    comparisons = {key(row, row.arm): row for row in result.comparisons}
-    baselines = {key(row, row.baseline) for row in result.comparisons}
-    cases: dict[str, list[Row]] = {}
-    for measurement in result.measurements:
-        own = key(measurement, measurement.arm)
-        cases.setdefault(own[0], []).append(
-            Row(measurement, comparisons.get(own), own in baselines)
-        )
-    return list(cases.values())
-
-
-def sorted_rows_by_case(result: Result, sort: Sort) -> list[list[Row]]:
-    cases = rows_by_case(result)
-    for rows in cases if sort == "time" else ():
-        rows.sort(key=lambda row: (row.measurement.stage or "", rank(row.measurement)))
-    return cases
-
-
-def failure_groups(result: Result) -> list[Sequence[Measurement]]:
-    """The failed measurements, with those that failed in the same way together."""
-    groups: dict[tuple[str, str, str], list[Measurement]] = {}
-    for row in result.measurements:
-        if row.status != "ok":
-            groups.setdefault((row.arm, row.status, _ADDRESS.sub("", row.cause or "")), []).append(
-                row
-            )
-    return list(groups.values())
-
-
-def describe_failure(group: Sequence[Measurement]) -> str:
-    first = group[0]
-    where = describe(first.case) if len(group) == 1 else f"{len(group)} cases"
-    subject = f"{first.label or first.arm} on {where}" if where else first.label or first.arm
-    return f"{subject}: {first.status}: {first.cause}"
 
 
 def device_remarks(result: Result) -> Iterator[Remark]:
@@ -184,16 +108,17 @@ def _columns(result: Result) -> list[_Column]:
 
 
 def _number(header: str, text: Callable[[Row], str]) -> _Column:
-    return _Column(Header(header, is_number=True), text)
+    dropped = _DROPPED_FIRST.get(header.partition(" ")[0], 0)
+    return _Column(Header(header, True, dropped, _MEANINGS.get(header, "")), text)
 
 
 def _figure_columns(result: Result) -> list[_Column]:
-    def figure(header: str, name: str, show: Callable[[float], str], optional: bool) -> _Column:
+    def figure(header: str, name: str, show: Callable[[float], str]) -> _Column:
         def text(row: Row) -> str:
             value = (row.measurement.model_extra or {}).get(name)
             return show(value) if isinstance(value, int | float) else ""
 
-        return _Column(Header(header, is_number=True, is_optional=optional), text)
+        return _number(header, text)
 
     unit, factor = formatting.display_unit("s", result.measurements)
 
@@ -201,12 +126,12 @@ def _figure_columns(result: Result) -> list[_Column]:
         return significant(seconds * factor) if seconds * factor >= 1 else f"{seconds * factor:.2f}"
 
     return [
-        figure("GFLOPS", "gflops", significant, False),
-        figure("GB/s", "gb_per_sec", significant, False),
-        figure("roof", "roofline_pct", lambda share: f"{share:.0f}%", True),
-        figure("MiB", "peak_memory_bytes", lambda size: significant(size / 2**20), True),
-        figure(f"user {unit}", "user_seconds", in_unit, True),
-        figure(f"sys {unit}", "system_seconds", in_unit, True),
+        figure("GFLOPS", "gflops", significant),
+        figure("GB/s", "gb_per_sec", significant),
+        figure("roof", "roofline_pct", lambda share: f"{share:.0f}%"),
+        figure("MiB", "peak_memory_bytes", lambda size: significant(size / 2**20)),
+        figure(f"user {unit}", "user_seconds", in_unit),
+        figure(f"sys {unit}", "system_seconds", in_unit),
     ]
 
 

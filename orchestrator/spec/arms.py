@@ -34,7 +34,7 @@ class Arm:
     def names(self) -> list[str]:
         """What `baseline`, `only` and `skip` match against."""
         items = [describe({key: value}) for key, value in self.varied.items()]
-        return [self.name, self.backend, *items]
+        return [self.name, self.backend, *items, self.label, self.settings.label or self.backend]
 
     def _with_varied(self, stem: str) -> str:
         return f"{stem}:{describe(self.varied, ',')}" if self.varied else stem

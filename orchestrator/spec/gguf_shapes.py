@@ -1,15 +1,12 @@
 """`shapes: {name: {gguf: PATH}}`: the distinct shapes of a model's weight matrices."""
 
-import re
 from collections.abc import Iterator, Mapping
-from glob import escape
 from pathlib import Path
 
 from orchestrator.errors import UsageError
+from orchestrator.spec.models import shard_names
 from orchestrator.spec.origin import Origin
 from orchestrator.vocabulary import Params
-
-_SHARD = re.compile(r"(.+)-\d{5}(-of-\d{5}\.gguf)")
 
 
 def expand_gguf_shapes(shapes: Mapping[str, Params], origin: Origin) -> dict[str, Params]:
@@ -28,8 +25,11 @@ def _matrix_shapes(name: str, origin: Origin, where: str) -> list[tuple[int, int
     path = origin.find(name)
     if path is None or not path.is_file():
         raise UsageError(f"{where}: no file '{name}' in {', '.join(map(str, origin.directories))}.")
-    shard = _SHARD.fullmatch(path.name)
-    files = sorted(path.parent.glob(f"{escape(shard[1])}-?????{shard[2]}")) if shard else [path]
+    files = [path.with_name(shard) for shard in shard_names(path.name)]
+    for missing in (file for file in files if not file.is_file()):
+        raise UsageError(
+            f"{where}: the shard {missing} is missing. Fetch all of the model's files."
+        )
     # The embedding is only looked up. But it has the shape of the output matrix, or is that too.
     shapes = sorted({shape for file in files for shape in _read(file, where)})
     if not shapes:

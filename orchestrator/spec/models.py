@@ -14,6 +14,7 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Integer, Settings, Text, validate
 
 SHARD = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
+SYNTHETIC = " (synthetic)"
 _MOST_PARAMETERS = 80e9
 Width = Annotated[Integer, Field(ge=32, le=2**18, multiple_of=32)]
 Count = Annotated[Integer, Field(ge=1, le=512)]
@@ -59,7 +60,7 @@ class Model(Settings):
         return self
 
     def display_name(self, key: str) -> str:
-        return (self.label or key) + (" (synthetic)" if self.synthetic else "")
+        return (self.label or key) + (SYNTHETIC if self.synthetic else "")
 
 
 def shard_names(name: str) -> list[str]:
@@ -83,7 +84,11 @@ def resolve_models(entries: dict[str, Any], origin: Origin, wrapped: bool) -> di
             folder = origin.find(str(Path(model.path).parent))
             near = [path.name for path in folder.glob("*.gguf")] if folder else []
             hint = suggest(Path(model.path).name, near) if near else ""
-            raise UsageError(f"{where}.path: there is no file or directory {model.path}. {hint}")
+            folders = ", ".join(map(str, origin.directories))
+            place = "" if Path(model.path).expanduser().is_absolute() else f" in {folders}"
+            raise UsageError(
+                f"{where}.path: there is no file or directory {model.path}{place}. {hint}".strip()
+            )
         if found is not None and found.is_dir():
             for inner in _models_under(found, where):
                 key = str(inner.label).replace(".", "_")

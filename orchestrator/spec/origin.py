@@ -17,7 +17,7 @@ class Origin(Settings):
         """Where a relative path is looked for, in this order."""
         if self.config_dir is None:
             return [self.launch_dir]
-        return [self.config_dir, self.config_dir / "sweep", self.launch_dir]
+        return list(dict.fromkeys([self.config_dir, self.config_dir / "sweep", self.launch_dir]))
 
     def find(self, path: str, also_in: Sequence[Path] = ()) -> Path | None:
         candidates = (folder / Path(path).expanduser() for folder in (*self.directories, *also_in))

@@ -137,6 +137,9 @@ def _baseline(config: Config, origin: Origin, arms: list[Arm], all_arms: list[Ar
     if wanted is None:
         return arms[0].name
     for arm in (*arms, *all_arms):
+        if wanted in (arm.name, arm.backend):  # before a label that is spelt the same
+            return arm.name
+    for arm in (*arms, *all_arms):
         if wanted in arm.names:
             return arm.name
     if wanted in origin.backend_options:

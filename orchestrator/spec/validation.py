@@ -47,7 +47,9 @@ OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 
 class UnknownKeyError(ValueError):
     def __init__(self, key: str, known: Iterable[str]) -> None:
-        super().__init__(f"unknown key. {suggest(key, known)}")
+        is_half_a_call = key.count(")") > key.count("(")
+        advice = "YAML splits at a comma inside {…}: put the value in quotes."
+        super().__init__(f"unknown key. {advice if is_half_a_call else suggest(key, known)}")
         self.key = key
 
 

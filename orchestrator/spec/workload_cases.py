@@ -66,4 +66,6 @@ def _blame_grid(error: UsageError, where: str, gridded: Params) -> UsageError:
     message = str(error)
     for key in gridded:
         message = message.replace(f"{where}.{key}:", f"grid.{key}:")
+    if message.endswith("this key is required."):
+        message += " The workload's parameters are the keys of a case, except `rng` and `threads`."
     return UsageError(message)

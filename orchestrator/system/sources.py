@@ -1,5 +1,7 @@
 """Reading the files and programs that describe a machine, any of which may be missing."""
 
+import getpass
+import os
 import subprocess
 from pathlib import Path
 
@@ -30,3 +32,10 @@ def output_of(*argv: str | Path) -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return done.stdout.decode(errors="replace").strip()
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"

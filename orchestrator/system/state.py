@@ -24,9 +24,8 @@ def system_state(project: Path, root: Path = Path("/")) -> dict[str, Any]:
     }
     with ThreadPoolExecutor() as pool:
         running = {topic: pool.submit(probe) for topic, probe in probes.items()}
-        devices = (
-            software.opencl()
-        )  # not in the pool: its worker dies with the thread that starts it
+        # Not in the pool: its worker dies with the thread that starts it.
+        devices = software.opencl()
     return _without_gaps(
         {topic: run.result() for topic, run in running.items()} | {"opencl": devices}
     )

@@ -4,7 +4,6 @@ Nothing is remembered outside the store, and each call to it leaves a state that
 can go on from. So a write may be repeated, or killed at any point.
 """
 
-import getpass
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
@@ -14,6 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LifecycleStage, Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as Stored
 
+from orchestrator.system.sources import user_name
 from orchestrator.tracking.record import Changes, Record, Run
 
 _SWEEP_ID = "sweep_id"
@@ -113,7 +113,7 @@ class Mirror:
                 old = None
         if old is None:
             first_tags = {key: value for key, value in tags.items() if value}
-            first_tags |= {_KEY: run.key, "mlflow.user": _user()}
+            first_tags |= {_KEY: run.key, "mlflow.user": user_name()}
             old = self._client.create_run(self._experiment_id, run.start_ms, first_tags, run.name)
             self._progress(_CALL_S)
         self._log(run, old, tags | {_DIGEST: digest})
@@ -173,13 +173,6 @@ class Mirror:
                 self._client.log_artifact(run_id, str(item), folder or None)
                 self._progress(_CALL_S)
         self._client.set_tag(run_id, _ARTIFACTS, digest, synchronous=True)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"
 
 
 def _is_deleted(run: Stored) -> bool:

@@ -11,17 +11,16 @@ from typing import Any, get_args
 from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.journal.records import Manifest
-from orchestrator.reports.verdict_table import Row, rows_by_case
+from orchestrator.reports.rows import Row, rows_by_case
 from orchestrator.spec.cases import Case
 from orchestrator.tracking import text
 from orchestrator.tracking.artifacts import artifacts_of
 from orchestrator.tracking.colours import arm_colours, lone_colour
-from orchestrator.tracking.descriptions import failure_description, sweep_description
+from orchestrator.tracking.descriptions import sweep_description
 from orchestrator.tracking.record import Record, Run, RunStatus, Series
+from orchestrator.tracking.row_fields import case_name, metrics_of, shape_of, tags_of
 from orchestrator.tracking.samples import Traces
 from orchestrator.vocabulary import Verdict, case_key, describe
-
-_COMPARISON_METRICS = {"speedup", "drift_pct", "opening_gain_pct", "closing_gain_pct"}
 
 
 @dataclass(frozen=True)
@@ -127,13 +126,13 @@ class _Builder:
         series = dict(trace.series[own.stage]) if trace else self._foreign_series(own)
         return Run(
             key=key,
-            name=text.run_name(row.name, _case_name(own)),
+            name=text.run_name(row.name, case_name(own)),
             status=status,
             start_ms=trace.start_ms if trace else self._start_ms,
             end_ms=trace.end_ms if trace else self._start_ms,
             params=text.as_params(self._child_params(own, planned)),
-            metrics=text.as_metrics(_metrics(row)),
-            tags=text.as_tags(_tags(row, status) | {"mlflow.runColor": self._colours[own.arm]}),
+            metrics=text.as_metrics(metrics_of(row)),
+            tags=text.as_tags(tags_of(row, status) | {"mlflow.runColor": self._colours[own.arm]}),
             series={text.legal_key(name): values for name, values in series.items()},
         )
 
@@ -145,7 +144,7 @@ class _Builder:
     def _child_params(self, own: Measurement, planned: _Planned | None) -> dict[str, Any]:
         fixed = self._sweep_params() | {
             "model": own.case.get("model", self._sweep),
-            "shape": _shape(own),
+            "shape": shape_of(own),
             "case": describe(own.case) or "none",
             "backend": own.backend or own.arm,
             "arm": own.arm,
@@ -191,24 +190,6 @@ def _run_params(manifest: Manifest) -> dict[str, Any]:
     return {"seed": manifest.seed, "order": manifest.plan.order, "cache": cache}
 
 
-def _shape(own: Measurement) -> str:
-    case = own.case
-    if "shape" in case or "test" in case:
-        return str(case.get("shape", case.get("test")))
-    if case.keys() >= {"m", "n", "k"}:
-        return f"{case['m']}×{case['n']}×{case['k']}"
-    return describe({key: value for key, value in case.items() if key != "model"}) or "none"
-
-
-def _case_name(own: Measurement) -> str:
-    """Short, since the UI cuts names off."""
-    case = dict(own.case)
-    words = [str(case.pop(key)) for key in ("model", "test") if key in case]
-    if case.keys() >= {"m", "n", "k"}:
-        words.append("×".join(str(case.pop(key)) for key in "mnk"))
-    return " ".join(filter(None, [*words, describe(case)]))
-
-
 def _child_status(own: Measurement, case: list[Row], planned: _Planned | None) -> RunStatus:
     if own.status not in ("ok", "incomplete"):
         return "FAILED"
@@ -219,40 +200,3 @@ def _child_status(own: Measurement, case: list[Row], planned: _Planned | None) -
         if is_open and planned.is_live:
             return "RUNNING"
     return "KILLED" if is_open or own.status == "incomplete" else "FINISHED"
-
-
-def _metrics(row: Row) -> dict[str, Any]:
-    own, compared = row.measurement, row.comparison
-    if own.status != "ok":  # a CPU fallback has a value, which must not win a chart
-        return {}
-    metrics = {
-        own.metric: own.value,  # first, since the compare page plots the first
-        **{name: value for name, value in own.figures.items() if name != own.metric},
-        f"{own.metric}_low": own.low,
-        f"{own.metric}_high": own.high,
-        "microseconds": own.value * 1e6 if own.value and own.unit == "s" else None,
-        f"{own.metric}_stddev": own.stddev,
-        "blocks": own.blocks,
-        "sample_count": own.sample_count,
-        "speedup": 1.0 if row.is_baseline else None,
-    }
-    if compared is not None:
-        metrics |= compared.model_dump(include=_COMPARISON_METRICS)
-        metrics |= {"speedup_low": compared.low, "speedup_high": compared.high}
-    return metrics
-
-
-def _tags(row: Row, status: RunStatus) -> dict[str, Any]:
-    """What a resume may change, or take away."""
-    own, compared = row.measurement, row.comparison
-    return {
-        "kind": "measurement",
-        "status": own.status,
-        "cause": own.cause,
-        "verdict": compared.verdict if compared else "baseline" if row.is_baseline else None,
-        "baseline": compared and compared.baseline,
-        "stop_reason": compared.stop_reason if compared and status != "RUNNING" else None,
-        "blocks_needed": compared and compared.blocks_needed,
-        "mlflow.source.name": "orchestrator",
-        "mlflow.note.content": failure_description(own) if own.status != "ok" else None,
-    }

@@ -28,7 +28,8 @@ class Problem:
     tolerance: float | None = None
     """The largest error allowed, as a share of `typical_size`. By default it suits the dtype."""
     typical_size: float | None = None
-    """Of an output element, since any one can be near zero. By default the root mean square."""
+    """Of an output element, since any one can be near zero. By default the root mean square,
+    or the element's own size if that is larger."""
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,16 @@ from orchestrator.analysis.result import Measurement, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports import formatting, verdict_table
 from orchestrator.reports.compare_table import changes_sheet, delta_grid
-from orchestrator.reports.formatting import counted
+from orchestrator.reports.failures import failure_groups
 from orchestrator.reports.headline import comparison_headline, headline
 from orchestrator.reports.html import drawing, samples
 from orchestrator.reports.html.forest import draw_forest
 from orchestrator.reports.html.timeline import draw_timeline
 from orchestrator.reports.html.values import draw_values
 from orchestrator.reports.matrix_table import matrix_grid, matrix_remarks
+from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Grid, printable
-from orchestrator.reports.verdict_table import Sort
-from orchestrator.vocabulary import case_key, describe
+from orchestrator.vocabulary import case_key, counted, describe
 
 _MOST_PANELS = 12
 _MOST_POINTS = 2400
@@ -60,7 +60,7 @@ def source_page(source: Source, sort: Sort = "config", matrix: Matrix | None = N
         matrix=matrix and matrix_grid(matrix, names_leaders=False),
         matrix_remarks=list(matrix_remarks(matrix, names_leaders=False)) if matrix else [],
         table=grid,
-        table_remarks=[*verdict_table.legend(grid), *verdict_table.device_remarks(result)],
+        table_remarks=[*grid.legend, *verdict_table.device_remarks(result)],
         system={key: formatting.fact(key, value) for key, value in _system(source).items()},
         commands=list(dict.fromkeys(shlex.join(manifest.command) for manifest in manifests)),
         config=source.config and yaml.safe_dump(source.config, sort_keys=False, allow_unicode=True),
@@ -160,7 +160,7 @@ def _by_excerpt(group: Sequence[Measurement]) -> dict[str, list[str]]:
 def _fill(result: Result, **content: Any) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
-    failures = verdict_table.failure_groups(result)
+    failures = failure_groups(result)
     page = environment.from_string(template).render(
         verdicts=Counter(row.verdict for row in result.comparisons).most_common(),
         margin=result.margin,

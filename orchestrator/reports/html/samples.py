@@ -9,8 +9,8 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
+from orchestrator.analysis.blocks import Stage
 from orchestrator.analysis.source import Source
-from orchestrator.analysis.tally import Stage
 from orchestrator.vocabulary import Params, case_key
 
 _MOST_SAMPLES_PER_JOB = 24

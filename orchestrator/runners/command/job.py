@@ -1,27 +1,16 @@
 """One job of a command: prepare, warm-up executions, timed executions, cleanup."""
 
-import signal
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.runners.command.reported import (
-    Report,
-    ReportError,
-    parse_report,
-)
-from orchestrator.runners.outcome import Outcome, timed_out
-from orchestrator.runners.processes.spawner import (
-    Capture,
-    Execution,
-    Program,
-    Spawner,
-)
+from orchestrator.runners.command.reported import Report, ReportError, parse_report
+from orchestrator.runners.hooks import HOOKS, JobFailedError, check, prepared
+from orchestrator.runners.outcome import Outcome
+from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.plan import Plan
 
-_CLEANUP_AFTER_SIGNAL_S = 10
 _USAGE = ("user_seconds", "system_seconds", "peak_memory_bytes")
 
 
@@ -38,11 +27,6 @@ class Recipe:
     is_reported: bool
 
 
-class _JobFailedError(Exception):
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
-
-
 class CommandJob:
     def __init__(self, spawner: Spawner, recipe: Recipe, plan: Plan) -> None:
         self._spawner = spawner
@@ -52,23 +36,13 @@ class CommandJob:
         self._taken: list[tuple[Execution, Report | None]] = []
 
     def run(self) -> Outcome:
+        named = (name for name in HOOKS if name in self._recipe.commands)
+        hooks = {name: self._program(name, self._plan.timeout_s) for name in named}
         try:
-            self._hook("prepare")
-            outcome = self._measure()
-        except _JobFailedError as failure:
-            outcome = failure.outcome
-        except BaseException:  # a signal: end the program, but still undo what `prepare` did
-            self._spawner.close()
-            self._deadline = time.monotonic() + _CLEANUP_AFTER_SIGNAL_S
-            with suppress(_JobFailedError):
-                self._hook("cleanup")
-            raise
-        self._deadline = time.monotonic() + self._plan.timeout_s
-        try:
-            self._hook("cleanup")
-        except _JobFailedError as failure:
-            return failure.outcome if outcome.status == "ok" else outcome
-        return outcome
+            with prepared(self._spawner, hooks):
+                return self._measure()
+        except JobFailedError as failure:
+            return failure.outcome
 
     def _measure(self) -> Outcome:
         plan = self._plan
@@ -96,45 +70,21 @@ class CommandJob:
         )
 
     def _take(self) -> float:
-        execution = self._execute("argv")
+        execution = self._spawner.execute(self._program("argv", self._deadline - time.monotonic()))
+        check(execution, self._plan.timeout_s)
         try:
             report = parse_report(execution.stdout) if self._recipe.is_reported else None
         except ReportError as error:
-            raise _JobFailedError(Outcome("runtime_error", str(error), execution.excerpt)) from None
+            raise JobFailedError(Outcome("runtime_error", str(error), execution.excerpt)) from None
         self._taken.append((execution, report))
         return _samples(execution, report)[-1]
 
-    def _hook(self, name: str) -> None:
-        if name in self._recipe.commands:
-            self._execute(name)
-
-    def _execute(self, name: str) -> Execution:
-        recipe, is_hook = self._recipe, name != "argv"
-        execution = self._spawner.execute(
-            Program(
-                argv=recipe.commands[name],
-                env=recipe.env,
-                cwd=recipe.cwd,
-                timeout_s=self._deadline - time.monotonic(),
-                stdout=None if is_hook else recipe.stdout,
-                stderr=recipe.stderr,
-                may_linger=is_hook,  # `prepare` may start a server
-            )
+    def _program(self, name: str, timeout_s: float) -> Program:
+        recipe = self._recipe
+        stdout = None if name in HOOKS else recipe.stdout
+        return Program(
+            recipe.commands[name], recipe.env, recipe.cwd, timeout_s, stdout, recipe.stderr
         )
-        if execution.exit_code == 0:
-            return execution
-        cause = f"its {name} command: {execution.ending}" if is_hook else execution.ending
-        if execution.timed_out:
-            failure = timed_out(self._plan.timeout_s, execution.excerpt)
-        elif execution.start_error:
-            failure = Outcome("load_error", cause, permanent=True)
-        elif execution.exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL):
-            failure = Outcome(
-                "out_of_memory", f"{cause}, as when memory runs out", execution.excerpt
-            )
-        else:
-            failure = Outcome("runtime_error", cause, execution.excerpt)
-        raise _JobFailedError(failure)
 
 
 def _samples(execution: Execution, report: Report | None) -> list[float]:

@@ -11,11 +11,7 @@ from orchestrator.runners.command.job import CommandJob, Recipe
 from orchestrator.runners.files import digest_of, log_stem
 from orchestrator.runners.interface import Identity
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import (
-    Capture,
-    Spawner,
-    find_program,
-)
+from orchestrator.runners.processes.spawner import Capture, Spawner, find_program
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backends.command import CommandBackend
 from orchestrator.spec.cases import Case

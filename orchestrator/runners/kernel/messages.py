@@ -37,6 +37,7 @@ class LoadCase:
 @dataclass(frozen=True)
 class OpenCLArm:
     source: str
+    file_name: str
     kernel: str | None
     layout: Function | None
     tuning: tuple[tuple[str, Scalar], ...]

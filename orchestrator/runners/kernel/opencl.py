@@ -1,5 +1,6 @@
 """Arms that are OpenCL kernels."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,7 +47,8 @@ class DeviceArm:
         self.inputs = inputs
         defines = {**inputs.layout.defines, **dict(arm.tuning)}
         options = (*(_define(name, value) for name, value in defines.items()), *arm.options)
-        kernels = build(arm.device, arm.source, options)
+        named = f"#line 1 {json.dumps(arm.file_name, ensure_ascii=False)}\n{arm.source}"
+        kernels = build(arm.device, named, options)
         self.steps = [
             self._step(launch, _kernel_named(launch.kernel or arm.kernel, kernels), output)
             for launch in _launches(arm, inputs, output)
@@ -171,10 +173,17 @@ def _kernel_named(name: str | None, kernels: dict[str, cl.Kernel]) -> cl.Kernel:
 def _refuse_unfit_group(items: tuple[int, ...], group: tuple[int, ...], most: int) -> None:
     if math.prod(group) > most:
         raise UnsupportedError(
-            f"local_size {list(group)} is over the {most} work-items that this device allows"
+            f"local_size {list(group)} is over the {most} work-items that this device allows. "
+            "Lower it"
         )
-    if len(items) != len(group) or any(a % b for a, b in zip(items, group, strict=True)):
+    if len(items) != len(group):
+        raise WorkloadError(
+            f"global_size {list(items)} and local_size {list(group)} need the same number of "
+            "dimensions. Add a 1 to the shorter"
+        )
+    if any(a % b for a, b in zip(items, group, strict=True)):
         raise WorkloadError(
             f"global_size {list(items)} must be a multiple of local_size {list(group)} in each "
-            "dimension. Round it up, as in ceil(n / 64) * 64"
+            f"dimension. Round it up, as in ceil(SIZE / {group[0]}) * {group[0]}, and make the "
+            "kernel return where get_global_id() is SIZE or more"
         )

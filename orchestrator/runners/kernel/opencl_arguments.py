@@ -1,5 +1,6 @@
 """Matching a kernel's parameters to the inputs, by name."""
 
+import math
 import re
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -44,9 +45,11 @@ def arguments_of(kernel: cl.Kernel, inputs: ArmInputs, output: Array) -> list[An
     writable = [each for each in unknown if each.is_pointer and not each.is_const]
     result = max(reversed(writable), key=lambda each: each.name == OUTPUT, default=None)
     for parameter in (parameter for parameter in unknown if parameter is not result):
+        kind = np.ndarray if parameter.is_pointer else Real
+        fitting = [name for name, value in inputs.values.items() if isinstance(value, kind)]
         raise WorkloadError(
             f"{parameter}, which is no input and no key of the case. "
-            + suggest(parameter.name, inputs.values)
+            + suggest(parameter.name, fitting)
         )
 
     def argument(parameter: _Parameter) -> Any:
@@ -55,7 +58,7 @@ def arguments_of(kernel: cl.Kernel, inputs: ArmInputs, output: Array) -> list[An
             return _number(parameter, value)
         if value is None:
             return None
-        _refuse_other_floats(parameter, value)
+        _refuse_misreading(parameter, value)
         return OUTPUT if parameter is result else parameter.name
 
     return [argument(parameter) for parameter in parameters]
@@ -83,16 +86,31 @@ def _number(parameter: _Parameter, value: Any) -> Any:
     is_whole = isinstance(value, Integral)
     code = code or ("i4" if is_whole else "f4")
     if not isinstance(value, Real) or (not code.startswith("f") and value % 1):
-        raise WorkloadError(f"{parameter}, but that input is of type {type(value).__name__}")
+        raise WorkloadError(
+            f"{parameter}, but that input is of type {type(value).__name__}. Change the "
+            "parameter's type, or make the input a number that fits it"
+        )
+    if (
+        not code.startswith("f")
+        and not np.iinfo(code).min <= math.floor(value) <= np.iinfo(code).max
+    ):
+        raise WorkloadError(f"{parameter}, which cannot hold {value}. Give it a wider type")
     return np.dtype(code).type(value)
 
 
-def _refuse_other_floats(parameter: _Parameter, value: Any) -> None:
-    """NumPy's default is float64, and a kernel would read it as floats without a word."""
+def _refuse_misreading(parameter: _Parameter, value: Any) -> None:
+    """NumPy's default is float64, and a kernel would read it as floats without a word.
+
+    Bytes, unsigned words and vectors of integers are how kernels read packed data, so they pass.
+    """
     if not isinstance(value, np.ndarray):
-        raise WorkloadError(f"{parameter}, but that input is no NumPy array")
+        raise WorkloadError(f"{parameter}, but that input is no NumPy array. Take it by value")
     code = _FLOATS.get(re.sub(r"\d*\*", "", parameter.type))
-    if code is not None and value.dtype.kind == "f" and value.dtype != code:
+    if parameter.type in ("int*", "long*"):
+        code = _SIGNED[parameter.type[:-1]]
+    holds_numbers = value.dtype.kind == "f" or value.dtype.name in ("int32", "int64")
+    if code is not None and holds_numbers and value.dtype != code:
         raise WorkloadError(
-            f"{parameter}, but that array holds {value.dtype}. Make it {np.dtype(code)}"
+            f"{parameter}, but that array holds {value.dtype}. Make it {np.dtype(code)}, or "
+            "change the parameter's type"
         )

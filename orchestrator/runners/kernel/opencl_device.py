@@ -64,7 +64,8 @@ def build(device: Device, source: str, options: tuple[str, ...]) -> dict[str, cl
     except cl.RuntimeError as error:
         log = str(error)
         cause = f"the kernel does not compile: {_first_error(log, source)}"
-        raise ArmError("load_error", cause, log) from None
+        said = log.partition("Build on")[2].partition("\n")[2].partition("(options:")[0]
+        raise ArmError("load_error", cause, said.strip() or log) from None
     return {name: cl.Kernel(program, name) for name in program.kernel_names.split(";") if name}
 
 

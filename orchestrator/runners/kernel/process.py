@@ -10,9 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.runners.kernel.messages import Request
+from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.linux import die_with_parent
 
 _EXCERPT_BYTES = 4000
+_STRAY_ACCESS = (
+    "The kernel most likely went outside a buffer. Check global_size, which by default is a "
+    "work-item per output, and that surplus work-items return; Oclgrind finds the line"
+)
 
 
 class WorkerDiedError(Exception):
@@ -20,6 +25,21 @@ class WorkerDiedError(Exception):
         super().__init__(returncode)
         self.returncode = returncode
         self.excerpt = excerpt
+
+    def as_outcome(self, ran_a_kernel: bool) -> Outcome:
+        number = -self.returncode
+        if number == signal.SIGKILL:
+            cause = "the worker was killed (SIGKILL), most likely for lack of memory"
+            return Outcome("out_of_memory", cause, self.excerpt)
+        if number <= 0:
+            cause = f"the worker crashed: exit status {self.returncode}"
+            return Outcome("runtime_error", cause, self.excerpt)
+        cause = f"the worker crashed: {signal.strsignal(number)} (signal {number})"
+        if not ran_a_kernel:
+            return Outcome("runtime_error", cause, self.excerpt)
+        # Python's stack says nothing about a kernel.
+        before_the_stack = self.excerpt.partition("Fatal Python error")[0].strip()
+        return Outcome("runtime_error", f"{cause}. {_STRAY_ACCESS}", before_the_stack or None)
 
 
 class WorkerProcess:

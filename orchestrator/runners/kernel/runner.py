@@ -1,7 +1,7 @@
 """Runs `opencl` and `python` arms in one worker, so that they share a process and its memory."""
 
-import signal
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from orchestrator.runners.kernel.messages import (
     RunJob,
 )
 from orchestrator.runners.kernel.process import WorkerDiedError, WorkerProcess
-from orchestrator.runners.outcome import Outcome
+from orchestrator.runners.outcome import Outcome, timed_out
 from orchestrator.schedule.order import seeded
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
@@ -115,6 +115,7 @@ class KernelRunner:
             return {}
         self._arms[name] = OpenCLArm(
             source=source,
+            file_name=Path(settings.source).name,
             kernel=settings.kernel,
             layout=files.optional_function(settings.layout),
             tuning=tuple(settings.defines.items()),
@@ -177,24 +178,13 @@ class KernelRunner:
         try:
             outcome: Outcome = self._ask(request, timeout_s)
         except TimeoutError:
-            cause = f"no result within {timeout_s:g} s; if it is only slow, raise plan.timeout_s"
-            return Outcome("timeout", cause, permanent=True)
+            return replace(timed_out(timeout_s), permanent=True)
         except WorkerDiedError as death:
-            return _outcome_of_death(death)
+            is_kernel = isinstance(request, RunJob) and isinstance(request.arm, OpenCLArm)
+            return death.as_outcome(is_kernel)
         return outcome
 
     def _ask(self, request: Request, timeout_s: float) -> Any:
         if self._worker is None:
             self._worker = WorkerProcess(worker_environment(self._threads), self._log)
         return self._worker.ask(request, timeout_s)
-
-
-def _outcome_of_death(death: WorkerDiedError) -> Outcome:
-    if death.returncode == -signal.SIGKILL:
-        cause = "the worker was killed (SIGKILL), most likely for lack of memory"
-        return Outcome("out_of_memory", cause, death.excerpt)
-    if death.returncode < 0:
-        how = f"{signal.strsignal(-death.returncode)} (signal {-death.returncode})"
-    else:
-        how = f"exit status {death.returncode}"
-    return Outcome("runtime_error", f"the worker crashed: {how}", death.excerpt)

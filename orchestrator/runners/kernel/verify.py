@@ -11,6 +11,7 @@ from orchestrator.workloads.interface import Problem
 
 # Float16's is set by the rounding of the output itself. Whole numbers must be exact.
 _TOLERANCES = {"float16": 5e-3, "float32": 1e-4, "float64": 1e-10, "complex64": 1e-4}
+_ROUNDING = 0.05
 
 
 class Reference:
@@ -27,7 +28,7 @@ class Reference:
         narrowed = {"float64": "float32", "complex128": "complex64"}.get(expected.dtype.name)
         self._dtype = np.dtype(problem.output_dtype or narrowed or expected.dtype)
         self._wide = np.result_type(expected.dtype, np.float64)
-        self._typical_size = problem.typical_size or _root_mean_square(expected) or 1.0
+        self._sizes = problem.typical_size or _sizes_of(expected.astype(self._wide))
 
     def poisoned_output(self) -> Array:
         """So that an element that the arm never writes cannot pass."""
@@ -38,7 +39,7 @@ class Reference:
         return np.invert(self._expected.astype(self._dtype, order="C"))
 
     def relative_error(self, read: Callable[[], Array], tolerance: float | None) -> float | None:
-        """The largest, relative to a typical output. Raises ArmError beyond the tolerance."""
+        """The largest, relative to an output's size. Raises ArmError beyond the tolerance."""
         if self._problem is None:
             return None
         if tolerance is None:
@@ -48,17 +49,20 @@ class Reference:
         differs = output != expected  # first, for infinities and for integers beyond a float
         errors = np.zeros(expected.shape, self._wide)
         np.subtract(output, expected, out=errors, where=differs, dtype=self._wide)
-        errors = np.abs(errors) / self._typical_size
+        errors = np.abs(errors) / self._sizes
         wrong = differs & ~(errors < tolerance)
         if not wrong.any():
             return float(errors.max())
-        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        worst = tuple(map(int, np.unravel_index(np.where(wrong, errors, -1).argmax(), wrong.shape)))
         cause = (
             f"{wrong.sum():,} of {wrong.size:,} outputs are beyond the tolerance of {tolerance:g}; "
-            f"the first, at {list(first)}, is {output[first]:.6g} for {expected[first]:.6g}"
+            f"the worst, at {list(worst)}, is {output[worst]:.7g} and should be "
+            f"{expected[worst]:.7g}"
         )
         if unwritten := np.isnan(output).sum():
             cause += f"; {unwritten:,} are NaN or were never written"
+        elif 0 < tolerance < errors[worst] < _ROUNDING:
+            cause += f". If an error of {errors[worst]:.1g} is only rounding, raise `tolerance`"
         raise ArmError("wrong_result", cause)
 
     def _shaped(self, output: Array) -> Array:
@@ -73,3 +77,9 @@ class Reference:
 def _root_mean_square(values: Array) -> float:
     sizes = np.abs(values[np.isfinite(values)]).astype(np.float64)
     return float(np.sqrt(np.square(sizes).sum() / max(1, sizes.size)))
+
+
+def _sizes_of(expected: Array) -> Array:
+    """A peak, as in a softmax, is rounded in proportion to its own size."""
+    sizes: Array = np.maximum(np.abs(np.nan_to_num(expected)), _root_mean_square(expected) or 1.0)
+    return sizes

@@ -6,14 +6,26 @@ import signal
 import sys
 import threading
 import traceback
+from itertools import dropwhile
 from multiprocessing.connection import Connection
+from pathlib import Path
+from sysconfig import get_path
 
 from orchestrator.runners.kernel.case import LoadedCase
 from orchestrator.runners.kernel.messages import ListDevices, LoadCase
 from orchestrator.runners.kernel.prepared import ArmError
 from orchestrator.runners.outcome import Outcome
+from orchestrator.vocabulary import Status
 from orchestrator.workloads.functions import WorkloadError
 from orchestrator.workloads.interface import UnsupportedError
+
+_NOT_THE_USERS = (
+    "<",
+    *(
+        f"{folder}/"
+        for folder in (Path(__file__).parents[2], *map(get_path, ("stdlib", "platlib")))
+    ),
+)
 
 
 def serve(connection: Connection) -> None:
@@ -47,10 +59,15 @@ def _outcome_of(error: Exception) -> Outcome:
     if isinstance(error, UnsupportedError):
         return Outcome("unsupported", str(error), permanent=True)
     cause = f"{type(error).__name__}: {error}".splitlines()[0]
+    trace = traceback.TracebackException.from_exception(error)
+    theirs = list(dropwhile(lambda frame: frame.filename.startswith(_NOT_THE_USERS), trace.stack))
+    if theirs:
+        trace.stack = traceback.StackSummary.from_list(theirs)
+        cause = f"{Path(theirs[0].filename).name}, line {theirs[0].lineno}: {cause}"
     # pyopencl's MemoryError does not derive from Python's.
-    if "MemoryError" in type(error).__name__:
-        return Outcome("out_of_memory", cause, traceback.format_exc())
-    return Outcome("runtime_error", cause, traceback.format_exc())
+    is_memory = "MemoryError" in type(error).__name__
+    status: Status = "out_of_memory" if is_memory else "runtime_error"
+    return Outcome(status, cause, "".join(trace.format()))
 
 
 def _end_with_orchestrator() -> None:

@@ -79,14 +79,21 @@ def _failure(
 ) -> Outcome:
     asked = f"`{backend.binary} --help`"
     if helped.start_error and backend.wrapper:
-        return Outcome("runtime_error", f"its wrapper: {helped.start_error}", permanent=True)
+        return Outcome("load_error", f"its wrapper: {helped.start_error}", permanent=True)
     is_missing = helped.exit_code == _NOT_FOUND and "shared libraries" not in helped.stderr
     if helped.start_error or is_missing:
         cause = helped.start_error or f"no executable '{backend.binary}' inside its wrapper"
-        return Outcome("unsupported", f"{cause}. {HOW_TO_GET_IT}", helped.excerpt, permanent=True)
+        advice = "Check the backend's `binary`" if "/" in backend.binary else HOW_TO_GET_IT
+        return Outcome("unsupported", f"{cause}. {advice}", helped.excerpt, permanent=True)
     if helped.timed_out:
         cause = f"{asked} gave no answer within {timeout_s:g} s"
         return Outcome("timeout", cause, helped.excerpt, permanent=True)
+    if backend.wrapper and helped.exit_code == 0 and not has_flags:
+        cause = (
+            f"{asked} printed no help inside its wrapper, which must run the words after it and "
+            "pass on their stdout. A command that only sets something up goes in `prepare`"
+        )
+        return Outcome("load_error", cause, helped.excerpt, permanent=True)
     if has_flags or helped.exit_code == 0:
         cause = f"{asked} does not list `-o jsonl`: it is no llama-bench, or from before 2024-09"
         return Outcome("unsupported", cause, permanent=True)

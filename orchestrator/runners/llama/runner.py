@@ -1,6 +1,7 @@
 """Runs llama-bench: a fresh process per job, on one test of a model or on all of them."""
 
 import math
+import os
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from orchestrator.llama_output.names import parse_test
 from orchestrator.models.fetch import fetch
 from orchestrator.runners.files import log_stem
+from orchestrator.runners.hooks import HOOKS, JobFailedError, prepared
 from orchestrator.runners.interface import Identity
 from orchestrator.runners.llama.arguments import (
     Test,
@@ -19,13 +21,12 @@ from orchestrator.runners.llama.arguments import (
 )
 from orchestrator.runners.llama.build import Build, inspect_build
 from orchestrator.runners.llama.outcomes import outcome_of_rows, outcome_of_silence
-from orchestrator.runners.llama.rows import (
-    rows_by_test,
-)
+from orchestrator.runners.llama.rows import rows_by_test
 from orchestrator.runners.llama.wrapped import Wrapped
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import Spawner
+from orchestrator.runners.processes.spawner import Execution, Program, Spawner
 from orchestrator.spec.arms import Arm
+from orchestrator.spec.backends.base import as_words
 from orchestrator.spec.backends.llama import LlamaBackend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.llama_cases import gridded_settings
@@ -39,6 +40,7 @@ class LlamaRunner:
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
         self._sweep = sweep
         self._log_dir = log_dir
+        self._cwd = sweep.origin.directories[0]
         self._spawner = Spawner(sweep.redactor.secrets)
         self._builds: dict[object, Build] = {}
         self._model_paths: dict[str | None, str] = {}
@@ -99,7 +101,10 @@ class LlamaRunner:
         is_retry = any((case.key, arm.name) in self._failed_last for case in cases.values())
         argv += ["--verbose"] * (is_retry and "--verbose" in build.flags)
         timeout_s = plan.timeout_s * len(tests)
-        execution = self._place(backend).run(argv, timeout_s, self._start_log(first, arm, argv))
+        try:
+            execution = self._execute(backend, argv, timeout_s, self._start_log(first, arm, argv))
+        except JobFailedError as error:
+            return dict.fromkeys(tests, error.outcome)
 
         rows = rows_by_test(execution.stdout)
         asked = asked_values(settings, build.flags)
@@ -117,6 +122,22 @@ class LlamaRunner:
             outcomes |= dict.fromkeys(blamed, failure)
         return outcomes
 
+    def _execute(
+        self, backend: LlamaBackend, argv: list[str], timeout_s: float, log: Path
+    ) -> Execution:
+        env, limit_s = dict(os.environ) | backend.env, self._sweep.plan.timeout_s
+        hooks = {
+            name: Program(as_words(command), env, self._cwd, limit_s)
+            for name in HOOKS
+            if (command := getattr(backend, name))
+        }
+        try:
+            with prepared(self._spawner, hooks):
+                return self._place(backend).run(argv, timeout_s, log)
+        finally:
+            if hooks:
+                self._spawner.end_job(kill_strays=not backend.wrapper)
+
     def _sample_count(self, cases: list[Case], arm: Arm) -> int:
         """llama-bench needs the count in advance, so `min_time_s` goes by the arm's last job."""
         plan = self._sweep.plan
@@ -132,7 +153,7 @@ class LlamaRunner:
         return log
 
     def _place(self, backend: LlamaBackend) -> Wrapped:
-        return Wrapped(self._spawner, backend, self._sweep.origin.directories[0])
+        return Wrapped(self._spawner, backend, self._cwd)
 
     def _build(self, backend: LlamaBackend) -> Build:
         key = (backend.binary, backend.wrapper, tuple(backend.env.items()))

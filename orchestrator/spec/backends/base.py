@@ -11,6 +11,8 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Settings, Text
 from orchestrator.vocabulary import Params
 
+VARY_ONE_BACKEND = "If it is for another backend, put the `vary` under that one."
+
 
 def as_words(command: str | Sequence[str]) -> list[str]:
     """A line is split as a shell would split it."""

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from orchestrator.errors import UsageError, suggest
-from orchestrator.spec.backends.base import Backend, Environment, as_words
+from orchestrator.errors import UsageError
+from orchestrator.spec.backends.base import VARY_ONE_BACKEND, Backend, Environment, as_words
 from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Text, Value
@@ -47,9 +47,10 @@ class CommandBackend(Backend):
             if (command := getattr(self, key)) is not None:
                 check_command(command, self.shell, f"{where}.{key}")
         for name in self.variables.keys() - self.placeholders:
+            used = ", ".join(f"{{{each}}}" for each in sorted(self.placeholders)) or "none"
             raise UsageError(
-                f"{where}: '{name}' is neither a setting nor used as {{{name}}} in the command. "
-                + suggest(name, [*self.placeholders, *type(self).model_fields])
+                f"{where}: '{name}' is neither a setting nor used as {{{name}}} in the command, "
+                f"which uses {used}. Spell them alike. {VARY_ONE_BACKEND}"
             )
         cwd = origin.find(self.cwd or ".")
         if cwd is None or not cwd.is_dir():
@@ -93,7 +94,8 @@ def check_command(command: str | tuple[str, ...], shell: bool, where: str) -> No
     if isinstance(command, str) and not shell and _SHELL_OPERATOR.search(_QUOTED.sub("", command)):
         raise UsageError(
             f"{where}: {shlex.quote(command)} uses shell syntax, but runs without a shell. "
-            "Ask for one (--shell, or shell: true), or quote what is meant literally."
+            "Ask for one (sh -c '…'; for all of a command's lines, --shell or shell: true), or "
+            "quote what is meant literally."
         )
 
 

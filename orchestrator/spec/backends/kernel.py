@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, StringConstraints
 
 from orchestrator.errors import UsageError, suggest
-from orchestrator.spec.backends.base import Backend
+from orchestrator.spec.backends.base import VARY_ONE_BACKEND, Backend
 from orchestrator.spec.config import Config
 from orchestrator.spec.kernel_sources import find_source, read_source
 from orchestrator.spec.origin import Origin
@@ -122,7 +122,7 @@ class OpenCLBackend(KernelBackend):
             choices = [*sorted(filter(str.isupper, words)), *type(self).model_fields]
             raise UsageError(
                 f"{where}: '{name}' is neither a setting nor a macro that "
-                f"{Path(self.source).name} uses. {suggest(name, choices)}"
+                f"{Path(self.source).name} uses. {suggest(name, choices)} {VARY_ONE_BACKEND}"
             )
 
 
@@ -152,7 +152,7 @@ class PythonBackend(KernelBackend):
         for key in (key for key in self.arguments if key not in known):
             raise UsageError(
                 f"{where}: '{key}' is neither a setting nor a parameter of its functions. "
-                + suggest(key, [*known, *type(self).model_fields])
+                f"{suggest(key, [*known, *type(self).model_fields])} {VARY_ONE_BACKEND}"
             )
         return resolved
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from orchestrator.errors import UsageError
 from orchestrator.spec.backends.base import Backend, Environment, Words
+from orchestrator.spec.backends.command import Command, check_command
 from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Integer, Settings, Text
@@ -53,9 +54,14 @@ class LlamaBackend(LlamaSettings, Backend):
     env: Environment = Field(default_factory=dict)
     wrapper: Words = ()
     expect_backend: Text | None = None
+    prepare: Command | None = None
+    cleanup: Command | None = None
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         self.check_extra_args(where)
+        for key in ("prepare", "cleanup"):
+            if (command := getattr(self, key)) is not None:
+                check_command(command, shell=False, where=f"{where}.{key}")
         binary = self.binary
         if "/" in binary and (not self.wrapper or origin.find(binary)):
             binary = str(origin.find(binary) or origin.directories[0] / Path(binary).expanduser())

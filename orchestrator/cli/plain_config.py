@@ -1,0 +1,44 @@
+"""The shipped config and its KEY=VALUE settings, for `ab`: composing would take longer."""
+
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+from orchestrator.errors import UsageError, suggest
+
+
+def default_config() -> dict[str, Any]:
+    return {k: v for k, v in _shipped("config").items() if k not in ("defaults", "hydra")}
+
+
+def apply_setting(setting: str, config: dict[str, Any]) -> None:
+    key, _, text = setting.partition("=")
+    if key == "plan":
+        group = files("orchestrator.conf").joinpath("plan").iterdir()
+        plans = sorted(path.name.removesuffix(".yaml") for path in group)
+        if text not in plans:
+            raise UsageError(f"plan: there is no '{text}'. {suggest(text, plans)}")
+        config["plan"] |= _shipped(f"plan/{text}")
+        return
+    *parents, last = key.split(".")
+    for parent in parents:
+        if not isinstance(config := config.setdefault(parent, {}), dict):
+            raise UsageError(f"{key}: {parent} has no keys under it.")
+    config[last] = _value_of(text)
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return dict(yaml.safe_load(files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()))
+
+
+def _value_of(text: str) -> object:
+    """As on a sweep's command line, where `on` is a word. What Hydra cannot read stays text."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        override = OverridesParser.create().parse_override(f"value={text}")
+    except HydraException:
+        return text
+    return text if override.is_sweep_override() else override.value()
