@@ -280,8 +280,14 @@ def test_the_last_printed_digit_is_the_timers_resolution(capsys, printed, tick):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("backends: {a: {runner: command, argv: [chmod, 0755, x]}}", "reads 0755 in `backends.a.argv` as 493"),
-        ("backends: {a: {runner: command, argv: [tool, on]}}", "reads on in `backends.a.argv` as true"),
+        (
+            "backends: {a: {runner: command, argv: [chmod, 0755, x]}}",
+            "reads 0755 in `backends.a.argv` as 493",
+        ),
+        (
+            "backends: {a: {runner: command, argv: [tool, on]}}",
+            "reads on in `backends.a.argv` as true",
+        ),
         ("grid: {python: [3.9, 3.10]}", "reads 3.10 in `grid.python` as 3.1"),
         ("backends: {a: {runner: command, argv: 'ls ${HOME}'}}", "${oc.env:HOME}"),
     ],

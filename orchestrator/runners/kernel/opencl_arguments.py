@@ -1,6 +1,5 @@
 """Matching a kernel's parameters to the inputs, by name."""
 
-import math
 import re
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -90,10 +89,8 @@ def _number(parameter: _Parameter, value: Any) -> Any:
             f"{parameter}, but that input is of type {type(value).__name__}. Change the "
             "parameter's type, or make the input a number that fits it"
         )
-    if (
-        not code.startswith("f")
-        and not np.iinfo(code).min <= math.floor(value) <= np.iinfo(code).max
-    ):
+    number: Any = value
+    if not code.startswith("f") and not np.iinfo(code).min <= number <= np.iinfo(code).max:
         raise WorkloadError(f"{parameter}, which cannot hold {value}. Give it a wider type")
     return np.dtype(code).type(value)
 
