@@ -37,7 +37,8 @@ def test_the_table_the_run_directory_and_the_store():
 
 def test_a_terminal_gets_a_progress_bar_on_stderr():
     ours, theirs = pty.openpty()
-    command = [*ORCHESTRATOR, "ab", "sleep 0.1", "plan.max_blocks=2", "tracking.enabled=false"]
+    # Longer than the pause between two drawings, so that every job gets one.
+    command = [*ORCHESTRATOR, "ab", "sleep 0.3", "plan.max_blocks=2", "tracking.enabled=false"]
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env=environment) as sweep:
         os.close(theirs)
