@@ -5,10 +5,12 @@ from dataclasses import replace
 from statistics import fmean, median
 
 from benchmarks.replay import FIVE_PERCENT_BLOCKS, MACHINES, Machine, Replay, default_rule
+from orchestrator.cli.ab import PLAN
 
 
 def row_for_ab(name: str, machine: Machine) -> str:
-    replay = Replay(machine, replace(default_rule(), max_blocks=300), samples=1)
+    rule = replace(default_rule(), max_blocks=PLAN["max_blocks"])
+    replay = Replay(machine, rule, samples=PLAN["samples"])
     alarms = replay.false_alarm_rate(sweeps=2000, comparisons=1)
     stops = [replay.compare(slowdown=1.05) for _ in range(1000)]
     found = fmean(stop.verdict == "slower" for stop in stops)

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,12 @@ def run_sweep(*overrides: str) -> dict[str, Any]:
             sys.exit(done.stderr)
         result: dict[str, Any] = json.loads(Path(directory, "run", "result.json").read_text())
         return result
+
+
+def seconds_of(command: str | list[str], **options: Any) -> float:
+    start = time.monotonic()
+    subprocess.run(command, check=True, capture_output=True, **options)
+    return time.monotonic() - start
 
 
 class Targets:

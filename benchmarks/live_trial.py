@@ -11,6 +11,7 @@ from statistics import fmean
 from benchmarks.contenders import Answer, Paced, ab, counting_to, hyperfine, pyperf
 from benchmarks.harness import Targets
 from benchmarks.neighbour import neighbour
+from orchestrator.cli.ab import PLAN
 
 WORK = 140_000
 IDENTICAL_TRIALS = 60
@@ -18,7 +19,7 @@ SLOWER_TRIALS = 40
 LONGEST_TRIAL_S = 30
 # The clock ends these trials, and leaves 2 s for starting.
 TIMED = (f"--budget={LONGEST_TRIAL_S - 2}", "plan.max_blocks=100000")
-DEFAULT_MAX_BLOCKS = 300
+DEFAULT_MAX_BLOCKS = PLAN["max_blocks"]
 MACHINES = {"quiet": nullcontext, "neighbour": neighbour}
 
 

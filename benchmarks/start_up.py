@@ -1,12 +1,10 @@
 """How soon the commands that measure nothing answer, beside importing the core stack."""
 
-import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import ORCHESTRATOR, Targets
+from benchmarks.harness import ORCHESTRATOR, Targets, seconds_of
 
 ROOT = Path(__file__).parents[1]
 ROUNDS = 15
@@ -20,15 +18,9 @@ COMMANDS = (
 )
 
 
-def seconds_of(command: list[str]) -> float:
-    start = time.monotonic()
-    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
-    return time.monotonic() - start
-
-
 def main() -> int:
     commands = [[sys.executable, "-c", YARDSTICK], *(ORCHESTRATOR + c.split() for c in COMMANDS)]
-    rounds = [[seconds_of(command) for command in commands] for _ in range(ROUNDS)]
+    rounds = [[seconds_of(command, cwd=ROOT) for command in commands] for _ in range(ROUNDS)]
     yardstick, *medians = map(median, zip(*rounds, strict=True))
     print(f"{YARDSTICK}: {yardstick:.2f} s")
     targets = Targets()

@@ -16,6 +16,7 @@ import yaml
 
 from orchestrator.analysis.stored import read_stored
 from orchestrator.analysis.tally import Tally
+from orchestrator.cli import plain_config
 from orchestrator.cli.main import main
 from orchestrator.engine.loop import Loop
 from orchestrator.journal.manifest import describe_run, write_start
@@ -64,8 +65,7 @@ def read_journal(run_dir):
 
 
 def default_config(**changes):
-    raw = yaml.safe_load((ROOT / "conf" / "config.yaml").read_text())
-    del raw["defaults"], raw["hydra"]
+    raw = plain_config.default_config()
     return raw | changes | {"plan": raw["plan"] | changes.get("plan", {})}
 
 

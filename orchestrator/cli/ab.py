@@ -16,7 +16,7 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 
 # One execution a job: the closer A and B run in time, the less drift comes between them.
-_PLAN = {"warmup": "once", "samples": 1, "min_time_s": 0, "max_blocks": 300}
+PLAN: dict[str, Any] = {"warmup": "once", "samples": 1, "min_time_s": 0, "max_blocks": 300}
 _LONGEST_LABEL = 200
 _SETTING = re.compile(r"\+*(?:[a-z_]+(?:\.\w+)+=|[a-z_]+=\S*$|name=)")
 _FLAGS_OF_THE_PLAN = {
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
         settings += [f"plan.{key}={getattr(flags, key)}"] * (getattr(flags, key) is not None)
 
     config = default_config()
-    config |= {"name": "ab", "backends": _backends(commands, flags), "plan": config["plan"] | _PLAN}
+    config |= {"name": "ab", "backends": _backends(commands, flags), "plan": config["plan"] | PLAN}
     config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
     for setting in settings:
         apply_setting(setting, config)
