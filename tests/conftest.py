@@ -2,11 +2,26 @@ import os
 
 import pytest
 
+from tests.processes import owning_processes
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_locks(tmp_path_factory):
     """Tests do not queue behind a real sweep."""
     os.environ["ORCHESTRATOR_LOCK_DIR"] = str(tmp_path_factory.mktemp("locks"))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_process_outlives_its_module():
+    """For those that a fixture shares among a module's tests."""
+    with owning_processes():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _no_process_outlives_its_test():
+    with owning_processes():
+        yield
 
 
 @pytest.fixture(autouse=True)

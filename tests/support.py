@@ -10,7 +10,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 import pytest
 import yaml
 
@@ -30,6 +29,7 @@ from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import Sweep
 from orchestrator.spec.validation import validate
+from tests.processes import own_command_lines
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -149,9 +149,13 @@ def line_count(path):
 
 
 def processes_with(word):
-    """The live ones that have it in their command line."""
-    everyone = psutil.process_iter(["cmdline"])
-    return [process for process in everyone if word in " ".join(process.info["cmdline"] or ())]
+    """Those of this test that have it in their command line, as a program's parents may too."""
+    return [process for process, line in own_command_lines().items() if word in line]
+
+
+def processes_running(command):
+    """Those of this test with just this command line: the way to wait for a program to start."""
+    return [process for process, line in own_command_lines().items() if line == command]
 
 
 def by_arm(run_dir):

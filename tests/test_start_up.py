@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.mlflow_support import unused_port
 from tests.support import ROOT, start_cli
 
 SLOW = {"mlflow", "scipy", "pyopencl", "matplotlib", "pandas", "onnxruntime", "huggingface_hub"}
@@ -33,9 +34,8 @@ def test_a_command_that_measures_nothing_imports_nothing_slow(words, also_unneed
     assert imported & (SLOW | also_unneeded) == set()
 
 
-def test_the_result_is_printed_before_mlflow_is_written(tmp_path):
-    with start_cli("ab", "true", "plan.max_blocks=1") as process:
-        assert process.stdout.readline() == "ab\n"
-        assert not (tmp_path / "outputs" / "mlflow.db").exists()
-        process.communicate()
-    assert (tmp_path / "outputs" / "mlflow.db").exists()
+def test_the_result_is_printed_before_mlflow_is_written():
+    dead = f"tracking.uri=http://127.0.0.1:{unused_port()}"
+    process = start_cli("ab", "true", "plan.max_blocks=1", dead, stderr=subprocess.STDOUT)
+    said, _ = process.communicate()
+    assert said.index("\nab\n") < said.index("Connection refused")

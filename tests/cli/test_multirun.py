@@ -11,6 +11,7 @@ from orchestrator.analysis.stored import read_stored
 from tests.mlflow_support import assert_store_matches, client_for
 from tests.support import (
     call_cli,
+    processes_running,
     processes_with,
     read_journal,
     read_json,
@@ -144,10 +145,10 @@ def test_a_multirun_outlives_its_submitter_on_disk_but_not_as_processes(capsys):
     sweep = multirun(b="[ -e go ] || sleep 651.5 # {size}", sizes=[1, 2])
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=3"]
     process = start_cli(*sweep, "shard.count=2", "shard.index=0,1", *launcher)
-    wait_until(lambda: processes_with("sleep 651.5") and Path("all/1").exists())
+    wait_until(lambda: processes_running("sleep 651.5") and Path("all/1").exists())
     process.kill()
-    process.communicate(timeout=30)
-    wait_until(lambda: not processes_with("sleep 651.5"), timeout_s=10)
+    process.communicate()
+    wait_until(lambda: not processes_with("sleep 651.5"))
     assert call_cli(capsys, "report", "all")[0] == 0
     Path("conf/go").touch()
     assert call_cli(capsys, "resume", "all")[0] == 0

@@ -8,6 +8,7 @@ import pytest
 
 from tests.mlflow_support import assert_store_matches
 from tests.support import (
+    processes_running,
     processes_with,
     read_journal,
     read_json,
@@ -29,6 +30,8 @@ def _needs_the_test_cluster():
     """Never whatever real cluster the developer's machine can reach."""
     if "ORCHESTRATOR_TEST_SLURM" not in os.environ:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("run under .ci/slurm")
+    yield
+    subprocess.run(["scancel", "--me"], check=True)  # or a queued job would start in the next test
 
 
 def submit_until_stalled(*overrides):
@@ -37,7 +40,7 @@ def submit_until_stalled(*overrides):
     plan = {"max_blocks": 4, "warmup": 0, "samples": 1, "min_time_s": 0}
     sweep = write_sweep(backends=backends, grid={"size": [1, 2]}, plan=plan)
     submitter = start_cli("-m", *sweep, *SHARDS, *overrides)
-    wait_until(lambda: processes_with("sleep 661.5") and Path("conf/stalled").exists())
+    wait_until(lambda: processes_running("sleep 661.5"))
     return submitter, Path("conf/stalled").read_text().strip()
 
 

@@ -8,7 +8,7 @@ import pytest
 from orchestrator.engine.resources import resources_of
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backends import BACKEND_TYPES
-from tests.support import processes_with, run_cli, start_cli, wait_until
+from tests.support import processes_running, run_cli, start_cli, wait_until
 
 ONCE = ["plan.max_blocks=1", "plan.min_time_s=0", "--warmup=0", "tracking.enabled=false"]
 
@@ -20,7 +20,7 @@ def on_gpu(number):
 @pytest.fixture
 def holder():
     process = start_cli("ab", "sleep 641.5", *ONCE, "hydra.run.dir=held", env=on_gpu(0))
-    wait_until(lambda: any(found.name() == "sleep" for found in processes_with("641.5")))
+    wait_until(lambda: processes_running("sleep 641.5"))
     yield process
     process.kill()
     process.communicate()

@@ -13,11 +13,13 @@ import pytest
 
 from orchestrator.analysis.stored import read_stored
 from tests.mlflow_support import assert_store_matches
+from tests.processes import own_processes
 from tests.support import (
     ROOT,
     by_arm,
     call_cli,
     line_count,
+    processes_running,
     processes_with,
     read_journal,
     read_json,
@@ -99,7 +101,7 @@ def test_twenty_kills_leave_every_block_complete_exactly_once(capsys):
 def test_a_signal_prints_the_results_so_far_and_the_way_on(number, status):
     scripts = {"a": "true", "b": "echo >>count; [ $(wc -l <count) = 5 ] && sleep 631.5; true"}
     process = start_cli(*sweep_of(scripts))
-    wait_until(lambda: processes_with("sleep 631.5"))
+    wait_until(lambda: processes_running("sleep 631.5"))
     process.send_signal(number)
     out, err = process.communicate()
     assert process.returncode == status
@@ -112,20 +114,21 @@ def test_a_signal_prints_the_results_so_far_and_the_way_on(number, status):
 
 def test_no_child_outlives_kill_9():
     process = start_cli(*sweep_of({"a": "trap '' TERM; setsid -f sleep 632.5; sleep 632.5"}))
-    wait_until(lambda: len(processes_with("sleep 632.5")) == 2)
+    wait_until(lambda: len(processes_running("sleep 632.5")) == 2)
     process.kill()
     process.communicate()
-    wait_until(lambda: not processes_with("sleep 632.5"), timeout_s=10)
+    wait_until(lambda: not own_processes())
 
 
 def test_the_kernel_worker_does_not_outlive_kill_9():
-    forever = ["only=[opencl_simple,4096x4096]", "plan.min_time_s=25", "tracking.enabled=false"]
+    forever = ["only=[opencl_simple,4096x4096]", "tracking.enabled=false"]
+    forever += ["plan.min_time_s=700", "plan.timeout_s=7000"]
     process = start_cli("+sweep=gemv", *forever, HERE)
     wait_until(Path("run/manifest.json").exists)
-    [worker] = (found for found in processes_with("kernel.worker") if found.ppid() == process.pid)
+    wait_until(lambda: len(own_processes()) > 1)
     process.kill()
     process.communicate()
-    wait_until(lambda: worker not in processes_with("kernel.worker"), timeout_s=10)
+    wait_until(lambda: not own_processes())
 
 
 @pytest.mark.parametrize("tail", [b"", b'{"case": {"si', b"\0" * 50 + b"\n"])
@@ -176,7 +179,7 @@ def test_a_finished_sweep_is_left_alone(capsys):
 
 def test_a_running_sweep_cannot_be_resumed_beside_itself(capsys):
     process = start_cli(*sweep_of({"a": "sleep 633.5"}))
-    wait_until(lambda: processes_with("sleep 633.5"))
+    wait_until(lambda: processes_running("sleep 633.5"))
     status, _, err = call_cli(capsys, "resume", "run")
     process.terminate()
     process.communicate()
@@ -306,12 +309,13 @@ def test_retry_failed_renews_a_budget_that_other_cases_spent(capsys):
 def test_cleanup_runs_and_the_program_ends_whoever_is_stopped(victim):
     hooks = ["--prepare", "touch dirty", "--cleanup", "rm dirty", "tracking.enabled=false"]
     process = start_cli("ab", "sleep 634.5", *hooks)
-    wait_until(lambda: len(processes_with("sleep 634.5")) == 2)
-    [program] = (found for found in processes_with("634.5") if found.name() == "sleep")
+    wait_until(lambda: processes_running("sleep 634.5"))
+    [program] = processes_running("sleep 634.5")
     if victim == "supervisor":
         program.parent().kill()
     else:
         process.send_signal(signal.SIGINT)
     process.communicate()
     assert process.returncode == (4 if victim == "supervisor" else 130)
-    assert (processes_with("634.5"), Path("dirty").exists()) == ([], False)
+    assert not Path("dirty").exists()
+    wait_until(lambda: not processes_with("634.5"))

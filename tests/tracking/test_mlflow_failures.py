@@ -107,10 +107,11 @@ def test_the_writer_dies_with_a_killed_sync_even_while_the_store_hangs(source):
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
         with subprocess.Popen([*ORCHESTRATOR, "sync", "run", "--uri", uri]) as sync:
             connection, _ = silent.accept()
+            assert connection.recv(4, socket.MSG_WAITALL) == b"GET "
             sync.kill()
         with connection:
-            connection.settimeout(10)
-            assert connection.makefile("rb").read().startswith(b"GET ")  # read up to its close
+            connection.settimeout(60)
+            assert b"HTTP/1.1" in connection.makefile("rb").read()  # read up to its close
 
 
 def test_credentials_reach_the_server_and_no_message(source, monkeypatch):

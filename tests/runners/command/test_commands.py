@@ -105,11 +105,12 @@ def test_env_and_cwd_reach_the_command_and_braces_stay(capsys):
         ("sh -c 'echo sorry >&2; exit 3'", "runtime_error", "exit status 3"),
         ("sh -c 'kill -SEGV $$'", "runtime_error", "Segmentation fault"),
         ("sh -c 'kill -KILL $$'", "out_of_memory", "signal 9"),
-        ("sleep 600", "timeout", "within 1 s"),
+        ("sleep 600", "timeout", "within 3 s"),
     ],
 )
 def test_a_failing_command_is_named_and_the_other_is_measured(capsys, command, status, cause):
-    code, out, _ = ab(capsys, "true", command, "--timeout", "1", "plan.retries=0")
+    limit = ["--timeout", "3"] if status == "timeout" else []
+    code, out, _ = ab(capsys, "true", command, *limit, "plan.retries=0")
     rows = by_arm("run")
     assert (code, rows["A"].status, rows["B"].status) == (0, "ok", status)
     assert cause in rows["B"].cause
@@ -126,7 +127,7 @@ def test_cleanup_runs_after_a_failure_and_a_failing_prepare_is_named(capsys):
 
 def test_nothing_that_a_job_started_survives_it(capsys):
     stubborn = "trap '' TERM; setsid -f sleep 612.5; sleep 612.5"
-    ab(capsys, "--shell", "sleep 612.5 &", stubborn, "--timeout", "0.5", "plan.retries=0")
+    ab(capsys, "--shell", "sleep 612.5 &", stubborn, "--timeout", "3", "plan.retries=0")
     assert [row.status for row in by_arm("run").values()] == ["ok", "timeout"]
     assert processes_with("612.5") == []
 

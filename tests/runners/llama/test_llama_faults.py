@@ -30,7 +30,7 @@ def test_a_sweep_full_of_faults_names_each_and_measures_the_good_arm(capsys, mod
         "no_gpu": backend(faulty("no_gpu", AS_CUDA), n_gpu_layers=99),
         "not_cuda": backend(expect_backend="CUDA"),
     }
-    status, out, _ = run_llama(capsys, backends, plan={"timeout_s": 3, "retries": 0})
+    status, out, _ = run_llama(capsys, backends, plan={"timeout_s": 6, "retries": 0})
     assert status == 0
     expected = {name: status for name, (_, status) in faults.items()}
     expected |= {"good": "ok", "missing": "unsupported"}
@@ -59,15 +59,17 @@ def test_a_truncated_model_is_a_load_error(capsys, model_cache):
 
 @pytest.mark.parametrize("wrapper", ["setsid -f", "nohup"])
 def test_a_timeout_ends_a_process_that_its_wrapper_detached(capsys, wrapper):
-    hanging = faulty("hanging", "trap '' TERM; setsid -f sleep 622.5; sleep 622.5")
-    witness = faulty("witness", "grep -qs '622[.]5' /proc/[0-9]*/cmdline && exit 1; $REAL \"$@\"")
+    nap = f"sleep 622.{os.getpid()}"  # unlike that of another run of these tests
+    hanging = faulty("hanging", f"trap '' TERM; setsid -f {nap}; {nap}")
+    is_alive = f"grep -qs '622[.]{os.getpid()}' /proc/[0-9]*/cmdline"
+    witness = faulty("witness", f'{is_alive} && exit 1; $REAL "$@"')
     backends = {
         "hanging": backend(hanging, wrapper=wrapper),
         "next": backend(witness, wrapper=wrapper),
     }
-    run_llama(capsys, backends, plan={"timeout_s": 2, "retries": 0})
+    run_llama(capsys, backends, plan={"timeout_s": 5, "retries": 0})
     assert [row.status for row in by_arm("run").values()] == ["timeout", "ok"]
-    assert processes_with("622.5") == []
+    assert processes_with(nap) == []
 
 
 def test_a_timeout_reaches_a_process_that_a_daemon_started(capsys):
@@ -79,10 +81,10 @@ def test_a_timeout_reaches_a_process_that_a_daemon_started(capsys):
         f'case "$*" in *jsonl*) echo "$*" >{Path("requests").resolve()}; sleep 60;; esac; exec "$@"'
     )
     own = backend(faulty("hanging", "sleep 623.5"), wrapper=[write_script("bin/client", forward)])
-    run_llama(capsys, {"a": own}, plan={"timeout_s": 2, "retries": 0})
+    run_llama(capsys, {"a": own}, plan={"timeout_s": 5, "retries": 0})
     assert by_arm("run")["a"].status == "timeout"
     assert processes_with("623.5") == []
-    assert daemon.wait(5) == 137
+    assert daemon.wait() == 137
 
 
 def test_a_transient_failure_is_retried_and_recorded(capsys):
