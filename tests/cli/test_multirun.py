@@ -15,7 +15,6 @@ from tests.support import (
     processes_with,
     read_journal,
     read_json,
-    run_cli,
     start_cli,
     wait_until,
     write_sweep,
@@ -122,14 +121,16 @@ def test_a_job_that_cannot_start_leaves_its_reason(capsys):
 
 
 def test_eight_joblib_jobs_take_turns_and_land_in_one_experiment():
-    record = "env | grep _THREADS >>limits; sleep 0.0{size}"
+    record = "until [ -e go ]; do sleep 0.1; done; env | grep _THREADS >>limits; sleep 0.0{size}"
     sweep = multirun(record, sizes=list(range(1, 9)), tracking={"enabled": True})
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=8"]
     environment = {k: v for k, v in os.environ.items() if "_THREADS" not in k}
     environment["MKL_NUM_THREADS"] = "5"
-    done = run_cli(*sweep, "shard.count=8", "shard.index=range(8)", *launcher, env=environment)
-    assert done.returncode == 0, done.stderr
-    assert "Waiting for the cpu" in done.stderr
+    process = start_cli(*sweep, "shard.count=8", "shard.index=range(8)", *launcher, env=environment)
+    assert any("Waiting for the cpu" in line for line in process.stderr)
+    Path("conf/go").touch()
+    _, err = process.communicate()
+    assert process.returncode == 0, err
     assert set(Path("conf/limits").read_text().split()) == {"MKL_NUM_THREADS=5"}
 
     jobs = [job for number in range(8) for job in read_journal(f"all/{number}")]

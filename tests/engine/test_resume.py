@@ -69,7 +69,9 @@ def complete_blocks(jobs):
 
 
 def test_twenty_kills_leave_every_block_complete_exactly_once(capsys):
-    scripts = {"a": "sleep 0.01", "b": "sleep 0.02"}
+    # However late a kill comes, the sweep has not got through its 240 jobs.
+    hold = "[ ! -e go ] && [ $(wc -l <../run/jobs.jsonl) -ge 230 ] && sleep 630.5"
+    scripts = {"a": f"{hold}; sleep 0.01", "b": f"{hold}; sleep 0.02"}
     sweep = sweep_of(scripts, blocks=20, sizes=(1, 2, 3), tracking={"enabled": True})
     rng = random.Random(20)
     for kill in range(20):
@@ -78,7 +80,7 @@ def test_twenty_kills_leave_every_block_complete_exactly_once(capsys):
         if kill % 5 == 4:
             time.sleep(rng.uniform(0, 1))  # somewhere in its start-up
         else:
-            goal = line_count(JOURNAL) + rng.randint(1, 10)
+            goal = min(line_count(JOURNAL) + rng.randint(1, 10), 230)
             wait_until(lambda goal=goal: line_count(JOURNAL) >= goal)
             time.sleep(rng.uniform(0, 0.03))
         process.kill()
@@ -87,6 +89,7 @@ def test_twenty_kills_leave_every_block_complete_exactly_once(capsys):
         assert not read_stored(Path("run")).is_finished
         if kill == 10:
             assert run_cli("sync", "run").returncode == 0
+    Path("conf/go").touch()
     assert run_cli("resume", "run").returncode == 0
 
     jobs = read_journal("run")
