@@ -15,30 +15,22 @@ from pathlib import Path
 
 from benchmarks.harness import Targets
 from orchestrator.cli.main import main as orchestrator
-from orchestrator.runners.interface import Identity
-from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.registry import RUNNER_TYPES
+from orchestrator.plugin import Outcome, Runner
+from orchestrator.runners.command.settings import CommandBackend
 
 BLOCKS = 25
 JOBS_PER_CASE = 4 * BLOCKS
 
 
-class InstantRunner:
-    def __init__(self, *_: object) -> None:
-        self._random = random.Random(0)
+class InstantRunner(Runner):
+    _random = random.Random(0)
 
-    def identify(self, arm: object) -> Identity:
-        return Identity()
-
-    def run(self, case: object, arm: object) -> Outcome:
+    def visit(self, case: object, arm: object) -> Outcome:
         return Outcome(samples=[self._random.lognormvariate(0, 0.05) for _ in range(5)])
-
-    def close(self) -> None:
-        """It starts nothing."""
 
 
 def life_of_a_sweep(jobs: int, directory: Path) -> None:
-    RUNNER_TYPES["command"] = "benchmarks.many_jobs:InstantRunner"
+    CommandBackend.RUNNER = "benchmarks.many_jobs:InstantRunner"
     plan = [f"plan.min_blocks={BLOCKS}", f"plan.max_blocks={BLOCKS}", "tracking.enabled=false"]
     grid = f"grid.size={list(range(jobs // JOBS_PER_CASE))}"
     assert orchestrator(["ab", "a {size}", "b", grid, *plan, f"hydra.run.dir={directory}"]) == 0

@@ -28,6 +28,7 @@ plan:
   min_blocks: null
   max_blocks: 200
   budget_s: 600
+  rounds: null
   warmup: auto
   samples: 5
   launches: auto
@@ -35,6 +36,7 @@ plan:
   timeout_s: 600
   cooldown_s: 0
   retries: 1
+  metrics: null
   alpha: 0.05
   margin: 0.02
   precision: null

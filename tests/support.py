@@ -20,12 +20,13 @@ from orchestrator.cli.main import main
 from orchestrator.engine.loop import Loop
 from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.runners.interface import Identity
+from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends.base import Backend
+from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.config import Config
+from orchestrator.spec.metrics import PEAK_MEMORY, SECONDS
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import Sweep
 from orchestrator.spec.validation import validate
@@ -69,26 +70,31 @@ def default_config(**changes):
     return raw | changes | {"plan": raw["plan"] | changes.get("plan", {})}
 
 
+class ScriptedBackend(Backend):
+    METRICS = (SECONDS, PEAK_MEMORY)
+
+
 def scripted_sweep(arms=("a", "b"), cases=({"size": 1},), seed=1, **config):
     cases = tuple(Case(params=params, model=params.get("model")) for params in cases)
+    config["plan"] = {"rounds": 1} | config.get("plan", {})
     return Sweep(
         config=validate(Config, default_config(seed=seed, **config)),
         origin=Origin(launch_dir=Path.cwd()),
         seed=seed,
         cases=cases,
         all_cases=cases,
-        arms=tuple(Arm(name, {}, Backend(runner="scripted")) for name in arms),
+        arms=tuple(Arm(name, {}, ScriptedBackend(runner="scripted")) for name in arms),
         baseline=arms[0],
     )
 
 
-class ScriptedRunner:
+class ScriptedRunner(Runner):
     """Plays back `script(case, arm)`: a time, a list of samples, or an Outcome."""
 
     def __init__(self, script):
         self._script = script
 
-    def run(self, case, arm):
+    def visit(self, case, arm):
         outcome = self._script(case.params, arm.name)
         if isinstance(outcome, Outcome):
             return outcome

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.__main__ import BENCHMARKS
-from orchestrator.models.synthetic import write_once
-from orchestrator.spec.models import Synthetic
+from orchestrator.runners.llama.models import Synthetic
+from orchestrator.runners.llama.synthetic import write_once
 from tests.support import ROOT, call_cli, default_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

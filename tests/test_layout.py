@@ -3,6 +3,7 @@
 import ast
 import tomllib
 
+from orchestrator.spec.kinds import shipped_kinds
 from tests.support import ROOT
 
 PACKAGE = ROOT / "orchestrator"
@@ -13,12 +14,12 @@ LAYERS = [
     "redaction",
     "llama_output",
     "stats",
+    "system",
     "workloads",
     "spec",
     "schedule",
-    "models",
     "runners",
-    "system",
+    "plugin",
     "journal",
     "analysis",
     "engine",
@@ -52,12 +53,18 @@ def test_imports_run_one_way():
 
 
 def test_hydra_and_mlflow_stay_at_the_edges():
-    homes = {"hydra": "cli", "omegaconf": "cli", "mlflow": "tracking", "pyopencl": "runners"}
+    homes = {
+        "hydra": ["cli"],
+        "omegaconf": ["cli"],
+        "mlflow": ["tracking"],
+        "pyopencl": ["runners", "system"],
+    }
     strays = [
         f"{path.relative_to(ROOT)} imports {name}"
         for path in PACKAGE.rglob("*.py")
         for name in imported_by(path)
-        if (home := homes.get(name.split(".")[0])) and path.relative_to(PACKAGE).parts[0] != home
+        if (home := homes.get(name.split(".")[0]))
+        and path.relative_to(PACKAGE).parts[0] not in home
     ]
     assert strays == []
 
@@ -66,3 +73,15 @@ def test_the_wheel_lists_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = [".".join(path.parent.relative_to(ROOT).parts) for path in PACKAGE.rglob("__init__.py")]
     assert sorted(listed) == sorted([*found, "orchestrator.conf", "orchestrator.kernels"])
+
+
+def test_nothing_outside_the_runners_names_a_runner_kind():
+    kinds = {reference.rpartition(".")[0] for reference in shipped_kinds().values()}
+    assert len(kinds) >= 3
+    strays = [
+        f"{path.relative_to(ROOT)} imports {name}"
+        for path in PACKAGE.rglob("*.py")
+        for name in imported_by(path)
+        if name.startswith(tuple(kinds)) and path.relative_to(PACKAGE).parts[0] != "runners"
+    ]
+    assert strays == []

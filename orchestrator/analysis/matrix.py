@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.analysis.unpaired import spread
 from orchestrator.errors import UsageError, suggest
-from orchestrator.llama_output.names import parse_test
-from orchestrator.spec.models import SYNTHETIC
+from orchestrator.llama_output.names import SYNTHETIC, parse_test
 from orchestrator.vocabulary import Params, case_key, describe
 
 _USUAL_MARGIN = 0.02

@@ -1,9 +1,7 @@
 """`orchestrator doctor`: devices, llama-bench, the store, and what makes this machine noisy."""
 
 import argparse
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +12,13 @@ from rich.text import Text
 from orchestrator.errors import ExitStatus
 from orchestrator.redaction import Redactor
 from orchestrator.reports.terminal import make_console
-from orchestrator.runners.kernel.devices import NO_DEVICE
-from orchestrator.runners.llama.build import HOW_TO_GET_IT, inspect_build
-from orchestrator.runners.llama.wrapped import Wrapped
-from orchestrator.runners.processes.spawner import Spawner
-from orchestrator.spec.backends.llama import LlamaBackend
+from orchestrator.spec.kinds import find_kind, shipped_kinds
 from orchestrator.system.advice import advice
 from orchestrator.system.conditions import Conditions
+from orchestrator.system.opencl import NO_DEVICE
 from orchestrator.system.state import system_state
 from orchestrator.tracking.store import display_uri, sqlite_path, store_uri
 from orchestrator.vocabulary import spell
-
-_LONGEST_HELP_S = 20
 
 
 def main(arguments: list[str]) -> int:
@@ -34,7 +27,9 @@ def main(arguments: list[str]) -> int:
     conditions = Conditions().read()
     state = Redactor().tree(system_state(Path.cwd()))
     state.setdefault("opencl", NO_DEVICE)
-    shown = state | {"now": conditions, "llama-bench": _llama_bench(), "store": _store()}
+    kinds = (find_kind(name, "runner") for name in shipped_kinds())
+    programs = {topic: line for kind in kinds for topic, line in kind.diagnose().items()}
+    shown = state | {"now": conditions, **programs, "store": _store()}
 
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
@@ -68,18 +63,6 @@ def _fact(key: str, value: Any) -> str:
     if key.endswith("_bytes"):
         return f"{key.removesuffix('_bytes')}: {value / 2**30:.1f} GiB"
     return f"{key}: {spell(value) or 'unset'}"
-
-
-def _llama_bench() -> str:
-    path = shutil.which("llama-bench")
-    if path is None:
-        return f"not on PATH. {HOW_TO_GET_IT}."
-    backend = LlamaBackend(runner="llama_bench", binary=path)
-    with closing(Spawner()) as spawner:
-        build = inspect_build(Wrapped(spawner, backend, Path.cwd()), backend, _LONGEST_HELP_S)
-    if build.failure:
-        return f"{path}: {build.failure.cause}"
-    return f"{path}, build {str(build.facts.get('build_sha256', 'unknown'))[:12]}"
 
 
 def _store() -> str:

@@ -1,7 +1,7 @@
 """Telling a wedged device from an arm that broke, and bringing the device back."""
 
 import os
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from orchestrator.analysis.tally import CaseTally, Tally
@@ -24,14 +24,13 @@ class DeviceWatch:
         sweep: Sweep,
         tally: Tally,
         runners: Mapping[str, Runner],
-        resources: Mapping[str, Set[str]],
         log_dir: Path,
         say: Callable[[str], None],
     ) -> None:
         self._sweep = sweep
         self._tally = tally
         self._runners = runners
-        self._resources = resources
+        self._resources = {arm.name: arm.settings.resources() for arm in sweep.arms}
         self._log = log_dir / "recover.log"
         self._say = say
         self._spawner = Spawner(sweep.redactor.secrets)
@@ -80,7 +79,7 @@ class DeviceWatch:
     def _witness_works(self) -> bool:
         assert self._witness is not None
         case, arm = self._witness
-        outcome = self._runners[arm.name].run(case, arm)
+        outcome = self._runners[arm.name].visit(case, arm)
         last_words = (outcome.excerpt or "").splitlines()[-1:]
         self._testimony = self._sweep.redactor.text(": ".join([str(outcome.cause), *last_words]))
         return outcome.status == "ok"

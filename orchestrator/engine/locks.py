@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.engine.resources import ALL_GPUS
+from orchestrator.system.resources import ALL_GPUS
 from orchestrator.system.sources import user_name
 
 _DIRECTORY_VARIABLE = "ORCHESTRATOR_LOCK_DIR"

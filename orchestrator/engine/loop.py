@@ -12,7 +12,7 @@ from orchestrator.analysis.stopping import is_finished
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.engine.device_watch import DeviceWatch
 from orchestrator.journal.records import Job, Manifest, RaceStep
-from orchestrator.runners.interface import ModelRunner, Runner
+from orchestrator.runners.interface import Runner
 from orchestrator.runners.outcome import Outcome
 from orchestrator.schedule.blocks import group_order, slots
 from orchestrator.schedule.order import Slot
@@ -176,10 +176,7 @@ class Loop:
             time.sleep(self._sweep.plan.cooldown_s)
         runner, arm = self._runners[slot.arm], self._arms[slot.arm]
         before, started = self._conditions.read(), time.time()
-        if len(cases) > 1 and isinstance(runner, ModelRunner):
-            outcomes = runner.run_together([case.case for case in cases], arm)
-        else:
-            outcomes = [runner.run(case.case, arm) for case in cases]
+        outcomes = runner.visit_together([case.case for case in cases], arm)
         after = self._conditions.read()
         conditions = {name: (value, after[name]) for name, value in before.items() if name in after}
         return outcomes, {"host": platform.node(), "started": started, "conditions": conditions}

@@ -8,14 +8,12 @@ from orchestrator.analysis.tally import Tally
 from orchestrator.engine import locks
 from orchestrator.engine.device_watch import DeviceWatch
 from orchestrator.engine.loop import Loop, Observer
-from orchestrator.engine.resources import resources_of
 from orchestrator.engine.resume import refuse_changes, reopen
 from orchestrator.errors import UsageError
 from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.records import Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.runners.interface import ModelRunner
-from orchestrator.runners.registry import open_runners
+from orchestrator.runners.interface import open_runners
 from orchestrator.spec.sweep import Sweep
 from orchestrator.system.state import system_state
 
@@ -32,7 +30,7 @@ class Run:
         """Hold it for the reports too: drawing them would disturb whoever is next."""
         if self.directory.is_being_written():
             raise UsageError(f"{self.directory.path} is being measured by another process.")
-        resources = frozenset[str]().union(*map(resources_of, self.sweep.arms))
+        resources = frozenset[str]().union(*(arm.settings.resources() for arm in self.sweep.arms))
         with locks.hold(resources, self.directory.path, self.say):
             yield
 
@@ -46,16 +44,16 @@ class Run:
         try:
             with open_runners(sweep, directory.log_dir) as runners:
                 identities = {arm.name: runners[arm.name].identify(arm) for arm in sweep.arms}
-                first = runners[sweep.arms[0].name]
-                models = first.fetch_models(self.say) if isinstance(first, ModelRunner) else {}
+                models = {
+                    name: facts
+                    for runner in dict.fromkeys(runners.values())
+                    for name, facts in runner.provision(self.say).items()
+                }
                 now = describe_run(sweep, identities, models, system, self.command)
                 with directory.open_journal() as journal:
                     tally = self._tally(now, retry_failed)
                     write_start(directory, tally.manifest, identities)
-                    resources = {arm.name: resources_of(arm) for arm in sweep.arms}
-                    watch = DeviceWatch(
-                        sweep, tally, runners, resources, directory.log_dir, self.say
-                    )
+                    watch = DeviceWatch(sweep, tally, runners, directory.log_dir, self.say)
 
                     def record(job: Job) -> None:
                         journal.append(self._without_secrets(job))

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from orchestrator.journal.records import SECONDS, TOKENS_PER_SEC, ArmRecord, Manifest, Resumption
+from orchestrator.journal.records import ArmRecord, Manifest, Resumption
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.redaction import Redactor
 from orchestrator.runners.interface import Identity
@@ -55,7 +55,7 @@ def describe_run(
         seed=sweep.seed,
         config=config,
         plan=sweep.plan.model_copy(update={"recover": config["plan"]["recover"]}),
-        metric=TOKENS_PER_SEC if sweep.measures_throughput else SECONDS,
+        metric=sweep.metrics[0],
         cases=list(sweep.cases),
         arms=arms,
         baseline=sweep.baseline,

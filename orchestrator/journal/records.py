@@ -1,11 +1,12 @@
 """What a run directory stores. docs/run-directory.md is the contract: only add, with defaults."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.spec.cases import Case
+from orchestrator.spec.metrics import Metric
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.vocabulary import Params, Scalar, Status
@@ -51,16 +52,6 @@ class Job(Record):
     facts: dict[str, float] = Field(default_factory=dict)
     conditions: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Before and after."""
-
-
-class Metric(Record):
-    name: str
-    unit: str
-    better: Literal["lower", "higher"]
-
-
-SECONDS = Metric(name="seconds", unit="s", better="lower")
-TOKENS_PER_SEC = Metric(name="tokens_per_sec", unit="t/s", better="higher")
 
 
 class ArmRecord(Record):

@@ -2,6 +2,7 @@
 
 import re
 
+SYNTHETIC = " (synthetic)"
 _TEST = re.compile(
     r"(?:pp(?P<prompt>\d{1,9}))?\+?(?:tg(?P<generated>\d{1,9}))?(?:@(?:d|pp)(?P<depth>\d{1,9}))?"
 )

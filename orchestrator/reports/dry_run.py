@@ -1,11 +1,9 @@
 """What a sweep would do."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
 from orchestrator.schedule.blocks import group_order, job_count_range, slots
-from orchestrator.spec.backends.llama import LlamaBackend
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
@@ -38,17 +36,11 @@ def render_plan(sweep: Sweep) -> str:
         *_first_blocks(sweep, letters),
         f"\nJobs: fewest {fewest:,}, most {most:,}; {budget}",
     ]
-    lines += (f"Missing on this host: {binary}" for binary in _missing_binaries(sweep))
+    missing = dict.fromkeys(name for arm in arms for name in arm.settings.missing_programs())
+    lines += (f"Missing on this host: {name}" for name in missing)
     if count := sweep.comparison_count:
         lines.append(f"Comparisons: {count:,}, sharing a false-alarm rate of {plan.alpha:g}")
     return "\n".join(lines)
-
-
-def _missing_binaries(sweep: Sweep) -> list[str]:
-    """Not an error, since the sweep may be meant for other nodes."""
-    backends = (arm.settings for arm in sweep.arms if isinstance(arm.settings, LlamaBackend))
-    local = {own.binary: own.env.get("PATH") for own in backends if not own.wrapper}
-    return [binary for binary, path in local.items() if not shutil.which(binary, path=path)]
 
 
 def _listed(lines: Sequence[str]) -> Iterator[str]:

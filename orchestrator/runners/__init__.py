@@ -1,1 +1,1 @@
-"""How a job is executed."""
+"""The runner kinds, a folder each, and what they share."""

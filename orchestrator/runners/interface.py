@@ -1,12 +1,15 @@
-"""What the sweep's loop asks of a runner."""
+"""The life of an arm: provided for once, then in every block set up, visited and torn down."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from pathlib import Path
+from pkgutil import resolve_name
 
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
+from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import Params
 
 
@@ -20,23 +23,56 @@ class Identity:
     """Texts to keep in the run directory, by file name."""
 
 
-class Runner(Protocol):
-    def identify(self, arm: Arm) -> Identity:
-        """Called for each arm before any job. May raise UsageError."""
+class Runner:
+    """Serves all of a sweep's arms that name it. docs/runner-kinds.md is the contract.
 
-    def run(self, case: Case, arm: Arm) -> Outcome:
-        """Whatever goes wrong with the arm is an outcome, not an exception."""
+    Whatever goes wrong with an arm is an Outcome, not an exception.
+    """
+
+    def __init__(self, sweep: Sweep, log_dir: Path) -> None:
+        self.sweep = sweep
+        self.log_dir = log_dir
+
+    def identify(self, arm: Arm) -> Identity:
+        """Called for each arm before anything else. May raise UsageError."""
+        return Identity()
+
+    def provision(self, say: Callable[[str], None]) -> dict[str, Params]:
+        """Fetch or build what all blocks need. Returns what identifies each model, if any."""
+        return {}
+
+    def set_up(self, case: Case, arms: Sequence[Arm]) -> Mapping[str, Outcome]:
+        """Make afresh all that lasts from one visit to the next.
+
+        Returns, by name, the outcomes of the arms that failed. For one that worked, an outcome
+        whose `warmup` has the seconds of a sample helps to choose the first block's rounds.
+        """
+        return {}
+
+    def visit(self, case: Case, arm: Arm) -> Outcome:
+        """One job: warm up and sample. After a failure the arm is torn down, and set up again."""
+        raise NotImplementedError
+
+    def visit_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
+        """For the cases of one group."""
+        return [self.visit(case, arm) for case in cases]
+
+    def rest(self) -> None:
+        """Another runner's arm is next, so nothing of this one may run until its next visit."""
+
+    def tear_down(self, arms: Sequence[Arm]) -> None:
+        """Free what `set_up` made. It may have failed."""
 
     def close(self) -> None:
-        """End every process that this runner started."""
+        """End every process that this runner started. Also called after a signal."""
 
 
-@runtime_checkable
-class ModelRunner(Protocol):
-    """What a runner adds whose cases are tests of models."""
-
-    def fetch_models(self, say: Callable[[str], None]) -> dict[str, Params]:
-        """Called once, after `identify`. Returns what identifies each model."""
-
-    def run_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
-        """Several tests, with the model loaded once."""
+@contextmanager
+def open_runners(sweep: Sweep, log_dir: Path) -> Iterator[dict[str, Runner]]:
+    """The runner of each arm, by arm name."""
+    with ExitStack() as stack:
+        instances: dict[str, Runner] = {
+            name: stack.enter_context(closing(resolve_name(name)(sweep, log_dir)))
+            for name in dict.fromkeys(arm.settings.RUNNER for arm in sweep.arms)
+        }
+        yield {arm.name: instances[arm.settings.RUNNER] for arm in sweep.arms}

@@ -8,7 +8,6 @@ from orchestrator.schedule.order import (
     sequential_blocks,
 )
 from orchestrator.spec.cases import Case
-from orchestrator.spec.grouping import group_key
 from orchestrator.spec.sweep import Sweep
 
 
@@ -24,7 +23,7 @@ def slots(sweep: Sweep, case: Case, block: int) -> list[Slot]:
     arms = [arm.name for arm in sweep.arms if case.has_arm(arm.name)]
     if sweep.plan.order == "sequential":
         return sequential_blocks(arms, range(block, block + sweep.plan.min_blocks))
-    generator = seeded(sweep.seed, group_key(case, sweep.plan), block)
+    generator = seeded(sweep.seed, sweep.group_key(case), block)
     return interleaved_block(sweep.plan.order, arms, block, generator)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.axes import combinations, refuse_beyond
-from orchestrator.spec.backends import BACKEND_TYPES
-from orchestrator.spec.backends.base import Backend
+from orchestrator.spec.backend import Backend
 from orchestrator.spec.config import Axes, Config
+from orchestrator.spec.kinds import all_kinds, find_kind
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, validate
 from orchestrator.vocabulary import Params, describe
@@ -68,16 +68,11 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
 
 def _backend_type(name: str, entry: dict[str, Any], config: Config) -> type[Backend]:
     if "runner" not in entry:
-        message = f"backends.{name}.runner: this key is required: {', '.join(BACKEND_TYPES)}."
+        message = f"backends.{name}.runner: this key is required: {', '.join(sorted(all_kinds()))}."
         if whole := [other for other, raw in config.backends.items() if "runner" in raw]:
             message += f" Or is the backend's name misspelt? {suggest(name, whole)}"
         raise UsageError(message)
-    runner = str(entry["runner"])
-    if runner not in BACKEND_TYPES:
-        raise UsageError(
-            f"backends.{name}.runner: unknown runner '{runner}'. {suggest(runner, BACKEND_TYPES)}"
-        )
-    return BACKEND_TYPES[runner]
+    return find_kind(str(entry["runner"]), f"backends.{name}.runner")
 
 
 def _variants(entry: dict[str, Any], config: Config, where: str) -> Iterator[Params]:

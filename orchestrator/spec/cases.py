@@ -1,6 +1,6 @@
 """Cases: `models` × `shapes` × `grid`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
@@ -61,7 +61,15 @@ def product_of(
                 yield model, shape, own, {k: v for k, v in point.items() if k not in own}
 
 
-def distinct(cases: Iterator[Case]) -> list[Case]:
+def plain_cases(config: Config) -> Iterator[Case]:
+    """Without models, shapes or a grid there is one case, with no parameters."""
+    models, shapes = flat_entries("models", config.models), flat_entries("shapes", config.shapes)
+    for model, shape, own, gridded in product_of(models, shapes, config):
+        params = {**({"model": model} if model else {}), **own, **gridded}
+        yield Case(params=params, model=model, shape=shape)
+
+
+def distinct(cases: Iterable[Case]) -> list[Case]:
     by_key: dict[str, Case] = {}
     for case in cases:
         by_key.setdefault(case.key, case)

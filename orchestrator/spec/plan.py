@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from orchestrator.spec.validation import Integer, Number, Settings, Text
+from orchestrator.spec.validation import Integer, Number, OneOrMore, Settings, Text
 from orchestrator.vocabulary import Order
 
 MOST_REPETITIONS = 100_000
 _USUAL_MIN_BLOCKS = 5
+_MOST_METRICS = 32
 _A_YEAR_S = 365 * 24 * 3600
 _A_WEEK_S = 7 * 24 * 3600
 
@@ -49,6 +50,9 @@ class Plan(Settings):
     tests_per_process: Literal["one", "all"] = "one"
     race: bool = False
     recover: Text | None = None
+    rounds: Annotated[int | Literal["auto"], _count_or("auto", least=1)] | None = 1
+    """None leaves it to the runner kinds. A stored plan without the key had 1."""
+    metrics: Annotated[OneOrMore[Text], Field(min_length=1, max_length=_MOST_METRICS)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +73,10 @@ class Plan(Settings):
             raise ValueError(
                 "plan.race needs interleaved blocks, and plan.max_blocks above plan.min_blocks."
             )
+        if self.order == "sequential" and self.rounds not in (None, 1):
+            raise ValueError("plan.rounds needs interleaved blocks, and plan.order is sequential.")
+        if self.metrics and len(set(self.metrics)) < len(self.metrics):
+            raise ValueError("plan.metrics lists a metric twice.")
         if self.min_time_s >= self.timeout_s:
             raise ValueError(
                 f"plan.min_time_s ({self.min_time_s:g}) must be under plan.timeout_s "

@@ -1,28 +1,24 @@
 """One sweep, ready to run."""
 
 import secrets
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.redaction import Redactor
 from orchestrator.spec.arms import Arm, expand_arms
 from orchestrator.spec.axes import refuse_beyond
-from orchestrator.spec.backends.command import CommandBackend, check_command
-from orchestrator.spec.backends.llama import LlamaBackend
+from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case, distinct
-from orchestrator.spec.command_cases import command_cases
+from orchestrator.spec.commands import check_command
 from orchestrator.spec.config import Config
 from orchestrator.spec.grouping import groups_of, shard_of
-from orchestrator.spec.llama_cases import llama_cases
-from orchestrator.spec.models import Model, resolve_models
+from orchestrator.spec.metrics import Metric
 from orchestrator.spec.names import refuse_dotted_names
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.selection import pair_up, select
 from orchestrator.spec.validation import validate
-from orchestrator.spec.workload_cases import workload_cases
 
 MOST_CELLS = 100_000
 
@@ -30,7 +26,7 @@ MOST_CELLS = 100_000
 @dataclass(frozen=True)
 class Sweep:
     config: Config
-    """With the seed filled in, and directories of models listed out."""
+    """With everything filled in that could come out differently on resume, such as the seed."""
     origin: Origin
     seed: int
     cases: tuple[Case, ...]
@@ -41,11 +37,15 @@ class Sweep:
     """As asked for; not among `arms` if it was deselected."""
     all_cases: tuple[Case, ...]
     """Of all shards together."""
-    models: Mapping[str, Model] = field(default_factory=dict)
 
     @property
     def plan(self) -> Plan:
         return self.config.plan
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """All that its runner kinds know of, the main one first."""
+        return list(dict.fromkeys(metric for arm in self.arms for metric in arm.settings.METRICS))
 
     @property
     def comparison_count(self) -> int:
@@ -53,15 +53,14 @@ class Sweep:
 
     @property
     def groups(self) -> list[list[Case]]:
-        return groups_of(self.cases, self.plan)
+        return groups_of(self.cases, self.group_key)
+
+    def group_key(self, case: Case) -> str:
+        return self.arms[0].settings.group_key(case, self.plan)
 
     @cached_property
     def redactor(self) -> Redactor:
         return Redactor(self.config.model_dump(mode="json"))
-
-    @property
-    def measures_throughput(self) -> bool:
-        return isinstance(self.arms[0].settings, LlamaBackend)
 
 
 def draw_seed() -> int:
@@ -78,58 +77,54 @@ def build_sweep(raw: object, origin: Origin, default_seed: int | None = None) ->
     seed = next(seed for seed in (config.seed, default_seed, draw_seed()) if seed is not None)
 
     all_arms = expand_arms(config, origin)
-    if config.plan.warmup == "once" and not _are_commands(all_arms):
-        raise UsageError(
-            "plan.warmup: 'once' is for commands alone, since other jobs start with new buffers "
-            "or load their model anew. Use 'auto' or a number."
-        )
-    models = _gguf_models(config, origin, all_arms)
-    if models:
-        listed = {name: model.model_dump(exclude_none=True) for name, model in models.items()}
-        config = config.model_copy(update={"models": listed})
-    all_cases = distinct(_cases(config, origin, all_arms, models))
+    kind = _leading_kind(all_arms)
+    for arm in all_arms:
+        arm.settings.check_plan(config.plan)
+    config = kind.listed_out(config, origin, all_arms)
+    all_cases = distinct(kind.cases(config, origin, all_arms))
     arms, cases = select(all_arms, all_cases, config.only, config.skip)
     refuse_beyond(MOST_CELLS, len(arms) * len(cases), "pairs of case and arm", "cases × arms")
     arms, cases = pair_up(arms, cases, config)
     baseline = _baseline(config, origin, arms, all_arms)
     arms.sort(key=lambda arm: arm.name != baseline)
+    plan = _plan_for(arms, config.plan)
     return Sweep(
-        config=config.model_copy(update={"seed": seed}),
+        config=config.model_copy(update={"seed": seed, "plan": plan}),
         origin=origin,
         seed=seed,
-        cases=tuple(shard_of(cases, config)),
+        cases=tuple(shard_of(cases, config.shard, lambda case: kind.group_key(case, plan))),
         arms=tuple(arms),
         baseline=baseline,
         all_cases=tuple(cases),
-        models=models,
     )
 
 
-def _are_commands(arms: list[Arm]) -> bool:
-    return all(isinstance(arm.settings, CommandBackend) for arm in arms)
+def _leading_kind(arms: list[Arm]) -> type[Backend]:
+    """The one that makes the cases. The others must be able to join it."""
+    leader = next((arm for arm in arms if arm.settings.HAS_OWN_CASES), arms[0])
+    kind = type(leader.settings)
+    for arm in arms:
+        own = type(arm.settings)
+        if own.METRICS[0] != kind.METRICS[0]:
+            clash = f"measures {own.METRICS[0].name}, and {leader.backend} {kind.METRICS[0].name}"
+        elif own.HAS_OWN_CASES and own.cases.__qualname__ != kind.cases.__qualname__:
+            clash = f"runs other cases than {leader.backend}"
+        else:
+            continue
+        raise UsageError(f"backends.{arm.backend}: it {clash}. Put them in separate sweeps.")
+    return kind
 
 
-def _gguf_models(config: Config, origin: Origin, arms: list[Arm]) -> dict[str, Model]:
-    llamas = [arm.settings for arm in arms if isinstance(arm.settings, LlamaBackend)]
-    for other in (arm for arm in arms if llamas and not isinstance(arm.settings, LlamaBackend)):
-        raise UsageError(
-            f"backends.{other.backend}: it measures seconds, and llama_bench backends measure "
-            "tokens per second. Put them in separate sweeps."
-        )
-    wrapped = any(backend.wrapper for backend in llamas)
-    return resolve_models(config.models, origin, wrapped) if llamas else {}
-
-
-def _cases(
-    config: Config, origin: Origin, arms: list[Arm], models: dict[str, Model]
-) -> Iterator[Case]:
-    if isinstance(arms[0].settings, LlamaBackend):
-        return llama_cases(config, models, arms)
-    if config.plan.tests_per_process == "all":
-        raise UsageError("plan.tests_per_process: 'all' is for llama_bench backends alone.")
-    if config.workload is None and _are_commands(arms):
-        return command_cases(config, arms)
-    return workload_cases(config, origin)
+def _plan_for(arms: list[Arm], plan: Plan) -> Plan:
+    for name in plan.metrics or ():
+        for arm in (arm for arm in arms if not arm.settings.has_metric(name)):
+            own = [metric.name for metric in arm.settings.METRICS]
+            choices = filter(arm.settings.has_metric, own)
+            raise UsageError(
+                f"plan.metrics: {arm.name} does not measure '{name}'. {suggest(name, choices)}"
+            )
+    has_rounds = plan.order != "sequential" and all(arm.settings.IS_RESIDENT for arm in arms)
+    return plan.model_copy(update={"rounds": plan.rounds or ("auto" if has_rounds else 1)})
 
 
 def _baseline(config: Config, origin: Origin, arms: list[Arm], all_arms: list[Arm]) -> str:

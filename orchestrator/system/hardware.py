@@ -8,7 +8,7 @@ from typing import Any
 
 import psutil
 
-from orchestrator.runners.kernel.environment import allowed_cpus
+from orchestrator.system.resources import allowed_cpus
 from orchestrator.system.sources import number_in, output_of, text_of
 
 Facts = dict[str, Any]

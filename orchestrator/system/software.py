@@ -4,15 +4,12 @@ import os
 import platform
 import re
 from contextlib import suppress
-from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from orchestrator.runners.kernel.messages import Device, ListDevices
-from orchestrator.runners.kernel.process import WorkerDiedError, WorkerProcess
+from orchestrator.system.opencl import opencl_devices
 from orchestrator.system.sources import output_of, text_of
 
-_LONGEST_DEVICE_LISTING_S = 30
 # Only these are stored: the rest of an environment is none of a benchmark's business.
 _TUNING_VARIABLE = re.compile(
     r"\w+_(?:NUM|MAXIMUM)_THREADS|\w+_VISIBLE_DEVICES|VK_(?:ICD_FILENAMES|DRIVER_FILES)"
@@ -31,19 +28,6 @@ _PACKAGES = (
     "torch",
     "triton",
 )
-
-
-@cache
-def opencl_devices() -> list[Device]:
-    """From a process of its own, since a broken driver can crash or hang whoever asks."""
-    worker = WorkerProcess(dict(os.environ), Path(os.devnull))
-    try:
-        devices: list[Device] = worker.ask(ListDevices(), _LONGEST_DEVICE_LISTING_S)
-    except (TimeoutError, WorkerDiedError):
-        return []
-    finally:
-        worker.kill()
-    return devices
 
 
 def opencl() -> dict[str, dict[str, str]]:

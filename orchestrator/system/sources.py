@@ -20,13 +20,13 @@ def number_in(path: Path) -> int | None:
     return int(text) if text.removeprefix("-").isdecimal() else None
 
 
-def output_of(*argv: str | Path) -> str | None:
+def output_of(*argv: str | Path, timeout_s: float = _LONGEST_PROBE_S) -> str | None:
     try:
         done = subprocess.run(
             argv,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_LONGEST_PROBE_S,
+            timeout=timeout_s,
             check=True,
         )
     except (OSError, subprocess.SubprocessError):

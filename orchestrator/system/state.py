@@ -21,14 +21,11 @@ def system_state(project: Path, root: Path = Path("/")) -> dict[str, Any]:
         "environment": software.environment,
         "git": lambda: software.git(project),
         "packages": software.packages,
+        "opencl": software.opencl,
     }
     with ThreadPoolExecutor() as pool:
         running = {topic: pool.submit(probe) for topic, probe in probes.items()}
-        # Not in the pool: its worker dies with the thread that starts it.
-        devices = software.opencl()
-    return _without_gaps(
-        {topic: run.result() for topic, run in running.items()} | {"opencl": devices}
-    )
+    return _without_gaps({topic: run.result() for topic, run in running.items()})
 
 
 def _without_gaps(tree: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.engine.resources import resources_of
-from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends import BACKEND_TYPES
+from orchestrator.spec.kinds import find_kind
 from tests.support import processes_running, run_cli, start_cli, wait_until
 
 ONCE = ["plan.max_blocks=1", "plan.min_time_s=0", "--warmup=0", "tracking.enabled=false"]
@@ -59,4 +57,4 @@ def test_different_gpus_run_in_parallel(holder):
 def test_what_each_kind_of_arm_holds(monkeypatch, settings, expected):
     for name in [name for name in os.environ if name.endswith("_VISIBLE_DEVICES")]:
         monkeypatch.delenv(name)
-    assert resources_of(Arm("a", {}, BACKEND_TYPES[settings["runner"]](**settings))) == expected
+    assert find_kind(settings["runner"], "runner")(**settings).resources() == expected

@@ -11,7 +11,7 @@ from orchestrator.errors import UsageError
 from orchestrator.runners.kernel.devices import choose_device
 from orchestrator.runners.kernel.inputs import Footprint
 from orchestrator.runners.kernel.job import cold_set
-from orchestrator.runners.kernel.messages import Device
+from orchestrator.system.opencl import Device
 from orchestrator.workloads.gemv.reference import GemvCase, problem
 from tests.support import read_journal, read_json, run_cli
 

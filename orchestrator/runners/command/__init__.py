@@ -1,1 +1,3 @@
 """The `command` runner."""
+
+KINDS = {"command": f"{__name__}.settings:CommandBackend"}

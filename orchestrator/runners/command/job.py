@@ -11,7 +11,7 @@ from orchestrator.runners.processes.spawner import Capture, Execution, Program, 
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.plan import Plan
 
-_USAGE = ("user_seconds", "system_seconds", "peak_memory_bytes")
+_USAGE = ("user_seconds", "system_seconds", "cpu_seconds", "peak_memory_bytes")
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from orchestrator.runners.command.job import CommandJob, Recipe
+from orchestrator.runners.command.settings import CommandBackend
 from orchestrator.runners.files import digest_of, log_stem
-from orchestrator.runners.interface import Identity
+from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Capture, Spawner, find_program
 from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends.command import CommandBackend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.sweep import Sweep
@@ -23,10 +23,9 @@ _LONGEST_REPORT_BYTES = 4 * 2**20
 _SCRIPTS = (".py", ".sh", ".js", ".pl", ".rb", ".jl", ".lua", ".jar")
 
 
-class CommandRunner:
+class CommandRunner(Runner):
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
-        self._sweep = sweep
-        self._log_dir = log_dir
+        super().__init__(sweep, log_dir)
         self._environment = dict(os.environ)
         self._spawner = Spawner(sweep.redactor.secrets)
         self._case: Case | None = None
@@ -37,18 +36,18 @@ class CommandRunner:
         """By the programs and scripts that it names, unless `prepare` may build them."""
         settings = _settings(arm)
         files: dict[Path, None] = {}
-        for case in self._sweep.cases if settings.prepare is None else ():
+        for case in self.sweep.cases if settings.prepare is None else ():
             files.update(dict.fromkeys(self._named_files(settings, case)))
         readable = [path for path in files if os.access(path, os.R_OK) and path.is_file()]
         return Identity({"binary_sha256": digest_of(readable)} if readable else {})
 
-    def run(self, case: Case, arm: Arm) -> Outcome:
+    def visit(self, case: Case, arm: Arm) -> Outcome:
         if case is not self._case:
-            self._log_dir.mkdir(exist_ok=True)
+            self.log_dir.mkdir(exist_ok=True)
             self._case, self._recipes, self._warm = case, {}, set()
         if arm.name not in self._recipes:
             self._recipes[arm.name] = self._recipe(case, arm)
-        recipe, plan = self._recipes[arm.name], self._sweep.plan
+        recipe, plan = self._recipes[arm.name], self.sweep.plan
         if plan.warmup != "once" or arm.name in self._warm:
             return self._job(recipe, plan)
         # A whole job, so that `prepare` also runs before the first execution that counts.
@@ -79,7 +78,7 @@ class CommandRunner:
 
     def _recipe(self, case: Case, arm: Arm) -> Recipe:
         settings = _settings(arm)
-        log = self._log_dir / log_stem(describe(case.params), arm.name)
+        log = self.log_dir / log_stem(describe(case.params), arm.name)
         stdout_log = Path(f"{log}.stdout.log") if settings.output == "log" else None
         is_reported = settings.timing == "reported"
         commands = {key: getattr(settings, key) for key in ("prepare", "argv", "cleanup")}

@@ -1,1 +1,6 @@
-"""The `opencl` and `python` runners, which share one worker process."""
+"""The `opencl` and `python` runners, which share their inputs, checks and timing."""
+
+KINDS = {
+    "opencl": f"{__name__}.settings:OpenCLBackend",
+    "python": f"{__name__}.settings:PythonBackend",
+}

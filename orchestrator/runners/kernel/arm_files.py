@@ -4,7 +4,7 @@ import hashlib
 import sys
 from pathlib import Path
 
-from orchestrator.spec.kernel_sources import read_source
+from orchestrator.runners.kernel.sources import read_source
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
 

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from orchestrator.runners.kernel.environment import allowed_cpus
+from orchestrator.system.resources import allowed_cpus
 
 _ASSUMED_BYTES = 64 * 2**20
 

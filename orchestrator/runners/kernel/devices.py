@@ -1,14 +1,11 @@
 """Choosing an OpenCL device."""
 
+import os
 from collections.abc import Sequence
 
 from orchestrator.errors import UsageError, suggest
-from orchestrator.runners.kernel.messages import Device
-
-NO_DEVICE = (
-    "no OpenCL device was found. For the CPU, install PoCL (Debian and Ubuntu: pocl-opencl-icd; "
-    "Fedora, Arch and Homebrew: pocl); for a GPU, its vendor's OpenCL driver"
-)
+from orchestrator.system.opencl import NO_DEVICE, Device, opencl_devices
+from orchestrator.system.resources import CPU, visible_gpus
 
 
 def choose_device(devices: Sequence[Device], wanted: str | None) -> Device | None:
@@ -19,6 +16,17 @@ def choose_device(devices: Sequence[Device], wanted: str | None) -> Device | Non
         hint = suggest(wanted, names) if devices else f"In fact, {NO_DEVICE}."
         raise UsageError(f"device: no OpenCL device matches '{wanted}'. {hint}")
     return min(matches, key=lambda device: device.kind != "gpu", default=None)
+
+
+def resource_of(wanted: str | None) -> str:
+    """The name under which the device is locked."""
+    devices = opencl_devices()
+    device = choose_device(devices, wanted)
+    if device is None or device.kind == "cpu":
+        return CPU
+    siblings = [other for other in devices if other.platform == device.platform]
+    position, visible = siblings.index(device), visible_gpus(os.environ) or []
+    return visible[position] if position < len(visible) else f"gpu-{position}"
 
 
 def _matches(device: Device, wanted: str) -> bool:

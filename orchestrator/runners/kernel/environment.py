@@ -2,6 +2,8 @@
 
 import os
 
+from orchestrator.system.resources import allowed_cpus
+
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -10,12 +12,6 @@ _THREAD_VARIABLES = (
     "POCL_MAX_PTHREAD_COUNT",
     "POCL_CPU_MAX_CU_COUNT",
 )
-
-
-def allowed_cpus() -> set[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return os.sched_getaffinity(0)
-    return set(range(os.cpu_count() or 1))
 
 
 def worker_environment(threads: int) -> dict[str, str]:

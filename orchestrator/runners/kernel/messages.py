@@ -1,26 +1,11 @@
 """What the orchestrator asks of the kernel worker."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from orchestrator.schedule.sampling import Sampling
+from orchestrator.system.opencl import Device
 from orchestrator.vocabulary import Params, Scalar
 from orchestrator.workloads.functions import Function
-
-
-@dataclass(frozen=True)
-class Device:
-    name: str
-    platform: str
-    kind: Literal["gpu", "cpu", "other"]
-    driver: str
-    index: int
-    """Among all platforms' devices."""
-
-
-@dataclass(frozen=True)
-class ListDevices:
-    """Answered with a list of Device."""
 
 
 @dataclass(frozen=True)
@@ -73,4 +58,4 @@ class RunJob:
     roofline_device: Device | None
 
 
-Request = ListDevices | LoadCase | RunJob
+Request = LoadCase | RunJob

@@ -14,12 +14,12 @@ from orchestrator.runners.kernel.inputs import ArmInputs
 from orchestrator.runners.kernel.messages import OpenCLArm
 from orchestrator.runners.kernel.opencl_arguments import OUTPUT, arguments_of
 from orchestrator.runners.kernel.opencl_device import (
-    all_devices,
     build,
     cache_bytes,
     queue_of,
     upload,
 )
+from orchestrator.system.opencl import device_handles
 from orchestrator.vocabulary import Scalar, spell
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.functions import WorkloadError
@@ -71,7 +71,7 @@ class DeviceArm:
         items = _sizes(launch.global_size)
         group = _sizes(launch.local_size) if launch.local_size else None
         if group is not None:
-            device = all_devices()[self.device.index]
+            device = device_handles()[self.device.index]
             most: Any = kernel.get_work_group_info(
                 cl.kernel_work_group_info.WORK_GROUP_SIZE, device
             )

@@ -2,13 +2,12 @@
 
 import re
 from functools import cache
-from typing import Literal
 
 import pyopencl as cl
 
 from orchestrator.runners.kernel.caches import cpu_cache_bytes
-from orchestrator.runners.kernel.messages import Device
 from orchestrator.runners.kernel.prepared import ArmError
+from orchestrator.system.opencl import Device, device_handles
 from orchestrator.workloads.arrays import Array
 
 # GPU drivers report their first-level cache, or none, in place of the last.
@@ -17,37 +16,15 @@ _COMPILER_ERROR = re.compile(r"([^\s/]*):(\d+):\d+.*?: (?:error: )?(.+)")
 
 
 @cache
-def all_devices() -> list[cl.Device]:
-    try:
-        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.LogicError:  # how the loader says that it has no platform
-        return []
-
-
-def list_devices() -> list[Device]:
-    def kind(device: cl.Device) -> Literal["gpu", "cpu", "other"]:
-        if device.type & cl.device_type.CPU:
-            return "cpu"
-        return "gpu" if device.type & cl.device_type.GPU else "other"
-
-    return [
-        Device(
-            device.name.strip(), device.platform.name, kind(device), device.driver_version, index
-        )
-        for index, device in enumerate(all_devices())
-    ]
-
-
-@cache
 def queue_of(device: Device) -> cl.CommandQueue:
-    context = cl.Context([all_devices()[device.index]])
+    context = cl.Context([device_handles()[device.index]])
     return cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
 
 def cache_bytes(device: Device) -> int:
     if device.kind == "cpu":
         return cpu_cache_bytes()
-    return max(all_devices()[device.index].global_mem_cache_size, _ASSUMED_GPU_CACHE_BYTES)
+    return max(int(device_handles()[device.index].global_mem_cache_size), _ASSUMED_GPU_CACHE_BYTES)
 
 
 def upload(device: Device, array: Array) -> cl.Buffer:

@@ -8,15 +8,14 @@ import numpy as np
 import pyopencl as cl
 
 from orchestrator.runners.kernel.job import wait_for_quiet
-from orchestrator.runners.kernel.messages import Device
 from orchestrator.runners.kernel.opencl_device import (
-    all_devices,
     build,
     cache_bytes,
     queue_of,
     upload,
 )
 from orchestrator.runners.kernel.prepared import ArmError
+from orchestrator.system.opencl import Device, device_handles
 
 # The ceilings of a shared machine move, so they are measured again and again beside the jobs.
 _FRESH_FOR_S = 2.0
@@ -74,7 +73,7 @@ def _read_rate(device: Device) -> float:
 
 def _cold_buffer(device: Device) -> cl.Buffer:
     """Made anew each time, so that it lands on the pages that the arms' weights get."""
-    most = all_devices()[device.index].max_mem_alloc_size
+    most = device_handles()[device.index].max_mem_alloc_size
     size = min(_READ_SET_IN_CACHES * cache_bytes(device), most) // 2**20 * 2**20
     buffer = cl.Buffer(queue_of(device).context, cl.mem_flags.READ_WRITE, size)
     # Random, since a GPU may compress a constant.
@@ -85,10 +84,14 @@ def _cold_buffer(device: Device) -> cl.Buffer:
 
 
 def _fma_rate(device: Device) -> float:
-    hardware = all_devices()[device.index]
+    hardware = device_handles()[device.index]
     is_cpu = device.kind == "cpu"
     width = hardware.native_vector_width_float if is_cpu else 1
     items = hardware.max_compute_units * _ITEMS_PER_UNIT["cpu" if is_cpu else "gpu"]
     kernel = _kernel(device, "multiply_add", WIDTH=width, CHAINS=_CHAINS, ROUNDS=_FMA_ROUNDS)
     buffer = upload(device, np.linspace(0.1, 0.9, (items + 3) * width, dtype=np.float32))
-    return 2 * width * _CHAINS * _FMA_ROUNDS * items / _seconds(device, kernel, items, buffer) / 1e9
+    return (
+        float(2 * width * _CHAINS * _FMA_ROUNDS * items)
+        / _seconds(device, kernel, items, buffer)
+        / 1e9
+    )

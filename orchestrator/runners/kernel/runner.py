@@ -6,13 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.runners.interface import Identity
+from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.kernel.arm_files import ArmFiles
-from orchestrator.runners.kernel.devices import NO_DEVICE, choose_device
-from orchestrator.runners.kernel.environment import allowed_cpus, worker_environment
+from orchestrator.runners.kernel.devices import choose_device
+from orchestrator.runners.kernel.environment import worker_environment
 from orchestrator.runners.kernel.messages import (
-    Device,
-    ListDevices,
     LoadCase,
     OpenCLArm,
     PythonArm,
@@ -20,14 +18,16 @@ from orchestrator.runners.kernel.messages import (
     RunJob,
 )
 from orchestrator.runners.kernel.process import WorkerDiedError, WorkerProcess
+from orchestrator.runners.kernel.python_files import find_workload
+from orchestrator.runners.kernel.settings import KernelBackend, OpenCLBackend, PythonBackend
 from orchestrator.runners.outcome import Outcome, timed_out
 from orchestrator.schedule.order import seeded
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends.kernel import KernelBackend, OpenCLBackend, PythonBackend
 from orchestrator.spec.cases import Case
-from orchestrator.spec.python_files import find_workload
 from orchestrator.spec.sweep import Sweep
+from orchestrator.system.opencl import NO_DEVICE, Device, opencl_devices
+from orchestrator.system.resources import allowed_cpus
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
 
@@ -36,9 +36,9 @@ _SETUP_TIMEOUT_S = 600
 _TIMEOUTS_BEFORE_GIVING_UP = 2
 
 
-class KernelRunner:
+class KernelRunner(Runner):
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
-        self._sweep = sweep
+        super().__init__(sweep, log_dir)
         self._log = log_dir / "worker.log"
         self._threads = sweep.config.threads or len(allowed_cpus())
         self._worker: WorkerProcess | None = None
@@ -54,7 +54,7 @@ class KernelRunner:
         assert isinstance(settings, OpenCLBackend | PythonBackend)
         files = ArmFiles()
         if settings.workload is not None:
-            reference = find_workload(settings.workload, self._sweep.origin)
+            reference = find_workload(settings.workload, self.sweep.origin)
             self._problems[settings.workload] = files.function(reference)
         if isinstance(settings, PythonBackend):
             facts = self._identify_python(arm.name, settings, files)
@@ -62,7 +62,7 @@ class KernelRunner:
             facts = self._identify_opencl(arm.name, settings, files)
         return Identity(files.hashes | facts, files.texts)
 
-    def run(self, case: Case, arm: Arm) -> Outcome:
+    def visit(self, case: Case, arm: Arm) -> Outcome:
         if arm.name not in self._arms:
             return Outcome("unsupported", NO_DEVICE, permanent=True)
         timeouts = self._timeouts[arm.name]
@@ -72,7 +72,7 @@ class KernelRunner:
 
         outcome = self._load(case, arm)
         if outcome.status == "ok":
-            outcome = self._outcome_of(self._job(arm), self._sweep.plan.timeout_s)
+            outcome = self._outcome_of(self._job(arm), self.sweep.plan.timeout_s)
         if outcome.status == "ok":
             self._has_worked.add(arm.name)
         elif outcome.status not in ("unsupported", "load_error"):
@@ -87,12 +87,7 @@ class KernelRunner:
 
     @cached_property
     def _devices(self) -> list[Device]:
-        try:
-            devices: list[Device] = self._ask(ListDevices(), _SETUP_TIMEOUT_S)
-        except (TimeoutError, WorkerDiedError):
-            self.close()  # a broken driver; what it said is in the worker's log
-            return []
-        return devices
+        return opencl_devices()
 
     def _identify_python(self, name: str, settings: PythonBackend, files: ArmFiles) -> Params:
         self._arms[name] = PythonArm(
@@ -144,7 +139,7 @@ class KernelRunner:
         request = LoadCase(
             problem=None if workload is None else self._problems[workload],
             params={k: v for k, v in case.params.items() if k not in labels},
-            seed=seeded(self._sweep.seed, "inputs", case.key).getrandbits(64),
+            seed=seeded(self.sweep.seed, "inputs", case.key).getrandbits(64),
             threads=self._threads,
         )
         outcome = self._outcome_of(request, _SETUP_TIMEOUT_S)
@@ -153,20 +148,20 @@ class KernelRunner:
 
     def _job(self, arm: Arm) -> RunJob:
         assert isinstance(arm.settings, KernelBackend)
-        plan = self._sweep.plan
+        plan = self.sweep.plan
         return RunJob(
             name=arm.name,
             arm=self._arms[arm.name],
             sampling=Sampling(plan.job_warmup, plan.samples, plan.min_time_s),
             tolerance=arm.settings.tolerance,
-            cold=self._sweep.config.cache == "cold",
+            cold=self.sweep.config.cache == "cold",
             launches=None if plan.launches == "auto" else plan.launches,
             sweep_uses_gpu=self._uses_gpu,
             roofline_device=self._roofline_device(self._arms[arm.name]),
         )
 
     def _roofline_device(self, arm: OpenCLArm | PythonArm) -> Device | None:
-        if self._sweep.config.cache == "warm":
+        if self.sweep.config.cache == "warm":
             return None  # memory's bandwidth does not bound what is read from cache
         if isinstance(arm, OpenCLArm):
             return arm.device

@@ -12,7 +12,7 @@ from pathlib import Path
 from sysconfig import get_path
 
 from orchestrator.runners.kernel.case import LoadedCase
-from orchestrator.runners.kernel.messages import ListDevices, LoadCase
+from orchestrator.runners.kernel.messages import LoadCase
 from orchestrator.runners.kernel.prepared import ArmError
 from orchestrator.runners.outcome import Outcome
 from orchestrator.vocabulary import Status
@@ -32,11 +32,6 @@ def serve(connection: Connection) -> None:
     case = None
     while True:
         request = connection.recv()
-        if isinstance(request, ListDevices):
-            from orchestrator.runners.kernel.opencl_device import list_devices
-
-            connection.send(list_devices())
-            continue
         try:
             if isinstance(request, LoadCase):
                 case = None  # frees the last case's memory first

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from orchestrator.runners.llama.build import Flag
-from orchestrator.spec.backends.llama import LlamaSettings
+from orchestrator.runners.llama.settings import LlamaSettings
 
 Test = tuple[int, int, int]
 """Prompt, generated and depth."""

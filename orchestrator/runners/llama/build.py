@@ -1,13 +1,16 @@
 """Getting to know a llama-bench binary: its flags, and its hash."""
 
 import re
+import shutil
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.runners.files import combined_digest
+from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.llama.wrapped import Wrapped
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import Execution
-from orchestrator.spec.backends.llama import LlamaBackend
+from orchestrator.runners.processes.spawner import Execution, Spawner
 from orchestrator.vocabulary import Params, Status
 
 HOW_TO_GET_IT = (
@@ -15,6 +18,7 @@ HOW_TO_GET_IT = (
     "release from github.com/ggml-org/llama.cpp), or set the backend's `binary`"
 )
 _LONGEST_HELP_S = 120
+_LONGEST_DIAGNOSIS_S = 20
 _NOT_FOUND = 127
 _FLAG_LINE = re.compile(
     r"^\s+((?:--?[A-Za-z][\w-]*,? +)*--?[A-Za-z][\w-]*)(?: <([^>]*)>)?", re.MULTILINE
@@ -72,6 +76,19 @@ def inspect_build(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> Bu
     if binary:
         facts["build_sha256"] = combined_digest([binary, *sorted(libraries)])
     return Build(flags, facts)
+
+
+def build_on_path() -> str:
+    """For people."""
+    path = shutil.which("llama-bench")
+    if path is None:
+        return f"not on PATH. {HOW_TO_GET_IT}."
+    backend = LlamaBackend(runner="llama_bench", binary=path)
+    with closing(Spawner()) as spawner:
+        build = inspect_build(Wrapped(spawner, backend, Path.cwd()), backend, _LONGEST_DIAGNOSIS_S)
+    if build.failure:
+        return f"{path}: {build.failure.cause}"
+    return f"{path}, build {str(build.facts.get('build_sha256', 'unknown'))[:12]}"
 
 
 def _failure(

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from orchestrator.llama_output.failures import Failure, classify
 from orchestrator.runners.llama.rows import Row, ignored_setting, tokens_per_sec, wrong_device
+from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.outcome import Outcome, timed_out
 from orchestrator.runners.processes.spawner import Execution
-from orchestrator.spec.backends.llama import LlamaBackend
 
 _REFUSED_VALUE = re.compile(r"error: invalid parameter for argument: .*")
 _NO_CONTEXT = "failed to create context"

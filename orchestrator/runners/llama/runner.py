@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from orchestrator.llama_output.names import parse_test
-from orchestrator.models.fetch import fetch
 from orchestrator.runners.files import log_stem
 from orchestrator.runners.hooks import HOOKS, JobFailedError, prepared
-from orchestrator.runners.interface import Identity
+from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.llama.arguments import (
     Test,
     UnsupportedSettingError,
@@ -20,26 +19,27 @@ from orchestrator.runners.llama.arguments import (
     setting_arguments,
 )
 from orchestrator.runners.llama.build import Build, inspect_build
+from orchestrator.runners.llama.cases import gridded_settings
+from orchestrator.runners.llama.fetch import fetch
+from orchestrator.runners.llama.models import Model
 from orchestrator.runners.llama.outcomes import outcome_of_rows, outcome_of_silence
 from orchestrator.runners.llama.rows import rows_by_test
+from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.llama.wrapped import Wrapped
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Execution, Program, Spawner
 from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends.base import as_words
-from orchestrator.spec.backends.llama import LlamaBackend
 from orchestrator.spec.cases import Case
-from orchestrator.spec.llama_cases import gridded_settings
+from orchestrator.spec.commands import as_words
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import Params
 
 _MOST_REPETITIONS = 1000
 
 
-class LlamaRunner:
+class LlamaRunner(Runner):
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
-        self._sweep = sweep
-        self._log_dir = log_dir
+        super().__init__(sweep, log_dir)
         self._cwd = sweep.origin.directories[0]
         self._spawner = Spawner(sweep.redactor.secrets)
         self._builds: dict[object, Build] = {}
@@ -51,18 +51,18 @@ class LlamaRunner:
     def identify(self, arm: Arm) -> Identity:
         return Identity(dict(self._build(_backend(arm)).facts))
 
-    def fetch_models(self, say: Callable[[str], None]) -> dict[str, Params]:
+    def provision(self, say: Callable[[str], None]) -> dict[str, Params]:
         if all(build.failure for build in self._builds.values()):
             return {}
-        names = dict.fromkeys(str(case.model) for case in self._sweep.cases)
-        models = {name: fetch(name, self._sweep.models[name], say) for name in names}
+        names = dict.fromkeys(str(case.model) for case in self.sweep.cases)
+        models = {name: fetch(name, Model(**self.sweep.config.models[name]), say) for name in names}
         self._model_paths = {name: str(facts["path"]) for name, facts in models.items()}
         return models
 
-    def run(self, case: Case, arm: Arm) -> Outcome:
-        return self.run_together([case], arm)[0]
+    def visit(self, case: Case, arm: Arm) -> Outcome:
+        return self.visit_together([case], arm)[0]
 
-    def run_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
+    def visit_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
         """The cases differ only in their test. After a crash, a new process takes the rest."""
         by_test = {_test_of(case): case for case in cases}
         outcomes: dict[Test, Outcome] = {}
@@ -91,7 +91,7 @@ class LlamaRunner:
         if refused := _refused(tests, backend, build):
             return refused
 
-        plan = self._sweep.plan
+        plan = self.sweep.plan
         discarded = 0 if plan.job_warmup == "auto" else plan.job_warmup
         settings = setting_arguments(backend, build.flags)
         argv = [backend.binary, "-m", path, "-o", "jsonl"]
@@ -125,7 +125,7 @@ class LlamaRunner:
     def _execute(
         self, backend: LlamaBackend, argv: list[str], timeout_s: float, log: Path
     ) -> Execution:
-        env, limit_s = dict(os.environ) | backend.env, self._sweep.plan.timeout_s
+        env, limit_s = dict(os.environ) | backend.env, self.sweep.plan.timeout_s
         hooks = {
             name: Program(as_words(command), env, self._cwd, limit_s)
             for name in HOOKS
@@ -140,15 +140,15 @@ class LlamaRunner:
 
     def _sample_count(self, cases: list[Case], arm: Arm) -> int:
         """llama-bench needs the count in advance, so `min_time_s` goes by the arm's last job."""
-        plan = self._sweep.plan
+        plan = self.sweep.plan
         shortest = min(self._repetition_s.get((case.key, arm.name), math.inf) for case in cases)
         return max(plan.samples, min(math.ceil(plan.min_time_s / shortest), _MOST_REPETITIONS))
 
     def _start_log(self, case: Case, arm: Arm, argv: list[str]) -> Path:
         self._process_count += 1
-        self._log_dir.mkdir(exist_ok=True)
-        log = self._log_dir / f"{self._process_count:05}-{log_stem(str(case.model), arm.name)}"
-        line = shlex.join(self._sweep.redactor.tree(argv))
+        self.log_dir.mkdir(exist_ok=True)
+        log = self.log_dir / f"{self._process_count:05}-{log_stem(str(case.model), arm.name)}"
+        line = shlex.join(self.sweep.redactor.tree(argv))
         Path(f"{log}.command.txt").write_text(line + "\n", encoding="utf-8")
         return log
 
@@ -158,7 +158,7 @@ class LlamaRunner:
     def _build(self, backend: LlamaBackend) -> Build:
         key = (backend.binary, backend.wrapper, tuple(backend.env.items()))
         if key not in self._builds:
-            timeout_s = self._sweep.plan.timeout_s
+            timeout_s = self.sweep.plan.timeout_s
             self._builds[key] = inspect_build(self._place(backend), backend, timeout_s)
         return self._builds[key]
 

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
-from orchestrator.spec.backends.llama import LlamaBackend
 
 _MARK = "ORCHESTRATOR_JOB"
 _OUTPUT_BYTES = 4 * 2**20

@@ -58,6 +58,10 @@ class Execution:
     stderr: str = ""
 
     @property
+    def cpu_seconds(self) -> float:
+        return self.user_seconds + self.system_seconds
+
+    @property
     def excerpt(self) -> str | None:
         whole = self.stderr.strip()
         end = whole[-_EXCERPT_CHARACTERS:]

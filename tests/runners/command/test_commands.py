@@ -79,7 +79,7 @@ def test_a_cleanup_that_a_signal_cuts_short_is_run_again():
 
 def test_only_commands_can_warm_up_once(capsys):
     status, _, err = call_cli(capsys, "+sweep=gemv", "plan.warmup=once")
-    assert (status, "'once' is for commands alone" in err) == (2, True)
+    assert (status, "'once' does not suit the runner" in err) == (2, True)
 
 
 def test_time_and_memory_are_the_commands_own(capsys):

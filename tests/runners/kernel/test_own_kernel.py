@@ -9,12 +9,12 @@ import pytest
 import yaml
 
 from orchestrator import Problem
-from orchestrator.runners.kernel.messages import Device
 from orchestrator.runners.kernel.prepared import ArmError
 from orchestrator.runners.kernel.runner import KernelRunner
 from orchestrator.runners.kernel.verify import Reference
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
+from orchestrator.system.opencl import Device
 from tests.support import ROOT, call_cli, default_config, read_journal, read_json, run_cli
 
 QUICK = ["plan.warmup=1", "plan.min_time_s=0", "tracking.enabled=false", "hydra.run.dir=run"]

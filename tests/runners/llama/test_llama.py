@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator.runners.llama.arguments import UnsupportedSettingError, setting_arguments
 from orchestrator.runners.llama.build import parse_help
-from orchestrator.spec.backends.llama import LlamaSettings
+from orchestrator.runners.llama.settings import LlamaSettings
 from tests.llama_support import TESTS, backend, build, run_llama
 from tests.support import ROOT, by_arm, call_cli, read_journal, read_json, write_script
 

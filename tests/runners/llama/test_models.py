@@ -10,8 +10,8 @@ import gguf
 import pytest
 import yaml
 
-from orchestrator.models.synthetic import write_once
-from orchestrator.spec.models import Synthetic
+from orchestrator.runners.llama.models import Synthetic
+from orchestrator.runners.llama.synthetic import write_once
 from tests.llama_support import QUICK, backend, run_llama
 from tests.support import ROOT, by_arm, call_cli, read_json, run_cli, write_sweep
 

@@ -8,13 +8,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from orchestrator.errors import UsageError, suggest
-from orchestrator.llama_output.names import name_of_model
+from orchestrator.llama_output.names import SYNTHETIC, name_of_model
 from orchestrator.spec.config import Name
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Integer, Settings, Text, validate
 
 SHARD = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
-SYNTHETIC = " (synthetic)"
 _MOST_PARAMETERS = 80e9
 Width = Annotated[Integer, Field(ge=32, le=2**18, multiple_of=32)]
 Count = Annotated[Integer, Field(ge=1, le=512)]

@@ -1,16 +1,25 @@
 """The settings of `llama_bench` backends."""
 
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
 from orchestrator.errors import UsageError
-from orchestrator.spec.backends.base import Backend, Environment, Words
-from orchestrator.spec.backends.command import Command, check_command
+from orchestrator.runners.llama.models import resolve_models
+from orchestrator.spec.arms import Arm
+from orchestrator.spec.backend import Backend
+from orchestrator.spec.cases import Case
+from orchestrator.spec.commands import Command, Environment, Words, check_command
 from orchestrator.spec.config import Config
+from orchestrator.spec.metrics import TOKENS_PER_SEC
 from orchestrator.spec.origin import Origin
+from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Integer, Settings, Text
+from orchestrator.system.resources import CPU, of_a_program
+from orchestrator.vocabulary import case_key
 
 _FLAGS_OF_THE_RUNNER = {
     ("-m", "--model", "-hf", "-hfr", "--hf-repo", "-hff", "--hf-file"): "`models`",
@@ -50,12 +59,51 @@ class LlamaSettings(Settings):
 
 
 class LlamaBackend(LlamaSettings, Backend):
+    RUNNER = "orchestrator.runners.llama.runner:LlamaRunner"
+    METRICS = (TOKENS_PER_SEC,)
+    HAS_OWN_CASES = True
+
     binary: Annotated[Text, Field(min_length=1)] = "llama-bench"
     env: Environment = Field(default_factory=dict)
     wrapper: Words = ()
     expect_backend: Text | None = None
     prepare: Command | None = None
     cleanup: Command | None = None
+
+    @classmethod
+    def listed_out(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Config:
+        wrapped = any(isinstance(arm.settings, cls) and arm.settings.wrapper for arm in arms)
+        models = resolve_models(config.models, origin, wrapped)
+        listed = {name: model.model_dump(exclude_none=True) for name, model in models.items()}
+        return config.model_copy(update={"models": listed})
+
+    @classmethod
+    def cases(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterable[Case]:
+        from orchestrator.runners.llama.cases import llama_cases
+
+        return llama_cases(config, arms)
+
+    @classmethod
+    def group_key(cls, case: Case, plan: Plan) -> str:
+        if plan.tests_per_process == "one":
+            return case.key
+        return case_key({key: value for key, value in case.params.items() if key != "test"})
+
+    @classmethod
+    def diagnose(cls) -> Mapping[str, str]:
+        from orchestrator.runners.llama.build import build_on_path
+
+        return {"llama-bench": build_on_path()}
+
+    def check_plan(self, plan: Plan) -> None:
+        self._refuse_warmup_once(plan)
+
+    def resources(self) -> frozenset[str]:
+        return frozenset([CPU]) if self.n_gpu_layers == 0 else of_a_program(self.env)
+
+    def missing_programs(self) -> Iterable[str]:
+        is_there = self.wrapper or shutil.which(self.binary, path=self.env.get("PATH"))
+        return () if is_there else [self.binary]
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         self.check_extra_args(where)

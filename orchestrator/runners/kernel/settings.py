@@ -1,18 +1,23 @@
 """The settings of `opencl` and `python` backends."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StringConstraints
 
 from orchestrator.errors import UsageError, suggest
-from orchestrator.spec.backends.base import VARY_ONE_BACKEND, Backend
+from orchestrator.runners.kernel.cases import workload_cases
+from orchestrator.runners.kernel.devices import resource_of
+from orchestrator.runners.kernel.python_files import find_function, find_workload, load_function
+from orchestrator.runners.kernel.sources import find_source, read_source
+from orchestrator.spec.arms import Arm
+from orchestrator.spec.backend import VARY_ONE_BACKEND, Backend
+from orchestrator.spec.cases import Case
 from orchestrator.spec.config import Config
-from orchestrator.spec.kernel_sources import find_source, read_source
+from orchestrator.spec.metrics import DEVICE_SECONDS, SECONDS
 from orchestrator.spec.origin import Origin
-from orchestrator.spec.python_files import find_function, find_workload, load_function
 from orchestrator.spec.validation import Number, OneOrMore, Settings, Text, Value
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function, parameters
@@ -31,9 +36,16 @@ WorkSize = Annotated[OneOrMore[Annotated[Text, AfterValidator(_arithmetic)]], Fi
 class KernelBackend(Backend):
     """An implementation of a workload."""
 
+    RUNNER = "orchestrator.runners.kernel.runner:KernelRunner"
+    HAS_OWN_CASES = True
+
     workload: Text | None = None
     layout: Text | None = None
     tolerance: Annotated[Number, Field(gt=0, lt=1)] | None = None
+
+    @classmethod
+    def cases(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterable[Case]:
+        return workload_cases(config, origin)
 
     def applies_to(self, case: Params, config: Config) -> bool:
         return self.workload == case.get("workload", config.workload)
@@ -62,6 +74,8 @@ class GpuVariant(Settings):
 
 
 class OpenCLBackend(KernelBackend):
+    METRICS = (SECONDS, DEVICE_SECONDS)
+
     source: Text
     kernel: Identifier | None = None
     global_size: WorkSize = ()
@@ -102,6 +116,9 @@ class OpenCLBackend(KernelBackend):
         )
         resolved._refuse_unused_defines(where)
         return resolved
+
+    def resources(self) -> frozenset[str]:
+        return frozenset([resource_of(self.device)])
 
     def on_gpu(self) -> Self:
         return self.model_copy(update=self.gpu.model_dump(exclude_none=True) if self.gpu else {})

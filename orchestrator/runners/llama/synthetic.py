@@ -11,7 +11,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from orchestrator.errors import UsageError
-from orchestrator.spec.models import Synthetic
+from orchestrator.runners.llama.models import Synthetic
 
 # Part of the file's name. Raise it whenever the same settings would give other bytes.
 _RECIPE = 1

@@ -7,11 +7,11 @@ from functools import cache
 from pydantic import PydanticUserError
 
 from orchestrator.errors import UsageError
+from orchestrator.runners.kernel.gguf_shapes import expand_gguf_shapes
+from orchestrator.runners.kernel.python_files import find_workload, load_function
 from orchestrator.spec.cases import Case, flat_entries, product_of
 from orchestrator.spec.config import Config
-from orchestrator.spec.gguf_shapes import expand_gguf_shapes
 from orchestrator.spec.origin import Origin
-from orchestrator.spec.python_files import find_workload, load_function
 from orchestrator.spec.validation import validate_dataclass
 from orchestrator.vocabulary import Params, Scalar
 from orchestrator.workloads import WORKLOADS

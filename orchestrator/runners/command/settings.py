@@ -1,33 +1,38 @@
 """The settings of `command` backends."""
 
 import re
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from orchestrator.errors import UsageError
-from orchestrator.spec.backends.base import VARY_ONE_BACKEND, Backend, Environment, as_words
+from orchestrator.errors import UsageError, suggest
+from orchestrator.spec.arms import Arm
+from orchestrator.spec.backend import VARY_ONE_BACKEND, Backend
+from orchestrator.spec.cases import Case, plain_cases
+from orchestrator.spec.commands import QUOTED, Command, Environment, as_words, check_command
 from orchestrator.spec.config import Config
+from orchestrator.spec.metrics import (
+    CPU_SECONDS,
+    PEAK_MEMORY,
+    SECONDS,
+    SYSTEM_SECONDS,
+    USER_SECONDS,
+)
 from orchestrator.spec.origin import Origin
+from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Text, Value
+from orchestrator.system.resources import of_a_program
 from orchestrator.vocabulary import Params, Scalar, spell
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
-_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
-_SHELL_OPERATOR = re.compile(r"[|;<>`*]|&(?=[&\s]|$)|\$[\w({]|(?<!\S)~|^\s*\w+=")
-
-
-def _line_or_words(value: object) -> object:
-    return tuple(map(spell, value)) if isinstance(value, list | tuple) else spell(value)  # type: ignore[arg-type]
-
-
-Command = Annotated[str | tuple[str, ...], BeforeValidator(_line_or_words)]
 
 
 class CommandBackend(Backend):
+    RUNNER = "orchestrator.runners.command.runner:CommandRunner"
+    METRICS = (SECONDS, PEAK_MEMORY, CPU_SECONDS, USER_SECONDS, SYSTEM_SECONDS)
+
     argv: Command
     shell: bool = False
     prepare: Command | None = None
@@ -41,6 +46,30 @@ class CommandBackend(Backend):
     @classmethod
     def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
         return cls.with_spare_values_in("variables", raw, values)
+
+    @classmethod
+    def cases(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterable[Case]:
+        """Their values fill `{placeholders}`."""
+        if config.workload is not None:
+            from orchestrator.runners.kernel.cases import workload_cases
+
+            return workload_cases(config, origin)
+        commands = [arm.settings for arm in arms if isinstance(arm.settings, cls)]
+        used = {name for command in commands for name in command.placeholders}
+        for key in config.grid.keys() - used if len(commands) == len(arms) else ():
+            hint = suggest(key, used) if used else ""
+            raise UsageError(f"grid.{key}: no command uses {{{key}}}. {hint}".strip())
+        return plain_cases(config)
+
+    def check_plan(self, plan: Plan) -> None:
+        self._refuse_shared_process(plan)
+
+    def has_metric(self, name: str) -> bool:
+        """A program that times itself can report any."""
+        return self.timing == "reported" or super().has_metric(name)
+
+    def resources(self) -> frozenset[str]:
+        return of_a_program(self.env)
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         for key in ("argv", "prepare", "cleanup"):
@@ -84,21 +113,6 @@ class CommandBackend(Backend):
         return {name: _fill(text, case | self.variables) for name, text in self.env.items()}
 
 
-def check_command(command: str | tuple[str, ...], shell: bool, where: str) -> None:
-    try:
-        words = as_words(command) if not shell or not isinstance(command, str) else command.split()
-    except ValueError as error:
-        raise UsageError(f"{where}: cannot split {command!r}: {error}.") from None
-    if not words or not words[0]:
-        raise UsageError(f"{where}: the command is empty.")
-    if isinstance(command, str) and not shell and _SHELL_OPERATOR.search(_QUOTED.sub("", command)):
-        raise UsageError(
-            f"{where}: {shlex.quote(command)} uses shell syntax, but runs without a shell. "
-            "Ask for one (sh -c '…'; for all of a command's lines, --shell or shell: true), or "
-            "quote what is meant literally."
-        )
-
-
 def _fill(text: str, values: Mapping[str, Scalar]) -> str:
     """Braces around anything else are left alone, as awk and JSON need."""
     return _PLACEHOLDER.sub(lambda m: spell(values[m[1]]) if m[1] in values else m[0], text)
@@ -113,4 +127,4 @@ def _fill_shell_line(line: str, values: Mapping[str, Scalar]) -> str:
         form = forms.get(part[0][0], '"{}"')
         return _fill(part[0], {name: form.format(text) for name, text in positions.items()})
 
-    return re.sub(f"{_QUOTED.pattern}|{_PLACEHOLDER.pattern}", fill, line)
+    return re.sub(f"{QUOTED.pattern}|{_PLACEHOLDER.pattern}", fill, line)

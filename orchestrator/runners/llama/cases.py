@@ -1,17 +1,17 @@
 """The cases of a llama-bench sweep: a model, a test, and the gridded settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from orchestrator.errors import UsageError
 from orchestrator.llama_output.names import name_of_test
+from orchestrator.runners.llama.models import Model
+from orchestrator.runners.llama.settings import LlamaSettings
 from orchestrator.spec.arms import Arm
-from orchestrator.spec.backends.llama import LlamaSettings
 from orchestrator.spec.cases import Case, product_of
 from orchestrator.spec.config import Config
-from orchestrator.spec.models import Model
 from orchestrator.spec.validation import Integer, Settings, validate
 from orchestrator.vocabulary import Params
 
@@ -30,7 +30,8 @@ class _Test(Settings):
         return self
 
 
-def llama_cases(config: Config, models: Mapping[str, Model], arms: Sequence[Arm]) -> Iterator[Case]:
+def llama_cases(config: Config, arms: Sequence[Arm]) -> Iterator[Case]:
+    models = {name: Model(**entry) for name, entry in config.models.items()}
     if not models:
         raise UsageError(
             "models: the sweep has no cases. Choose a model, such as models=smollm2_135m, or add "

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.errors import UsageError
-from orchestrator.spec.models import Model, shard_names
+from orchestrator.runners.llama.models import Model, shard_names
 from orchestrator.vocabulary import Params
 
 _FINGERPRINT_BYTES = 2**20
@@ -14,7 +14,7 @@ _FINGERPRINT_BYTES = 2**20
 def fetch(name: str, model: Model, say: Callable[[str], None]) -> Params:
     """Its `path`, and what identifies the file if this host can read it."""
     if model.synthetic is not None:
-        from orchestrator.models.synthetic import cached_path, write_once
+        from orchestrator.runners.llama.synthetic import cached_path, write_once
 
         if not (path := cached_path(model.synthetic)).exists():
             say(f"Writing the synthetic model {name} to {path}, once.")

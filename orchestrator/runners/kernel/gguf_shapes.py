@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from orchestrator.errors import UsageError
-from orchestrator.spec.models import shard_names
+from orchestrator.runners.llama.models import shard_names
 from orchestrator.spec.origin import Origin
 from orchestrator.vocabulary import Params
 

@@ -1,1 +1,0 @@
-"""GGUF models: fetching real ones, and writing synthetic ones."""

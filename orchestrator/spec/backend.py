@@ -1,0 +1,105 @@
+"""A runner kind, as far as it is known before anything runs: its settings, cases and metrics."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from orchestrator.errors import UsageError
+from orchestrator.spec.cases import Case, plain_cases
+from orchestrator.spec.config import Config, Name
+from orchestrator.spec.metrics import SECONDS, Metric
+from orchestrator.spec.origin import Origin
+from orchestrator.spec.plan import Plan
+from orchestrator.spec.validation import Settings
+from orchestrator.system.resources import ALL_GPUS, CPU, visible_gpus
+from orchestrator.vocabulary import Params
+
+if TYPE_CHECKING:
+    from orchestrator.spec.arms import Arm
+
+VARY_ONE_BACKEND = "If it is for another backend, put the `vary` under that one."
+
+
+class Backend(Settings):
+    """A subclass's fields are the keys of its backends. docs/runner-kinds.md is the contract."""
+
+    RUNNER: ClassVar[str]
+    """Its Runner, as `module:Class`, which is imported only for measuring."""
+    METRICS: ClassVar[tuple[Metric, ...]] = (SECONDS,)
+    """The main one first."""
+    IS_RESIDENT: ClassVar[bool] = False
+    """Whether setting up costs more than a visit, so that `plan.rounds` is `auto` by default."""
+    HAS_OWN_CASES: ClassVar[bool] = False
+    """Whether it runs only what its `cases` gives. Otherwise it can join another kind's."""
+
+    runner: str
+    label: Name | None = None
+
+    @classmethod
+    def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
+        """The raw settings of the arm that takes these values of `vary`."""
+        return raw | values
+
+    @classmethod
+    def with_spare_values_in(
+        cls, table: str, raw: dict[str, Any], values: Params
+    ) -> dict[str, Any]:
+        """Like `with_values`, but a value that is no setting goes into the mapping `table`."""
+        own = {key: value for key, value in values.items() if key in cls.model_fields}
+        spare = {key: value for key, value in values.items() if key not in own}
+        given = raw.get(table, {})
+        return raw | own | {table: given | spare if isinstance(given, dict) else given}
+
+    @classmethod
+    def listed_out(cls, config: Config, origin: Origin, arms: Sequence["Arm"]) -> Config:
+        """The config to store, with whatever could read differently on resume made explicit."""
+        return config
+
+    @classmethod
+    def cases(cls, config: Config, origin: Origin, arms: Sequence["Arm"]) -> Iterable[Case]:
+        return plain_cases(config)
+
+    @classmethod
+    def group_key(cls, case: Case, plan: Plan) -> str:
+        """Cases with one key share their jobs, and so their shard."""
+        return case.key
+
+    @classmethod
+    def diagnose(cls) -> Mapping[str, str]:
+        """What `doctor` says of the programs that this kind needs, by topic."""
+        return {}
+
+    def resolve(self, config: Config, origin: Origin, where: str) -> Self:
+        """Check the settings against the rest of the sweep, and make paths absolute."""
+        return self
+
+    def check_plan(self, plan: Plan) -> None:
+        """Refuses the choices that a kind must provide for itself."""
+        self._refuse_warmup_once(plan)
+        self._refuse_shared_process(plan)
+
+    def applies_to(self, case: Params, config: Config) -> bool:
+        return True
+
+    def has_metric(self, name: str) -> bool:
+        return any(metric.name == name for metric in self.METRICS)
+
+    def resources(self) -> frozenset[str]:
+        """The devices to lock while it is timed: by default, all that it can see."""
+        visible = visible_gpus(os.environ)
+        return frozenset([CPU, *([ALL_GPUS] if visible is None else visible)])
+
+    def missing_programs(self) -> Iterable[str]:
+        """For a dry run to name. Not an error, since the sweep may be meant for other nodes."""
+        return ()
+
+    def _refuse_warmup_once(self, plan: Plan) -> None:
+        if plan.warmup == "once":
+            raise UsageError(
+                f"plan.warmup: 'once' does not suit the runner {self.runner}, which loads its arms "
+                "anew again and again. Use 'auto' or a number."
+            )
+
+    def _refuse_shared_process(self, plan: Plan) -> None:
+        if plan.tests_per_process == "all":
+            raise UsageError(f"plan.tests_per_process: the runner {self.runner} has no 'all'.")
