@@ -125,7 +125,9 @@ class Replay:
             return sequential_blocks("ab", range(self._rule.max_blocks))
         blocks = range(self._rule.max_blocks)
         return [
-            slot for block in blocks for slot in interleaved_block(order, "ab", block, shuffler)
+            slot
+            for block in blocks
+            for slot in interleaved_block(order, {"a": 1, "b": 1}, block, shuffler)
         ]
 
 

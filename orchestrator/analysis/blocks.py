@@ -1,57 +1,101 @@
 """What the statistics keep of a job, of a block, and of a series of blocks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, median
-from typing import Self
+from statistics import median
+from typing import NamedTuple, Self
 
 from orchestrator.journal.records import Job
+from orchestrator.spec.metrics import Metric
 from orchestrator.stats.interval import rounding_variance
 from orchestrator.stats.moments import Moments
+from orchestrator.stats.rounds import trimmed
 
 Stage = str | None
 """None for the whole."""
 
 
+class Quantity(NamedTuple):
+    """What gets a value of its own. Only a sweep's main metric has stages."""
+
+    metric: str
+    stage: Stage = None
+
+
+def samples_of(job: Job, quantity: Quantity, main: Metric) -> Sequence[float]:
+    if quantity.metric != main.name:
+        return job.series.get(quantity.metric, ())
+    return job.samples if quantity.stage is None else job.stages.get(quantity.stage, ())
+
+
 @dataclass(frozen=True, slots=True)
 class Visit:
-    """A job that succeeded, or one stage of it."""
+    """One quantity of a job that succeeded."""
 
     cost: float
     """The logarithm of its median sample, negated where higher is better."""
     rounding_variance: float
     sample_count: int
     readings: dict[str, float]
+    round: int
     after: str | None
     """The arm that ran just before it on the same case."""
 
     @classmethod
-    def of(cls, job: Job, stage: Stage, after: str | None, sign: int) -> Self:
-        samples = job.samples if stage is None else job.stages[stage]
-        readings = job.facts | {name: median(values) for name, values in job.series.items()}
-        typical = median(samples)
+    def of(cls, job: Job, metric: Metric, stage: Stage, main: Metric, after: str | None) -> Self:
+        samples = samples_of(job, Quantity(metric.name, stage), main)
+        typical = max(median(samples), metric.resolution)
+        readings = {}
+        if metric is main and stage is None:
+            readings = job.facts | {name: median(each) for name, each in job.series.items() if each}
+        resolution = job.resolution if metric is main else metric.resolution
         return cls(
-            cost=sign * math.log(typical),
-            rounding_variance=rounding_variance(job.resolution, typical),
+            cost=metric.sign * math.log(typical),
+            rounding_variance=rounding_variance(resolution, typical),
             sample_count=len(samples),
-            readings=readings if stage is None else {},
+            readings=readings,
+            round=job.round or 0,
             after=after,
         )
 
 
 @dataclass(slots=True)
 class Block:
-    visits: dict[tuple[str, Stage], list[Visit]] = field(default_factory=dict)
+    visits: dict[tuple[str, Quantity], list[Visit]] = field(default_factory=dict)
+    worked: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
-
-    def cost(self, arm: str, stage: Stage) -> float:
-        return fmean(visit.cost for visit in self.visits[arm, stage])
+    jobs: list[int] = field(default_factory=list)
+    """Their places in the journal, from 0."""
+    set_up_s: float = 0.0
+    visiting_s: dict[str, float] = field(default_factory=dict)
+    """By arm."""
 
     def was_retried(self, arm: str) -> bool:
-        return arm in self.failed and (arm, None) in self.visits
+        return arm in self.failed and arm in self.worked
 
-    def pairs(self, one: str, other: str, stage: Stage) -> bool:
-        return all((arm, stage) in self.visits and arm not in self.failed for arm in (one, other))
+    def rounds(self, arm: str, quantity: Quantity) -> dict[int, list[float]]:
+        """The costs of its visits in each of its rounds."""
+        rounds: dict[int, list[float]] = {}
+        for visit in self.visits.get((arm, quantity), ()):
+            rounds.setdefault(visit.round, []).append(visit.cost)
+        return rounds
+
+    def shared_rounds(
+        self, arm: str, baseline: str, quantity: Quantity
+    ) -> list[tuple[list[float], list[float]]]:
+        """The baseline's costs, then the arm's. None count if either arm failed in this block."""
+        if arm in self.failed or baseline in self.failed:
+            return []
+        theirs = self.rounds(baseline, quantity)
+        return [(theirs[n], own) for n, own in self.rounds(arm, quantity).items() if n in theirs]
+
+    def logs(self, arm: str, baseline: str | None, quantity: Quantity) -> list[float]:
+        """For each round, the arm's cost, or its log speedup over a baseline."""
+        if baseline is None:
+            return [sum(own) / len(own) for own in self.rounds(arm, quantity).values()]
+        shared = self.shared_rounds(arm, baseline, quantity)
+        return [sum(theirs) / len(theirs) - sum(own) / len(own) for theirs, own in shared]
 
 
 @dataclass(slots=True)
@@ -61,3 +105,27 @@ class Series:
     logs: Moments = field(default_factory=Moments)
     variance_floor: float = 0.0
     blocks_read: int = 0
+    _squares_within: float = 0.0
+    _freedom_within: int = 0
+    _inverse_rounds: float = 0.0
+
+    def add(self, rounds: Sequence[float], rounding_variance: float) -> None:
+        block = trimmed(rounds)
+        self.logs.add(block.mean)
+        self.variance_floor += (rounding_variance - self.variance_floor) / self.logs.count
+        self._inverse_rounds += (1 / len(rounds) - self._inverse_rounds) / self.logs.count
+        if len(rounds) != 3:  # whose middle half is one value, with no spread
+            self._squares_within += block.variance * (len(rounds) - 1)
+            self._freedom_within += len(rounds) - 1
+
+    @property
+    def variance_within(self) -> float:
+        """From round to round. Until a block has had several, all that there is."""
+        if not self._freedom_within:
+            return self.logs.variance
+        return self._squares_within / self._freedom_within
+
+    @property
+    def variance_between(self) -> float:
+        """What the variance of the blocks has beyond that of their rounds."""
+        return max(self.logs.variance - self.variance_within * self._inverse_rounds, 0.0)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.analysis.blocks import Stage
+from orchestrator.analysis.blocks import Quantity
 from orchestrator.analysis.result import Comparison
 from orchestrator.analysis.stopping import comparison_rule, has_min_blocks, is_finished
 from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import drift_pct, gain_pct
 from orchestrator.stats.interval import unpaired_interval
+from orchestrator.stats.rounds import trimmed
 from orchestrator.stats.rule import Rule
 from orchestrator.vocabulary import StopReason
 
@@ -24,23 +25,27 @@ def compare(case: CaseTally, manifest: Manifest, out_of_budget: bool) -> Iterato
         stop_reason = "max_blocks"
     baseline = baseline_of(case)
     for arm in (arm for arm in case.arms if arm != baseline):
-        stages = [None] if arm in case.retired else case.stages(arm, baseline)
-        rule = comparison_rule(manifest, len(stages))
-        for stage in stages:
-            yield _compare(case, arm, stage, manifest, rule, stop_reason)
+        judged = [case.main] if arm in case.retired else case.judged(arm, baseline)
+        rule = comparison_rule(manifest, len(judged))
+        for quantity in judged:
+            yield _compare(case, arm, quantity, manifest, rule, stop_reason)
 
 
 def _compare(
-    case: CaseTally, arm: str, stage: Stage, manifest: Manifest, rule: Rule, stop_reason: StopReason
+    case: CaseTally,
+    arm: str,
+    quantity: Quantity,
+    manifest: Manifest,
+    rule: Rule,
+    stop_reason: StopReason,
 ) -> Comparison:
     baseline = baseline_of(case)
-    ratios = case.series(arm, baseline, stage)
+    ratios = case.series(arm, baseline, quantity)
     row: dict[str, Any] = {
         "case": case.case.params,
         "baseline": baseline,
         "arm": arm,
-        "metric": manifest.metric.name,
-        "stage": stage,
+        **quantity._asdict(),
         "blocks": ratios.logs.count,
         "alpha": rule.alpha,
     }
@@ -60,12 +65,12 @@ def _compare(
         elif rule.is_settled(speedup) and has_min_blocks(case, manifest):
             stop_reason = "decided"
     else:
-        sides = case.series(baseline, stage=stage).logs, case.series(arm, stage=stage).logs
-        speedup = unpaired_interval(*sides, rule.alpha, variance_floor=ratios.variance_floor)
+        theirs, own = (case.series(side, quantity=quantity).logs for side in (baseline, arm))
+        speedup = unpaired_interval(theirs, own, rule.alpha, variance_floor=ratios.variance_floor)
         row["verdict"] = "unpaired"
     if manifest.plan.order == "abba":
-        row["opening_gain_pct"] = _gain_pct(case, arm, baseline, stage, half=0)
-        row["closing_gain_pct"] = _gain_pct(case, arm, baseline, stage, half=1)
+        row["opening_gain_pct"] = _gain_pct(case, arm, baseline, quantity, half=0)
+        row["closing_gain_pct"] = _gain_pct(case, arm, baseline, quantity, half=1)
     low, high = speedup.bounds
     return Comparison(
         **row,
@@ -73,14 +78,13 @@ def _compare(
         low=low,
         high=high,
         stop_reason="raced_out" if arm in case.raced_out else stop_reason,
-        drift_pct=drift_pct([visit.cost for visit in case.visits(baseline, stage)]),
+        drift_pct=drift_pct([visit.cost for visit in case.visits(baseline, quantity)]),
     )
 
 
-def _gain_pct(case: CaseTally, arm: str, baseline: str, stage: Stage, half: int) -> float | None:
-    sides = (
-        (block.visits[baseline, stage], block.visits[arm, stage])
-        for block in case.blocks_of(arm)
-        if block.pairs(arm, baseline, stage)
-    )
-    return gain_pct([a[half].cost - b[half].cost for a, b in sides if len(a) == len(b) == 2])
+def _gain_pct(
+    case: CaseTally, arm: str, baseline: str, quantity: Quantity, half: int
+) -> float | None:
+    blocks = (block.shared_rounds(arm, baseline, quantity) for block in case.blocks_of(arm))
+    halves = ([a[half] - b[half] for a, b in rounds if len(a) == len(b) == 2] for rounds in blocks)
+    return gain_pct([trimmed(logs).mean for logs in halves if logs])

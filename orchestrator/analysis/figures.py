@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from orchestrator.analysis.blocks import Visit
+from orchestrator.analysis.result import Measurement
 
 
 def figures(visits: Sequence[Visit], seconds: float) -> dict[str, float]:
@@ -11,6 +12,7 @@ def figures(visits: Sequence[Visit], seconds: float) -> dict[str, float]:
     typical = {
         name: median(visit.readings[name] for visit in visits if name in visit.readings)
         for name in names
+        if name not in Measurement.model_fields  # a program may call its own metric anything
     }
     for amount, rate in (("flops", "gflops"), ("bytes", "gb_per_sec")):
         if amount in typical:
@@ -19,7 +21,7 @@ def figures(visits: Sequence[Visit], seconds: float) -> dict[str, float]:
     shares = [
         typical[rate] / typical[f"peak_{rate}"]
         for rate in ("gflops", "gb_per_sec")
-        if rate in typical and f"peak_{rate}" in typical
+        if rate in typical and typical.get(f"peak_{rate}")
     ]
     if shares:
         typical["roofline_pct"] = 100 * max(shares)

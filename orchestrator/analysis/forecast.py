@@ -2,7 +2,12 @@
 
 import math
 
-from orchestrator.analysis.stopping import comparison_rule, is_finished, running_comparisons
+from orchestrator.analysis.stopping import (
+    comparison_rule,
+    is_finished,
+    is_settled,
+    running_comparisons,
+)
 from orchestrator.analysis.tally import CaseTally, Tally
 
 
@@ -46,6 +51,7 @@ class Forecast:
         for rule, ratios in running_comparisons(case, self._tally.manifest):
             if rule.is_fixed:
                 break
-            if rule.verdict(rule.interval(ratios.logs, ratios.variance_floor)) == "undecided":
-                needed.append(rule.blocks_needed(ratios.logs, ratios.variance_floor) or 0)
+            if not is_settled(rule, ratios):
+                more = rule.blocks_needed(ratios.logs, ratios.variance_floor, precise=True)
+                needed.append(more or (rule.max_blocks if rule.precision else 0))
         return max(min(max(needed), self._rule.max_blocks) - len(case.blocks), 1)

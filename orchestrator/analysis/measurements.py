@@ -8,21 +8,19 @@ from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.stopping import measurement_rule
 from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import ArmRecord, Manifest
+from orchestrator.spec.metrics import Metric
 from orchestrator.stats.interval import LogInterval
 
 
 def measure(
     case: CaseTally, arm: ArmRecord, manifest: Manifest, out_of_budget: bool
 ) -> Iterator[Measurement]:
-    """The whole, then each stage."""
-    metric = manifest.metric
+    """The main metric, its stages, then the other metrics that get verdicts."""
     row: dict[str, Any] = {
         "case": case.case.params,
         "arm": arm.name,
         "label": arm.label if arm.label != arm.name else None,
-        "metric": metric.name,
-        "unit": metric.unit,
-        "better": metric.better,
+        **_named(manifest.metric),
         "host": case.host,
         "device": manifest.device_of(arm, case.host),
     }
@@ -35,16 +33,16 @@ def measure(
         cause = "plan.budget_s ran out" if out_of_budget else "the sweep was interrupted"
         yield Measurement(**row, status="incomplete", cause=f"{cause} before its first block")
         return
-    for stage in case.stages(arm.name):
-        if not (visits := case.visits(arm.name, stage)):
+    for quantity in case.quantities(arm.name):
+        if not (visits := case.visits(arm.name, quantity)):
             continue
-        series = case.series(arm.name, stage=stage)
+        metric, series = case.metrics[quantity.metric], case.series(arm.name, quantity=quantity)
         cost = measurement_rule(manifest).interval(series.logs, series.variance_floor)
-        value = LogInterval(case.sign * cost.centre, cost.half_width)
+        value = LogInterval(metric.sign * cost.centre, cost.half_width)
         low, high = value.bounds
         yield Measurement(
-            **row | figures(visits, value.estimate),
-            stage=stage,
+            **row | _named(metric) | figures(visits, value.estimate),
+            stage=quantity.stage,
             status="ok",
             value=value.estimate,
             low=low,
@@ -52,3 +50,7 @@ def measure(
             blocks=series.logs.count,
             sample_count=sum(visit.sample_count for visit in visits),
         )
+
+
+def _named(metric: Metric) -> dict[str, Any]:
+    return {"metric": metric.name, "unit": metric.unit, "better": metric.better}

@@ -12,6 +12,7 @@ from orchestrator.stats.interval import rounding_variance
 from orchestrator.vocabulary import counted, describe
 
 _BLOCKS_TO_SEE_RARE_STALLS = 30
+_MOST_ARMS_NAMED = 6
 _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
 
 
@@ -20,6 +21,7 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
         *_stand_ins(tally),
         *_races(tally),
         *_retries(tally),
+        *_from_runners(tally),
         *_carry_over(tally),
         *_coarse_timer(tally),
         *_about_verdicts(comparisons),
@@ -69,6 +71,19 @@ def _retries(tally: Tally) -> Iterator[Note]:
                 text=f"{arm.name} failed {counted(len(jobs), 'time')} and worked when retried "
                 f"({jobs[0].status}: {jobs[0].cause}). Its comparisons leave those blocks out.",
             )
+
+
+def _from_runners(tally: Tally) -> Iterator[Note]:
+    found: dict[tuple[str, str], tuple[dict[str, None], set[str]]] = {}
+    for key, case in tally.cases.items():
+        for (kind, arm), text in case.caveats.items():
+            arms, cases = found.setdefault((kind, text), ({}, set()))
+            arms[arm] = None
+            cases.add(key)
+    for (kind, text), (arms, cases) in found.items():
+        names = ", ".join(arms) if len(arms) <= _MOST_ARMS_NAMED else counted(len(arms), "arm")
+        where = f", on {counted(len(cases), 'case')}" if len(tally.cases) > 1 else ""
+        yield Note(kind=kind, text=f"{names}{where}: {text}")
 
 
 def _carry_over(tally: Tally) -> Iterator[Note]:

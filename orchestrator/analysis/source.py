@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.result import Result
+from orchestrator.analysis.tally import Tally
 from orchestrator.journal.records import Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.vocabulary import Params
@@ -15,6 +16,7 @@ from orchestrator.vocabulary import Params
 class StoredRun:
     directory: RunDirectory
     manifest: Manifest
+    tally: Tally
     result: Result
     is_finished: bool
     """False while it runs, and if it was stopped short."""
@@ -22,7 +24,8 @@ class StoredRun:
     """In a multirun: what was added to its cases, to tell them from another job's."""
 
     def jobs(self) -> Iterator[Job]:
-        for job in self.directory.read_jobs():
+        """Those behind the result, in execution order."""
+        for job in self.tally.counted(self.directory.read_jobs()):
             yield job.model_copy(update={"case": job.case | self.swept}) if self.swept else job
 
 

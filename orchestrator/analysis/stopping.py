@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.blocks import Series
+from orchestrator.analysis.blocks import Quantity, Series
 from orchestrator.analysis.race import is_racing
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.journal.records import Manifest
@@ -10,7 +10,7 @@ from orchestrator.stats.rule import Rule
 
 
 def comparison_rule(manifest: Manifest, parts: int = 1) -> Rule:
-    """Each planned pair of arms gets an equal share of α, which its whole and its stages split."""
+    """Each planned pair of arms gets an equal share of α, which its metrics and stages split."""
     return _rule(manifest, manifest.plan.alpha / max(1, manifest.comparison_count) / parts)
 
 
@@ -25,12 +25,19 @@ def _rule(manifest: Manifest, alpha: float) -> Rule:
     return Rule(alpha, plan.margin, plan.min_blocks, most, plan.precision)
 
 
+def comparisons_of(case: CaseTally, arm: str, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:
+    baseline = case.working_arms[0]
+    judged = case.judged(arm, baseline)
+    rule = comparison_rule(manifest, len(judged))
+    return ((rule, case.series(arm, baseline, quantity)) for quantity in judged)
+
+
 def running_comparisons(case: CaseTally, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:
-    baseline, *others = case.running_arms
-    for arm in others:
-        stages = case.stages(arm, baseline)
-        rule = comparison_rule(manifest, len(stages))
-        yield from ((rule, case.series(arm, baseline, stage)) for stage in stages)
+    return (each for arm in case.running_arms[1:] for each in comparisons_of(case, arm, manifest))
+
+
+def is_settled(rule: Rule, ratios: Series) -> bool:
+    return rule.is_settled(rule.interval(ratios.logs, ratios.variance_floor))
 
 
 def has_min_blocks(case: CaseTally, manifest: Manifest) -> bool:
@@ -45,12 +52,9 @@ def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     if not has_min_blocks(case, manifest) or (is_racing(case, manifest) and len(arms) > 1):
         return False
     if len(arms) == 1:
-        alone = case.series(arms[0])
-        return rule.is_precise(rule.interval(alone.logs, alone.variance_floor))
-    return all(
-        rule.is_settled(rule.interval(ratios.logs, ratios.variance_floor))
-        for rule, ratios in running_comparisons(case, manifest)
-    )
+        wholes = (case.series(arms[0], quantity=Quantity(name)) for name in manifest.judged)
+        return all(rule.is_precise(rule.interval(s.logs, s.variance_floor)) for s in wholes)
+    return all(is_settled(*each) for each in running_comparisons(case, manifest))
 
 
 def is_over(tally: Tally) -> bool:

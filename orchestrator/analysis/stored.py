@@ -44,4 +44,4 @@ def source_of(directory: RunDirectory, tally: Tally) -> Source:
 
 
 def _run_of(directory: RunDirectory, tally: Tally) -> StoredRun:
-    return StoredRun(directory, tally.manifest, summarise(tally), is_over(tally))
+    return StoredRun(directory, tally.manifest, tally, summarise(tally), is_over(tally))

@@ -1,19 +1,24 @@
-"""The journal, reduced to one number per job and stage, and grouped into complete blocks."""
+"""The one reading of the journal: which jobs count, as complete blocks of one number a visit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
-from orchestrator.analysis.blocks import Block, Series, Stage, Visit
+from orchestrator.analysis.blocks import Block, Quantity, Series, Visit
+from orchestrator.analysis.vetting import vetted
 from orchestrator.errors import UsageError
 from orchestrator.journal.records import Job, Manifest, RaceStep
 from orchestrator.spec.cases import Case
+from orchestrator.spec.metrics import Metric
 from orchestrator.vocabulary import case_key
 
 
 class CaseTally:
-    def __init__(self, case: Case, manifest: Manifest) -> None:
+    def __init__(self, case: Case, manifest: Manifest, metrics: Mapping[str, Metric]) -> None:
         self.case = case
         self.arms = [arm.name for arm in manifest.arms if case.has_arm(arm.name)]
-        self.sign = 1 if manifest.metric.better == "lower" else -1
+        self.metrics = metrics
+        self.main = Quantity(manifest.metric.name)
+        self._judged = manifest.judged
+        self._others = [name for name in manifest.judged if name != self.main.metric]
         self._attempts: dict[int, int] = {}
         self.restart()
 
@@ -24,6 +29,8 @@ class CaseTally:
         self.retired: dict[str, Job] = {}
         """The job that ended each failed arm."""
         self.failures: dict[str, list[Job]] = {}
+        self.caveats: dict[tuple[str, str], str] = {}
+        """The first of each kind, by kind and arm."""
         self.revived_at = 0
         """The block from which the plan's limits count."""
         self.revival_is_unrecorded = False
@@ -37,7 +44,7 @@ class CaseTally:
         self._stages: dict[str, dict[str, None]] = {}
         self._open_attempt: int | None = None
         self._open_blocks: dict[int, Block] = {}
-        self._series: dict[tuple[str, str | None, Stage], Series] = {}
+        self._series: dict[tuple[str, str | None, Quantity], Series] = {}
 
     def revive(self) -> None:
         """The retired arms come back, and the case gets its blocks anew."""
@@ -73,12 +80,18 @@ class CaseTally:
         """The blocks that chose a race's leader would flatter it."""
         return self.blocks[self.confirmed_from :] if arm == self.leader else self.blocks
 
-    def stages(self, *arms: str) -> list[Stage]:
-        """The whole, then the stages that all these arms report."""
+    def quantities(self, *arms: str) -> list[Quantity]:
+        """The main metric, its stages that all these arms report, and the other metrics."""
         first, *others = (self._stages.get(arm, {}) for arm in arms)
-        return [None, *(stage for stage in first if all(stage in other for other in others))]
+        stages = (stage for stage in first if all(stage in other for other in others))
+        parts = (Quantity(self.main.metric, stage) for stage in stages)
+        return [self.main, *parts, *map(Quantity, self._others)]
 
-    def add(self, job: Job, after: str | None) -> None:
+    def judged(self, *arms: str) -> list[Quantity]:
+        """Those that get a verdict."""
+        return [each for each in self.quantities(*arms) if each.metric in self._judged]
+
+    def add(self, job: Job, place: int, after: str | None) -> None:
         if self.host not in (None, job.host):
             self.restart()
         if job.revives_arms:
@@ -92,12 +105,12 @@ class CaseTally:
             self._open_attempt, self._open_blocks, self._open_s = job.attempt, {}, 0.0
         self._open_s += job.elapsed_s
         block = self._open_blocks.setdefault(job.block, Block())
+        block.jobs.append(place)
+        block.set_up_s += job.set_up_s
+        for kind, text in job.caveats.items():
+            self.caveats.setdefault((kind, job.arm), text)
         if job.status == "ok":
-            self.worked.add(job.arm)
-            self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
-            for stage in (None, *job.stages):
-                visit = Visit.of(job, stage, after, self.sign)
-                block.visits.setdefault((job.arm, stage), []).append(visit)
+            self._add_visit(block, job, after)
         else:
             block.failed.add(job.arm)
             self.failures.setdefault(job.arm, []).append(job)
@@ -106,28 +119,39 @@ class CaseTally:
         if job.closes_block:
             self._close_blocks()
 
-    def visits(self, arm: str, stage: Stage = None) -> list[Visit]:
-        return [
-            visit for block in self.blocks_of(arm) for visit in block.visits.get((arm, stage), ())
-        ]
+    def visits(self, arm: str, quantity: Quantity | None = None) -> list[Visit]:
+        key = arm, quantity or self.main
+        return [visit for block in self.blocks_of(arm) for visit in block.visits.get(key, ())]
 
-    def series(self, arm: str, baseline: str | None = None, stage: Stage = None) -> Series:
-        """Kept up to date block by block, since the stopping rule asks after each."""
-        if (series := self._series.get((arm, baseline, stage))) is None:
+    def series(
+        self, arm: str, baseline: str | None = None, quantity: Quantity | None = None
+    ) -> Series:
+        """By default of the first metric that gets a verdict.
+
+        Kept up to date block by block, since the stopping rule asks after each.
+        """
+        quantity = quantity or Quantity(self._judged[0])
+        if (series := self._series.get((arm, baseline, quantity))) is None:
             first = self.confirmed_from if arm == self.leader else 0
-            series = self._series[arm, baseline, stage] = Series(blocks_read=first)
+            series = self._series[arm, baseline, quantity] = Series(blocks_read=first)
+        sides = (arm,) if baseline is None else (arm, baseline)
         for block in self.blocks[series.blocks_read :]:
-            if baseline is None and (arm, stage) in block.visits:
-                series.logs.add(block.cost(arm, stage))
-            elif baseline is not None and block.pairs(arm, baseline, stage):
-                series.logs.add(block.cost(baseline, stage) - block.cost(arm, stage))
-            else:
-                continue
-            sides = (arm,) if baseline is None else (arm, baseline)
-            floor = sum(block.visits[side, stage][0].rounding_variance for side in sides)
-            series.variance_floor += (floor - series.variance_floor) / series.logs.count
+            if logs := block.logs(arm, baseline, quantity):
+                floor = sum(block.visits[side, quantity][0].rounding_variance for side in sides)
+                series.add(logs, floor)
         series.blocks_read = len(self.blocks)
         return series
+
+    def _add_visit(self, block: Block, job: Job, after: str | None) -> None:
+        self.worked.add(job.arm)
+        block.worked.add(job.arm)
+        block.visiting_s[job.arm] = block.visiting_s.get(job.arm, 0) + job.elapsed_s - job.set_up_s
+        self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
+        main = self.metrics[self.main.metric]
+        stages = (Quantity(main.name, stage) for stage in job.stages)
+        for each in (self.main, *stages, *map(Quantity, self._others)):
+            visit = Visit.of(job, self.metrics[each.metric], each.stage, main, after)
+            block.visits.setdefault((job.arm, each), []).append(visit)
 
     def _close_blocks(self) -> None:
         for number, block in sorted(self._open_blocks.items()):
@@ -143,23 +167,41 @@ class CaseTally:
 class Tally:
     def __init__(self, manifest: Manifest, jobs: Iterable[Job] = ()) -> None:
         self.manifest = manifest
-        self.cases = {case.key: CaseTally(case, manifest) for case in manifest.cases}
+        self.metrics = {each.name: each for each in (manifest.metric, *manifest.other_metrics)}
+        """With those that jobs have brought."""
+        self.cases = {case.key: CaseTally(case, manifest, self.metrics) for case in manifest.cases}
+        self._job_count = 0
         self.worked: set[str] = set()
         self._last_case: str | None = None
         self._last_arms: dict[str, str | None] = {}
         for job in jobs:
             self.add(job)
 
+    def vetted(self, job: Job) -> Job:
+        return vetted(job, self.manifest.metric, self.manifest.judged, self.metrics)
+
     def add(self, job: Job) -> None:
-        key = case_key(job.case)
+        key, job = case_key(job.case), self.vetted(job)
+        for metric in job.metrics if job.status == "ok" else ():
+            self.metrics.setdefault(metric.name, metric)
         if key not in self.cases:
             raise UsageError(f"the journal has a case that the manifest lacks: {key}")
         # Cases that share a process take turns in the journal, though nothing ran in between.
         follows = job.position > 0 or key == self._last_case
-        self.cases[key].add(job, self._last_arms.get(key) if follows else None)
+        self.cases[key].add(job, self._job_count, self._last_arms.get(key) if follows else None)
+        self._job_count += 1
         self._last_case, self._last_arms[key] = key, job.arm if job.status == "ok" else None
         if job.status == "ok":
             self.worked.add(job.arm)
+
+    def counted(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        """Of the journal that this was made from, the jobs of the blocks that count.
+
+        That leaves out unfinished blocks, earlier attempts, and what a case did on an earlier host.
+        """
+        blocks = (block for case in self.cases.values() for block in case.blocks)
+        places = {place for block in blocks for place in block.jobs}
+        return (self.vetted(job) for place, job in enumerate(jobs) if place in places)
 
     @property
     def is_out_of_budget(self) -> bool:

@@ -1,17 +1,19 @@
 """Telling a wedged device from an arm that broke, and bringing the device back."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.errors import StoppedShortError
-from orchestrator.runners.interface import Runner
+from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Capture, Program, Spawner
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
+
+Visitor = Callable[[Case, str], Outcome]
 
 
 class DeviceWatch:
@@ -23,13 +25,11 @@ class DeviceWatch:
         self,
         sweep: Sweep,
         tally: Tally,
-        runners: Mapping[str, Runner],
         log_dir: Path,
         say: Callable[[str], None],
     ) -> None:
         self._sweep = sweep
         self._tally = tally
-        self._runners = runners
         self._resources = {arm.name: arm.settings.resources() for arm in sweep.arms}
         self._log = log_dir / "recover.log"
         self._say = say
@@ -37,13 +37,13 @@ class DeviceWatch:
         self._witness: tuple[Case, Arm] | None = None
         self._testimony = ""
 
-    def is_device_lost(self, failing: list[CaseTally], arm: str) -> bool:
+    def is_device_lost(self, failing: list[CaseTally], arm: str, visit: Visitor) -> bool:
         if arm not in self._tally.worked:
             return False
         self._witness = self._find_witness(failing, arm)
-        return self._witness is not None and not self._witness_works()
+        return self._witness is not None and not self._witness_works(visit)
 
-    def recover(self) -> None:
+    def recover(self, visit: Visitor) -> None:
         """Returns once the witness works again."""
         assert self._witness is not None
         case, arm = self._witness
@@ -68,7 +68,7 @@ class DeviceWatch:
                 may_linger=True,
             )
         )
-        if not self._witness_works():
+        if not self._witness_works(visit):
             raise StoppedShortError(
                 f"{trouble}, and plan.recover did not help ({execution.ending}; see {self._log})."
             )
@@ -76,10 +76,10 @@ class DeviceWatch:
     def close(self) -> None:
         self._spawner.close()
 
-    def _witness_works(self) -> bool:
+    def _witness_works(self, visit: Visitor) -> bool:
         assert self._witness is not None
         case, arm = self._witness
-        outcome = self._runners[arm.name].visit(case, arm)
+        outcome = visit(case, arm.name)
         last_words = (outcome.excerpt or "").splitlines()[-1:]
         self._testimony = self._sweep.redactor.text(": ".join([str(outcome.cause), *last_words]))
         return outcome.status == "ok"

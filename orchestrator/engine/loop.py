@@ -3,24 +3,28 @@
 import platform
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from orchestrator.analysis.allotment import arms_due, rounds_of
 from orchestrator.analysis.race import next_race_step
 from orchestrator.analysis.stopping import is_finished
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.engine.device_watch import DeviceWatch
+from orchestrator.engine.meter import Meter
+from orchestrator.engine.residents import Residents
 from orchestrator.journal.records import Job, Manifest, RaceStep
 from orchestrator.runners.interface import Runner
-from orchestrator.runners.outcome import Outcome
 from orchestrator.schedule.blocks import group_order, slots
 from orchestrator.schedule.order import Slot
-from orchestrator.schedule.turns import turns
+from orchestrator.schedule.turns import long_turns, turns
 from orchestrator.spec.sweep import Sweep
 from orchestrator.system.conditions import Conditions
 
 _FAILING_BLOCKS_BEFORE_RETIRING = 3
+# Something may stop and continue this process all the time, as a CPU limiter does.
+_MOST_TRIES_BETWEEN_PAUSES = 4
 # An arm's own doing, whatever state the device is in.
 _NEVER_THE_DEVICE = ("ok", "unsupported")
 
@@ -86,114 +90,147 @@ class Loop:
     ) -> None:
         self._sweep = sweep
         self._tally = tally
-        self._runners = runners
         self._record = record
         self._observer = observer
         self._watch = watch
-        self._arms = {arm.name: arm for arm in sweep.arms}
+        self._meter = Meter()
+        self._residents = Residents(sweep, runners, self._meter)
         self._conditions = Conditions()
-        self._charged_until = time.monotonic()
 
     def run(self) -> None:
         groups = [
             _Group([self._tally.cases[case.key] for case in cases], self._tally.manifest)
             for cases in group_order(self._sweep)
         ]
-        for group in turns(groups, self._tally.manifest.budget_s):
-            cases = group.due
-            try:
-                self._run_block(cases)
-            except _DeviceLostError:  # the block stays open, and is redone whole
-                assert self._watch is not None
-                self._watch.recover()
-            for case in cases:
-                self._observer.after_block(case)
+        take_turns = turns if self._sweep.plan.rounds == 1 else long_turns
+        with self._meter.noticing_pauses():
+            for group in take_turns(groups, self._tally.manifest.budget_s):
+                cases = group.due
+                try:
+                    self._run_block(cases)
+                except _DeviceLostError:  # the block stays open, and is redone whole
+                    assert self._watch is not None
+                    self._watch.recover(self._residents.visit_alone)
+                self._residents.tear_down()
+                for case in cases:
+                    self._observer.after_block(case)
 
     def _run_block(self, cases: list[CaseTally]) -> None:
-        order = slots(self._sweep, cases[0].case, len(cases[0].blocks))
-        attempts = []
-        for case in cases:
-            if step := next_race_step(case, self._tally.manifest):
+        manifest, first = self._tally.manifest, cases[0]
+        steps = [next_race_step(case, manifest) for case in cases]
+        for case, step in zip(cases, steps, strict=True):
+            if step is not None:
                 case.apply(step)
-            running = set(case.running_arms)
-            jobs_left = Counter(slot.arm for slot in order if slot.arm in running)
-            attempts.append(_Attempt(case, case.next_attempt, step, jobs_left))
+        due = [arms_due(case, manifest) for case in cases]
+        arms = list(dict.fromkeys(arm for own in due for arm in own))
+        number, is_sequential = len(first.blocks), self._sweep.plan.order == "sequential"
+        self._observer.before_job(first, Slot(number, arms[0]))
+        sample_s = {} if is_sequential else self._residents.set_up(first.case, arms)
+        order = slots(self._sweep, first.case, number, rounds_of(first, arms, manifest, sample_s))
+        counts = Counter(slot.arm for slot in order)
+        attempts = [
+            _Attempt(case, case.next_attempt, step, {arm: counts[arm] for arm in own})
+            for case, step, own in zip(cases, steps, due, strict=True)
+        ]
         for position, slot in enumerate(order):
             waiting = [attempt for attempt in attempts if slot.arm in attempt.jobs_left]
             for retries_left in range(self._sweep.plan.retries, -1, -1):
                 if waiting:
-                    waiting = self._run_job(waiting, slot, position, retries_left)
+                    waiting = self._run_job(waiting, order, position, retries_left)
+            if is_sequential:  # each of its jobs counts as a block
+                self._residents.tear_down()
 
     def _run_job(
-        self, attempts: list[_Attempt], slot: Slot, position: int, retries_left: int
+        self, attempts: list[_Attempt], order: Sequence[Slot], position: int, retries_left: int
     ) -> list[_Attempt]:
         """Returns those that are to try again."""
-        outcomes, circumstances = self._execute([attempt.case for attempt in attempts], slot)
+        slot = order[position]
+        jobs, are_permanent = self._execute(attempts, slot, position)
         giving_up = {
-            attempt.case: outcome
-            for attempt, outcome in zip(attempts, outcomes, strict=True)
-            if _should_retire(attempt.case, slot.arm, outcome, retries_left)
+            attempt.case: job
+            for attempt, job, is_permanent in zip(attempts, jobs, are_permanent, strict=True)
+            if job.status != "ok"
+            and (is_permanent or retries_left == 0 or _keeps_failing(attempt.case, slot.arm))
         }
+        if any(job.status != "ok" for job in jobs):
+            self._residents.tear_down([slot.arm])
         is_lost = self._is_device_lost(giving_up, slot.arm)
-        elapsed_s = self._charge() / len(attempts)
+        elapsed_s, set_up_s = (seconds / len(attempts) for seconds in self._meter.charge())
         again = []
-        for attempt, outcome in zip(attempts, outcomes, strict=True):
+        for attempt, job in zip(attempts, jobs, strict=True):
             case, left = attempt.case, attempt.jobs_left
             lost_here = is_lost and case in giving_up
             # The first time, the arm may be the victim; the second time, it is the cause.
             retires = case in giving_up and (not lost_here or case.has_lost_device(slot.arm))
-            if retires or (outcome.status == "ok" and left[slot.arm] == 1):
+            if retires or (job.status == "ok" and left[slot.arm] == 1):
                 del left[slot.arm]
-            elif outcome.status == "ok":
+            elif job.status == "ok":
                 left[slot.arm] -= 1
             else:
                 again.append(attempt)
-            job = Job(
-                case=case.case.params,
-                arm=slot.arm,
-                block=slot.block,
-                attempt=attempt.number,
-                position=position,
-                closes_block=not left,
-                retires_arm=retires,
-                revives_arms=case.revival_is_unrecorded,
-                device_lost=lost_here,
-                race_step=attempt.race_step,
-                elapsed_s=elapsed_s,
-                **circumstances,
-                **vars(outcome),
-            )
+                # The block no longer counts for this arm, so this round is its last.
+                rest = (s for s in order[position:] if (s.arm, s.round) == (slot.arm, slot.round))
+                left[slot.arm] = sum(1 for _ in rest)
+            bookkeeping = {
+                "closes_block": not left,
+                "retires_arm": retires,
+                "revives_arms": case.revival_is_unrecorded,
+                "device_lost": lost_here,
+                "race_step": attempt.race_step,
+                "elapsed_s": elapsed_s,
+                "set_up_s": set_up_s,
+            }
             attempt.race_step = None
-            self._record(job)
-            self._tally.add(job)
+            complete = job.model_copy(update=bookkeeping)
+            self._record(complete)
+            self._tally.add(complete)
         if is_lost:
             raise _DeviceLostError
         return again
 
-    def _execute(self, cases: list[CaseTally], slot: Slot) -> tuple[list[Outcome], dict[str, Any]]:
-        self._observer.before_job(cases[0], slot)
-        if self._sweep.plan.cooldown_s:
-            time.sleep(self._sweep.plan.cooldown_s)
-        runner, arm = self._runners[slot.arm], self._arms[slot.arm]
-        before, started = self._conditions.read(), time.time()
-        outcomes = runner.visit_together([case.case for case in cases], arm)
+    def _execute(
+        self, attempts: list[_Attempt], slot: Slot, position: int
+    ) -> tuple[list[Job], list[bool]]:
+        """The jobs, and whether each failed for good. One that a pause fell into is redone."""
+        for _ in range(_MOST_TRIES_BETWEEN_PAUSES):
+            self._observer.before_job(attempts[0].case, slot)
+            if self._sweep.plan.cooldown_s:
+                time.sleep(self._sweep.plan.cooldown_s)
+            self._meter.forget_pause()
+            before, started = self._conditions.read(), time.time()
+            outcomes = self._residents.visit([each.case.case for each in attempts], slot.arm)
+            if not self._meter.forget_pause():
+                break
+            if any(outcome.status != "ok" for outcome in outcomes):
+                self._residents.tear_down([slot.arm])
         after = self._conditions.read()
-        conditions = {name: (value, after[name]) for name, value in before.items() if name in after}
-        return outcomes, {"host": platform.node(), "started": started, "conditions": conditions}
+        shared: dict[str, Any] = {
+            **slot._asdict(),
+            "position": position,
+            "host": platform.node(),
+            "started": started,
+            "conditions": {
+                name: (then, after[name]) for name, then in before.items() if name in after
+            },
+        }
+        jobs = [
+            self._tally.vetted(
+                Job(
+                    case=attempt.case.case.params, attempt=attempt.number, **shared, **vars(outcome)
+                )
+            )
+            for attempt, outcome in zip(attempts, outcomes, strict=True)
+        ]
+        return jobs, [outcome.permanent for outcome in outcomes]
 
-    def _is_device_lost(self, giving_up: Mapping[CaseTally, Outcome], arm: str) -> bool:
-        suspects = [case for case, got in giving_up.items() if got.status not in _NEVER_THE_DEVICE]
-        return bool(suspects and self._watch and self._watch.is_device_lost(suspects, arm))
-
-    def _charge(self) -> float:
-        before, self._charged_until = self._charged_until, time.monotonic()
-        return self._charged_until - before
+    def _is_device_lost(self, giving_up: Mapping[CaseTally, Job], arm: str) -> bool:
+        suspects = [case for case, job in giving_up.items() if job.status not in _NEVER_THE_DEVICE]
+        if not (suspects and self._watch):
+            return False
+        return self._watch.is_device_lost(suspects, arm, self._residents.visit_alone)
 
 
-def _should_retire(case: CaseTally, arm: str, outcome: Outcome, retries_left: int) -> bool:
-    if outcome.status == "ok":
-        return False
+def _keeps_failing(case: CaseTally, arm: str) -> bool:
     earlier = _FAILING_BLOCKS_BEFORE_RETIRING - 1
     recent = case.blocks[case.revived_at :][-earlier:]
-    keeps_failing = sum(arm in block.failed for block in recent) == earlier
-    return outcome.permanent or retries_left == 0 or keeps_failing
+    return sum(arm in block.failed for block in recent) == earlier

@@ -53,7 +53,7 @@ class Run:
                 with directory.open_journal() as journal:
                     tally = self._tally(now, retry_failed)
                     write_start(directory, tally.manifest, identities)
-                    watch = DeviceWatch(sweep, tally, runners, directory.log_dir, self.say)
+                    watch = DeviceWatch(sweep, tally, directory.log_dir, self.say)
 
                     def record(job: Job) -> None:
                         journal.append(self._without_secrets(job))

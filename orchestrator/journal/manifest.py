@@ -56,6 +56,7 @@ def describe_run(
         config=config,
         plan=sweep.plan.model_copy(update={"recover": config["plan"]["recover"]}),
         metric=sweep.metrics[0],
+        other_metrics=sweep.metrics[1:],
         cases=list(sweep.cases),
         arms=arms,
         baseline=sweep.baseline,

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from orchestrator.spec.cases import Case
 from orchestrator.spec.metrics import Metric
@@ -35,6 +35,8 @@ class Job(Record):
     status: Status
     warmup: list[float]
     samples: list[float]
+    round: int | None = None
+    """In the block, from 0. Every job that is written has one; those without are in round 0."""
     closes_block: bool = False
     retires_arm: bool = False
     revives_arms: bool = False
@@ -46,10 +48,14 @@ class Job(Record):
     """Unix time."""
     elapsed_s: float = 0.0
     """Charged to the budget: set-up, cooldown and all."""
+    set_up_s: float = 0.0
+    """The part of it that went into tearing arms down and setting them up."""
     stages: dict[str, list[float]] = Field(default_factory=dict)
     resolution: float = 0.0
     series: dict[str, list[float]] = Field(default_factory=dict)
+    metrics: list[Metric] = Field(default_factory=list)
     facts: dict[str, float] = Field(default_factory=dict)
+    caveats: dict[str, str] = Field(default_factory=dict)
     conditions: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Before and after."""
 
@@ -85,6 +91,7 @@ class Manifest(Record):
     config: dict[str, Any]
     plan: Plan
     metric: Metric
+    """The main one, which the jobs' `samples` are of."""
     cases: list[Case]
     arms: list[ArmRecord]
     """The baseline first, or the arm that stands in for it."""
@@ -93,6 +100,19 @@ class Manifest(Record):
     system: dict[str, Any]
     models: dict[str, Params] = Field(default_factory=dict)
     resumptions: list[Resumption] = Field(default_factory=list)
+    other_metrics: list[Metric] = Field(default_factory=list)
+
+    @field_validator("plan", "origin", mode="before")
+    @classmethod
+    def _without_later_keys(cls, raw: Any, info: ValidationInfo) -> Any:
+        """A config refuses unknown keys, but a later release may have stored some."""
+        known = (Plan if info.field_name == "plan" else Origin).model_fields
+        return {k: v for k, v in raw.items() if k in known} if isinstance(raw, dict) else raw
+
+    @property
+    def judged(self) -> tuple[str, ...]:
+        """The metrics that get verdicts."""
+        return self.plan.metrics or (self.metric.name,)
 
     @property
     def budget_s(self) -> float | None:

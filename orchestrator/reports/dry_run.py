@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
-from orchestrator.schedule.blocks import group_order, job_count_range, slots
+from orchestrator.schedule.blocks import fixed_rounds, group_order, job_count_range, slots
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
@@ -26,6 +26,7 @@ def render_plan(sweep: Sweep) -> str:
     )
     fewest, most = job_count_range(sweep)
     budget = "no budget" if plan.budget_s is None else f"no new block after {plan.budget_s:g} s"
+    times_rounds = ", times the rounds that are chosen for each block" * (plan.rounds == "auto")
     lines = [
         f"Sweep {sweep.config.name}, seed {sweep.seed} (a dry run: nothing is measured)",
         f"\nCases: {len(sweep.cases):,}",
@@ -34,12 +35,15 @@ def render_plan(sweep: Sweep) -> str:
         *_listed(arm_lines),
         f"\nOrder: {plan.order}. The first blocks of the first cases:",
         *_first_blocks(sweep, letters),
-        f"\nJobs: fewest {fewest:,}, most {most:,}; {budget}",
+        f"\nJobs: fewest {fewest:,}, most {most:,}{times_rounds}; {budget}",
     ]
     missing = dict.fromkeys(name for arm in arms for name in arm.settings.missing_programs())
     lines += (f"Missing on this host: {name}" for name in missing)
     if count := sweep.comparison_count:
-        lines.append(f"Comparisons: {count:,}, sharing a false-alarm rate of {plan.alpha:g}")
+        metrics = f" in {', '.join(plan.metrics)}" if plan.metrics else ""
+        lines.append(
+            f"Comparisons: {count:,}{metrics}, sharing a false-alarm rate of {plan.alpha:g}"
+        )
     return "\n".join(lines)
 
 
@@ -51,7 +55,8 @@ def _listed(lines: Sequence[str]) -> Iterator[str]:
 
 def _first_blocks(sweep: Sweep, letters: dict[str, str]) -> Iterator[str]:
     count = 1 if sweep.plan.order == "sequential" else min(_BLOCKS_SHOWN, sweep.plan.max_blocks)
+    rounds = dict.fromkeys(letters, fixed_rounds(sweep))
     for case, *_ in group_order(sweep)[:_CASES_SHOWN]:
-        blocks = (slots(sweep, case, block)[:_MOST_LISTED] for block in range(count))
+        blocks = (slots(sweep, case, block, rounds)[:_MOST_LISTED] for block in range(count))
         order = "  ".join("".join(letters[slot.arm] for slot in block) for block in blocks)
         yield f"  {order}   {describe(case.params)}".rstrip()

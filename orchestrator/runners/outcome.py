@@ -1,8 +1,12 @@
 """What came of one job."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from orchestrator.vocabulary import Status
+
+if TYPE_CHECKING:  # the kernel workers do without pydantic
+    from orchestrator.spec.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -16,14 +20,19 @@ class Outcome:
     """Trying again would fail the same way."""
     warmup: list[float] = field(default_factory=list)
     samples: list[float] = field(default_factory=list)
+    """Of the main metric."""
     stages: dict[str, list[float]] = field(default_factory=dict)
     """Samples of named parts, each of which gets its own comparison."""
     resolution: float = 0.0
     """The timer's tick, in the unit of the samples."""
     series: dict[str, list[float]] = field(default_factory=dict)
-    """Other readings, one per sample."""
+    """The samples of other metrics, by name."""
+    metrics: "list[Metric]" = field(default_factory=list)
+    """What those are that the runner kind does not list, such as a program's own."""
     facts: dict[str, float] = field(default_factory=dict)
     """Numbers that describe the whole job."""
+    caveats: dict[str, str] = field(default_factory=dict)
+    """Notes for the result, by kind. Each is a sentence that can follow "ARM: "."""
 
 
 def timed_out(timeout_s: float, excerpt: str | None = None) -> Outcome:

@@ -1,5 +1,7 @@
 """A sweep's schedule, from its seed."""
 
+from collections.abc import Mapping
+
 from orchestrator.schedule.order import (
     Slot,
     interleaved_block,
@@ -18,17 +20,27 @@ def group_order(sweep: Sweep) -> list[list[Case]]:
     )
 
 
-def slots(sweep: Sweep, case: Case, block: int) -> list[Slot]:
-    """The jobs that run together next: one block, or all of a sequential case's."""
+def slots(sweep: Sweep, case: Case, block: int, rounds: Mapping[str, int]) -> list[Slot]:
+    """The jobs that run together next: one block, or all of a sequential case's.
+
+    An arm that `rounds` lacks keeps its place in the first, so that the others' order stays.
+    """
     arms = [arm.name for arm in sweep.arms if case.has_arm(arm.name)]
     if sweep.plan.order == "sequential":
         return sequential_blocks(arms, range(block, block + sweep.plan.min_blocks))
     generator = seeded(sweep.seed, sweep.group_key(case), block)
-    return interleaved_block(sweep.plan.order, arms, block, generator)
+    counts = {arm: rounds.get(arm, 1) for arm in arms}
+    return interleaved_block(sweep.plan.order, counts, block, generator)
+
+
+def fixed_rounds(sweep: Sweep) -> int:
+    """With `auto`, the fewest."""
+    return sweep.plan.rounds if isinstance(sweep.plan.rounds, int) else 1
 
 
 def job_count_range(sweep: Sweep) -> tuple[int, int]:
-    """The fewest and most jobs, if no arm fails and the budget lasts."""
+    """The fewest and most jobs at `fixed_rounds`, if no arm fails and the budget lasts."""
     plan = sweep.plan
-    per_block = sum(len(case.arms or sweep.arms) for case in sweep.cases) * jobs_per_arm(plan.order)
+    per_round = sum(len(case.arms or sweep.arms) for case in sweep.cases) * jobs_per_arm(plan.order)
+    per_block = per_round * fixed_rounds(sweep)
     return per_block * plan.min_blocks, per_block * plan.most_blocks(len(sweep.arms))

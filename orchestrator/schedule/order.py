@@ -1,7 +1,7 @@
 """The order of the jobs on one case."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.vocabulary import Order
@@ -10,6 +10,7 @@ from orchestrator.vocabulary import Order
 class Slot(NamedTuple):
     block: int
     arm: str
+    round: int = 0
 
 
 def seeded(seed: int, *purpose: object) -> random.Random:
@@ -18,19 +19,30 @@ def seeded(seed: int, *purpose: object) -> random.Random:
 
 
 def jobs_per_arm(order: Order) -> int:
-    """In one block."""
+    """In one round."""
     return 2 if order == "abba" else 1
 
 
 def interleaved_block(
-    order: Order, arms: Sequence[str], block: int, generator: random.Random
+    order: Order, rounds: Mapping[str, int], block: int, generator: random.Random
 ) -> list[Slot]:
-    """A shuffle of the arms, mirrored for `abba`. Block 0 opens with `arms[0]`, the baseline."""
-    kept = 1 if block == 0 else 0
-    shuffled = [*arms[:kept], *generator.sample(arms[kept:], len(arms) - kept)]
-    if order == "abba":
-        shuffled += reversed(shuffled.copy())
-    return [Slot(block, arm) for arm in shuffled]
+    """Each round is a shuffle of its arms, mirrored for `abba`. Block 0 opens with the first arm.
+
+    An arm with fewer rounds than the others is in the first, and in a random choice of the rest.
+    """
+    most = max(rounds.values())
+    members: list[list[str]] = [[] for _ in range(most)]
+    for arm, count in rounds.items():
+        for number in (0, *generator.sample(range(1, most), count - 1)):
+            members[number].append(arm)
+    slots: list[Slot] = []
+    for number, arms in enumerate(members):
+        kept = 1 if block == number == 0 else 0
+        shuffled = [*arms[:kept], *generator.sample(arms[kept:], len(arms) - kept)]
+        if order == "abba":
+            shuffled += reversed(shuffled.copy())
+        slots += (Slot(block, arm, number) for arm in shuffled)
+    return slots
 
 
 def sequential_blocks(arms: Sequence[str], blocks: range) -> list[Slot]:

@@ -50,3 +50,34 @@ def turns(cases: Sequence[C], budget_s: float | None) -> Iterator[C]:
                 if case.block_count == 1:
                     first_block_s[id(case)] = case.spent_s
         unfinished = [case for case in unfinished if not case.is_finished]
+
+
+def long_turns(cases: Sequence[C], budget_s: float | None) -> Iterator[C]:
+    """Like `turns`, but after the first blocks a case stays until it has used its whole share.
+
+    For resident arms, whose change of case can cost more than several blocks.
+    """
+    left = (math.inf if budget_s is None else budget_s) - sum(case.spent_s for case in cases)
+
+    def block_of(case: C) -> Iterator[C]:
+        nonlocal left
+        before_s = case.spent_s
+        yield case
+        left -= case.spent_s - before_s
+
+    for case in cases:
+        while left > 0 and case.block_count == 0 and not case.is_finished:
+            yield from block_of(case)
+    first_blocks_s = {id(case): case.spent_s for case in cases if case.block_count == 1}
+
+    def used_s(case: C) -> float:
+        return case.spent_s - first_blocks_s.get(id(case), 0.0)
+
+    while left > 0 and (waiting := [case for case in cases if not case.is_finished]):
+        waiting.sort(key=used_s, reverse=True)  # those that are past their share drop out first
+        used_by_waiting_s = sum(map(used_s, waiting))
+        for index, case in enumerate(waiting):
+            share = (left + used_by_waiting_s) / (len(waiting) - index)
+            used_by_waiting_s -= used_s(case)
+            while left > 0 and used_s(case) <= share + 1e-9 and not case.is_finished:
+                yield from block_of(case)

@@ -14,6 +14,11 @@ class Metric(BaseModel):
     resolution: float = 0.0
     """The steps in which it is counted, in `unit`. A reading of less counts as one step."""
 
+    @property
+    def sign(self) -> int:
+        """Makes a logarithm a cost."""
+        return 1 if self.better == "lower" else -1
+
 
 SECONDS = Metric(name="seconds", unit="s", better="lower")
 TOKENS_PER_SEC = Metric(name="tokens_per_sec", unit="t/s", better="higher")

@@ -43,7 +43,9 @@ class Rule:
     def is_settled(self, log_speedup: LogInterval) -> bool:
         return self.verdict(log_speedup) != "undecided" and self.is_precise(log_speedup)
 
-    def blocks_needed(self, logs: Moments, variance_floor: float = 0.0) -> int | None:
+    def blocks_needed(
+        self, logs: Moments, variance_floor: float = 0.0, *, precise: bool = False
+    ) -> int | None:
         """The count at which a verdict would come, if mean and spread stayed as they are."""
         if logs.count < 2:
             return None
@@ -51,7 +53,8 @@ class Rule:
 
         def decides(count: int) -> bool:
             width = half_width(variance, count, self.alpha, single_look=self.is_fixed)
-            return self.verdict(LogInterval(logs.mean, width)) != "undecided"
+            interval = LogInterval(logs.mean, width)
+            return self.is_settled(interval) if precise else self.verdict(interval) != "undecided"
 
         counts = range(logs.count + 1, _MOST_BLOCKS_GUESSED)
         index = bisect_left(counts, True, key=decides)

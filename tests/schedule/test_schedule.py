@@ -13,7 +13,9 @@ from tests.support import scripted_sweep
 
 
 def orders(sweep, blocks):
-    return ["".join(slot.arm for slot in slots(sweep, sweep.cases[0], b)) for b in range(blocks)]
+    return [
+        "".join(slot.arm for slot in slots(sweep, sweep.cases[0], b, {})) for b in range(blocks)
+    ]
 
 
 @pytest.mark.parametrize("arms", ["a", "ab", "abc", "abcdefgh"])
@@ -33,7 +35,10 @@ def test_every_shuffle_is_equally_likely():
 
 def test_the_baseline_opens_only_the_first_block_for_sure():
     def openers(block):
-        return {interleaved_block("abba", "ab", block, random.Random(s))[0].arm for s in range(20)}
+        return {
+            interleaved_block("abba", {"a": 1, "b": 1}, block, random.Random(s))[0].arm
+            for s in range(20)
+        }
 
     assert (openers(0), openers(1)) == ({"a"}, {"a", "b"})
 

@@ -1,0 +1,81 @@
+"""Which arms take part in a case's next block, and in how many of its rounds.
+
+Only earlier blocks and the untimed set-up have a say, so that the intervals stay valid.
+"""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from orchestrator.analysis.race import is_racing
+from orchestrator.analysis.stopping import comparisons_of, has_min_blocks, is_settled
+from orchestrator.analysis.tally import CaseTally
+from orchestrator.journal.records import Manifest
+from orchestrator.schedule.order import jobs_per_arm
+from orchestrator.stats.rounds import Demand, allot_rounds
+
+_RECENT_BLOCKS = 7
+# With fewer, the critical value grows faster than longer blocks can make up for.
+_BLOCKS_AIMED_AT = 24
+_MEASURING_PER_SET_UP = 3.0
+_SHORTEST_BLOCK_S = 0.1
+_LONGEST_BLOCK_S = 2.0
+_FIRST_BLOCK_S = 0.4
+_SHORTEST_VISIT_S = 1e-3
+
+
+def arms_due(case: CaseTally, manifest: Manifest) -> list[str]:
+    """The baseline first. Where blocks have rounds, a comparison that is settled leaves them."""
+    arms = case.running_arms
+    if manifest.plan.rounds == 1 or is_racing(case, manifest) or not has_min_blocks(case, manifest):
+        return arms
+    open_ones = [
+        arm
+        for arm in arms[1:]
+        if not all(is_settled(*each) for each in comparisons_of(case, arm, manifest))
+    ]
+    return arms[:1] + open_ones
+
+
+def rounds_of(
+    case: CaseTally, arms: Sequence[str], manifest: Manifest, sample_s: Mapping[str, float]
+) -> dict[str, int]:
+    """`sample_s` has the seconds of a sample, for arms whose set-up has shown them."""
+    plan = manifest.plan
+    if plan.rounds != "auto" or plan.max_blocks == 1:
+        return dict.fromkeys(arms, plan.rounds if isinstance(plan.rounds, int) else 1)
+    round_s = {arm: _round_s(case, arm, manifest, sample_s.get(arm)) for arm in arms}
+    baseline, *others = arms
+    # The baseline is in every round, and each comparison bears its part of that.
+    costs = {arm: round_s[arm] + round_s[baseline] / len(others) for arm in others} or round_s
+    longest_s = _LONGEST_BLOCK_S
+    if manifest.budget_s is not None:
+        longest_s = min(longest_s, manifest.budget_s / len(manifest.cases) / _BLOCKS_AIMED_AT)
+    if len(case.blocks) < 2:  # the first set-up has compiled and packed, which tells nothing
+        seconds = min(_FIRST_BLOCK_S, longest_s)
+        rounds = allot_rounds({a: Demand(s, 1, 1) for a, s in costs.items()}, 0, seconds, seconds)
+    else:
+        series = {arm: case.series(arm, baseline if others else None) for arm in costs}
+        demands = {
+            arm: Demand(costs[arm], each.variance_within, each.variance_between)
+            for arm, each in series.items()
+        }
+        set_up_s = median(block.set_up_s for block in case.blocks[1:][-_RECENT_BLOCKS:])
+        least_s = max(_MEASURING_PER_SET_UP * set_up_s, _SHORTEST_BLOCK_S)
+        rounds = allot_rounds(demands, set_up_s, least_s, max(longest_s, set_up_s))
+    return {baseline: max(rounds.values()), **rounds}
+
+
+def _round_s(case: CaseTally, arm: str, manifest: Manifest, sample_s: float | None) -> float:
+    plan, jobs = manifest.plan, jobs_per_arm(manifest.plan.order)
+    recent = [
+        jobs * block.visiting_s[arm] / len(block.visits[arm, case.main])
+        for block in case.blocks[-_RECENT_BLOCKS:]
+        if arm in block.worked
+    ]
+    if recent:
+        return max(median(recent), jobs * _SHORTEST_VISIT_S)
+    if sample_s is None:
+        return _LONGEST_BLOCK_S  # it may be slow, so one round
+    discarded = plan.job_warmup if isinstance(plan.job_warmup, int) else 0
+    visit_s = max(plan.samples * sample_s, plan.min_time_s, _SHORTEST_VISIT_S)
+    return jobs * (visit_s + discarded * sample_s + plan.cooldown_s)

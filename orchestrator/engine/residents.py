@@ -1,0 +1,81 @@
+"""The arms that are set up at the moment, across their runners."""
+
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+
+from orchestrator.engine.meter import Meter
+from orchestrator.errors import StoppedShortError
+from orchestrator.runners.interface import Runner
+from orchestrator.runners.outcome import Outcome
+from orchestrator.spec.arms import Arm
+from orchestrator.spec.cases import Case
+from orchestrator.spec.sweep import Sweep
+
+
+class Residents:
+    def __init__(self, sweep: Sweep, runners: Mapping[str, Runner], meter: Meter) -> None:
+        self._arms = {arm.name: arm for arm in sweep.arms}
+        self._runners = runners
+        self._meter = meter
+        self._failures: dict[str, Outcome | None] = {}
+        """Of each arm that is set up: what its next visit will report instead of running."""
+        self._awake: Runner | None = None
+
+    def set_up(self, case: Case, names: Sequence[str]) -> dict[str, float]:
+        """Returns the seconds of a sample, of the arms whose set-up has shown them."""
+        outcomes: dict[str, Outcome] = {}
+        with self._meter.setting_up():
+            for runner, arms in self._by_runner(names).items():
+                self._turn_to(runner)
+                try:
+                    outcomes |= runner.set_up(case, arms)
+                except Exception as error:
+                    outcomes |= dict.fromkeys((arm.name for arm in arms), _as_outcome(error))
+        failures = {name: outcome for name, outcome in outcomes.items() if outcome.status != "ok"}
+        self._failures |= {name: failures.get(name) for name in names}
+        return {name: min(outcome.warmup) for name, outcome in outcomes.items() if outcome.warmup}
+
+    def visit(self, cases: Sequence[Case], name: str) -> list[Outcome]:
+        if name not in self._failures:
+            self.set_up(cases[0], [name])
+        if failure := self._failures[name]:
+            return len(cases) * [failure]
+        self._turn_to(self._runners[name])
+        try:
+            return self._runners[name].visit_together(cases, self._arms[name])
+        except Exception as error:
+            return len(cases) * [_as_outcome(error)]
+
+    def visit_alone(self, case: Case, name: str) -> Outcome:
+        """Freshly set up, and perhaps on another case. The others are set up again when due."""
+        self.tear_down()
+        [outcome] = self.visit([case], name)
+        self.tear_down()
+        return outcome
+
+    def tear_down(self, names: Iterable[str] | None = None) -> None:
+        leaving = [name for name in names or self._failures if name in self._failures]
+        with self._meter.setting_up():
+            for runner, arms in self._by_runner(leaving).items():
+                runner.tear_down(arms)
+        for name in leaving:
+            del self._failures[name]
+
+    def _by_runner(self, names: Iterable[str]) -> dict[Runner, list[Arm]]:
+        arms: dict[Runner, list[Arm]] = {}
+        for name in names:
+            arms.setdefault(self._runners[name], []).append(self._arms[name])
+        return arms
+
+    def _turn_to(self, runner: Runner) -> None:
+        if self._awake not in (None, runner):
+            self._awake.rest()
+        self._awake = runner
+
+
+def _as_outcome(error: Exception) -> Outcome:
+    """A runner's own mistake costs the arm, not the sweep."""
+    if isinstance(error, StoppedShortError | OSError):  # the machine's trouble, such as a full disk
+        raise error
+    cause = f"its runner raised {type(error).__name__}: {error}".splitlines()[0]
+    return Outcome("runtime_error", cause, "".join(traceback.format_exception(error)))
