@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean, median
 
 from benchmarks.replay import FIVE_PERCENT_BLOCKS, MACHINES, Machine, Replay, default_rule
-from orchestrator.cli.ab import PLAN
+from orchestrator.app.ab import PLAN
 
 
 def row_for_ab(name: str, machine: Machine) -> str:

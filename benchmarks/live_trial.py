@@ -11,7 +11,7 @@ from statistics import fmean
 from benchmarks.contenders import Answer, Paced, ab, counting_to, hyperfine, pyperf
 from benchmarks.harness import Targets
 from benchmarks.neighbour import neighbour
-from orchestrator.cli.ab import PLAN
+from orchestrator.app.ab import PLAN
 
 WORK = 140_000
 IDENTICAL_TRIALS = 60

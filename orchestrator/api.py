@@ -1,19 +1,22 @@
 """Running a sweep and loading its result from Python. docs/python.md is the contract."""
 
+import json
 import os
-import re
 import subprocess
 import sys
 import warnings
+from collections import deque
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
+from orchestrator.cli.command import Exit
 from orchestrator.errors import ExitStatus, UsageError
-from orchestrator.journal.naming import RUN_DIRECTORY_IS
 
-if TYPE_CHECKING:  # every command and worker imports this module
+if TYPE_CHECKING:  # it is slow to import
     from pandas import DataFrame
 
+_CHILD = "from orchestrator.cli.main import main_for_api; main_for_api()"
 _LINES_IN_AN_ERROR = 10
 _ALWAYS_THERE = ("baseline", "speedup", "speedup_low", "speedup_high", "verdict", "drift_pct")
 
@@ -35,13 +38,11 @@ def run_sweep(*arguments: str | os.PathLike[str]) -> Path:
 
     Raises UsageError for a bad config, and SweepError for any other exit status but 0.
     """
-    status, said = _run_command([os.fspath(word) for word in arguments])
+    status, directory, error = _run_command([os.fspath(word) for word in arguments])
     if status == ExitStatus.BAD_USAGE:
-        raise UsageError(re.split("^error: ", "".join(said), maxsplit=1, flags=re.M)[-1].strip())
-    named = re.findall(f"^{RUN_DIRECTORY_IS}(.+)", "".join(said), re.MULTILINE)
-    directory = Path(named[-1]) if named else None
+        raise UsageError(error)
     if status != ExitStatus.FINISHED:
-        raise SweepError(status, directory, "".join(said[-_LINES_IN_AN_ERROR:]).strip())
+        raise SweepError(status, directory, error)
     if directory is None:
         raise UsageError(
             "these words measured nothing. Give a sweep such as '+sweep=gemv', or 'ab' and its "
@@ -57,25 +58,31 @@ def load_result(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> 
     """
     from pandas import DataFrame
 
-    from orchestrator.readers import merge, read_parts
+    from orchestrator.app.report import read_report
     from orchestrator.reports.spreadsheet import result_records
 
     caveats: list[str] = []
-    parts = read_parts([Path(each) for each in (path, *more)], caveats.append)
-    caveats += [f"{part.path} is not finished." for part in parts if not part.is_finished]
+    [source] = read_report([Path(each) for each in (path, *more)], caveats.append)
     for caveat in caveats:
         warnings.warn(caveat, stacklevel=2)
-    result = merge(parts).result
+    result = source.result
     frame = DataFrame(result_records(result))
     frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *_ALWAYS_THERE])))
     frame.attrs["notes"] = [note.text for note in result.notes]
     return frame
 
 
-def _run_command(arguments: list[str]) -> tuple[int, list[str]]:
+def _run_command(arguments: list[str]) -> Exit:
     """In a process of its own, since Hydra and a sweep's signal handlers are global."""
-    command = [sys.executable, "-P", "-m", "orchestrator", *arguments]
-    said = []
+    with NamedTemporaryFile(prefix="orchestrator-exit-") as file:
+        status, last_lines = _relay([sys.executable, "-P", "-c", _CHILD, file.name, *arguments])
+        _, directory, error = json.loads(file.read() or json.dumps(Exit()))  # empty after a crash
+    return Exit(status, Path(directory) if directory else None, error or last_lines)
+
+
+def _relay(command: list[str]) -> tuple[int, str]:
+    """Through `sys.stderr`, which in a notebook is no file that a child could inherit."""
+    said: deque[str] = deque(maxlen=_LINES_IN_AN_ERROR)
     with subprocess.Popen(
         command,
         stdout=subprocess.DEVNULL,
@@ -93,4 +100,4 @@ def _run_command(arguments: list[str]) -> tuple[int, list[str]]:
             process.terminate()
             sys.stderr.write(process.communicate()[1])  # it says how to resume
             raise
-    return process.returncode, said
+    return process.returncode, "".join(said).strip()

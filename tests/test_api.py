@@ -45,6 +45,7 @@ def test_a_sweep_runs_from_a_thread_into_any_directory():
     [
         (["+sweep=gemv", "plan.budgets=1"], UsageError, "^plan.budgets: unknown key.*budget_s"),
         (["+sweep=gemv", "dry_run=true"], UsageError, "measured nothing"),
+        (["ab", "true", "--bogus"], UsageError, "^unrecognized arguments: --bogus$"),
     ],
 )
 def test_a_sweep_that_gives_no_result_raises(words, kind, message):
@@ -59,6 +60,11 @@ def test_a_failed_gate_raises_with_the_finished_run():
     table = load_result(raised.value.directory)
     assert list(table["status"]) == ["ok", "runtime_error"]
     assert table["speedup_low"].isna().all()
+
+
+def test_the_directory_is_exact_whatever_its_name_holds():
+    words = ["plan.max_blocks=1", "tracking.enabled=false", "hydra.run.dir=a\nerror: b"]
+    assert run_sweep("ab", "true", *words) == Path("a\nerror: b").resolve()
 
 
 def test_an_interrupt_stops_the_sweep_resumably():

@@ -1,6 +1,7 @@
 """The shape of the package."""
 
 import ast
+import re
 import tomllib
 
 from orchestrator.spec.kinds import shipped_kinds
@@ -26,6 +27,7 @@ LAYERS = [
     "readers",
     "reports",
     "tracking",
+    "app",
     "cli",
     "api",
     "__main__",
@@ -67,6 +69,21 @@ def test_hydra_and_mlflow_stay_at_the_edges():
         and path.relative_to(PACKAGE).parts[0] not in home
     ]
     assert strays == []
+
+
+def test_the_use_cases_neither_parse_arguments_nor_print():
+    front_ends = r"argparse|rich\b|sys\b|logging|.*\.(print_\w+|terminal\.\w+|Progress)$"
+    for path in (PACKAGE / "app").glob("*.py"):
+        assert [name for name in imported_by(path) if re.match(front_ends, name)] == [], path
+        nodes = ast.walk(ast.parse(path.read_text()))
+        assert {node.id for node in nodes if isinstance(node, ast.Name)}.isdisjoint(
+            {"print", "input", "exit"}
+        ), path
+
+
+def test_nothing_is_mocked_outside_the_tests():
+    names = (name for path in PACKAGE.rglob("*.py") for name in imported_by(path))
+    assert [name for name in names if name.startswith(("unittest", "mock"))] == []
 
 
 def test_the_wheel_lists_every_package():

@@ -39,3 +39,13 @@ def test_the_result_is_printed_before_mlflow_is_written():
     process = start_cli("ab", "true", "plan.max_blocks=1", dead, stderr=subprocess.STDOUT)
     said, _ = process.communicate()
     assert said.index("\nab\n") < said.index("Connection refused")
+
+
+def test_the_names_for_a_workload_come_without_the_rest():
+    code = (
+        "import sys; from orchestrator import Launch, Layout, Problem, UnsupportedError; "
+        "print(*sys.modules)"
+    )
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    layers = {name.split(".")[1] for name in imported if name.startswith("orchestrator.")}
+    assert layers == {"errors", "workloads"}

@@ -3,21 +3,17 @@
 import argparse
 import re
 from pathlib import Path
-from string import ascii_uppercase
-from typing import Any
 
+from orchestrator.app.ab import Commands, ab_config
+from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.plain_config import apply_setting, default_config
-from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.errors import UsageError
 from orchestrator.journal.naming import new_run_path, repeating_command
-from orchestrator.redaction import Redactor
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.reports.formats import FORMATS
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 
-# One execution a job: the closer A and B run in time, the less drift comes between them.
-PLAN: dict[str, Any] = {"warmup": "once", "samples": 1, "min_time_s": 0, "max_blocks": 300}
-_LONGEST_LABEL = 200
 _SETTING = re.compile(r"\+*(?:[a-z_]+(?:\.\w+)+=|[a-z_]+=\S*$|name=)")
 _FLAGS_OF_THE_PLAN = {
     "--warmup": ("warmup", "discarded executions before each timed one (default: only once)"),
@@ -31,7 +27,7 @@ _FOR_ALL_OR_EACH = {
 }
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> Exit:
     # A bare --gate must not swallow the command after it.
     flags = _parser().parse_intermixed_args(
         [re.sub("^--gate$", "--gate=true", a) for a in arguments]
@@ -41,8 +37,7 @@ def main(arguments: list[str]) -> int:
     for key, _ in _FLAGS_OF_THE_PLAN.values():
         settings += [f"plan.{key}={getattr(flags, key)}"] * (getattr(flags, key) is not None)
 
-    config = default_config()
-    config |= {"name": "ab", "backends": _backends(commands, flags), "plan": config["plan"] | PLAN}
+    config = ab_config(default_config(), _commands(commands, flags))
     config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
     for setting in settings:
         apply_setting(setting, config)
@@ -50,16 +45,17 @@ def main(arguments: list[str]) -> int:
     sweep = build_sweep(config, Origin(launch_dir=Path.cwd()))
     if sweep.config.dry_run:
         print(render_plan(sweep))
-        return ExitStatus.FINISHED
+        return Exit()
 
-    from orchestrator.cli.execute import start
+    from orchestrator.app.sweep import start
+    from orchestrator.cli.running import tell, terminal
 
     command = repeating_command(["ab", *arguments], sweep.seed)
-    return start(sweep, Path(str(path)), command, flags.format)
+    return tell(start(sweep, Path(str(path)), command, terminal(flags.format)))
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _parser() -> Parser:
+    parser = Parser(
         "orchestrator ab",
         description="Time commands in interleaved blocks, and compare each with the first.",
         epilog="Config keys work too: plan.precision=0.01 seed=7 tracking.enabled=false",
@@ -101,28 +97,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _backends(commands: list[str], flags: argparse.Namespace) -> dict[str, dict[str, Any]]:
-    if not 1 <= len(commands) <= len(ascii_uppercase):
-        raise UsageError(f"ab takes from 1 to 26 commands, each in quotes, not {len(commands)}.")
-    names = [*flags.name, *ascii_uppercase[len(flags.name) : len(commands)]]
-    if len(names) != len(commands) or len({n.replace(".", "_") for n in names}) < len(names):
-        raise UsageError("--name: give at most one for each command, and no two alike.")
-    for key in (k for k in _FOR_ALL_OR_EACH if len(getattr(flags, k)) not in (0, 1, len(names))):
-        raise UsageError(
-            f"--{key}: give one for all commands, or one for each of the {len(names)}."
-        )
+def _commands(lines: list[str], flags: argparse.Namespace) -> Commands:
     shared = {key: getattr(flags, key) for key in ("shell", "timing", "output")}
-    shared |= {"runner": "command", "env": _environment(flags.env)}
     given = {key: values for key in _FOR_ALL_OR_EACH if (values := getattr(flags, key))}
-    redactor = Redactor(commands, shared, given)
-    backends = {}
-    for index, (name, command) in enumerate(zip(names, commands, strict=True)):
-        # Redacted before it is cut, or half a secret could remain.
-        label = name if name in flags.name else redactor.text(f"{name}: {command}")
-        own = {key: values[index % len(values)] for key, values in given.items()}
-        own |= {"argv": command, "label": label[:_LONGEST_LABEL]}
-        backends[name.replace(".", "_")] = shared | own
-    return backends
+    return Commands(lines, flags.name, shared | {"env": _environment(flags.env)}, given)
 
 
 def _environment(entries: list[str]) -> dict[str, str]:

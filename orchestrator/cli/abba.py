@@ -1,19 +1,16 @@
 """`orchestrator abba`: a bracket from four saved arms."""
 
-import argparse
 from pathlib import Path
 
-from orchestrator.analysis.bracket import Arms, SavedArm, bracket
+from orchestrator.analysis.bracket import Arms
+from orchestrator.app.abba import abba
+from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.messages import warn
-from orchestrator.errors import ExitStatus, UsageError
-from orchestrator.readers import abba_arm
-from orchestrator.readers.document import Document
-from orchestrator.readers.foreign import naming
 from orchestrator.reports.terminal import make_console, print_result
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+def main(arguments: list[str]) -> Exit:
+    parser = Parser(
         "orchestrator abba",
         description="Compare a candidate (B) with a baseline (A), from four arm files in the order "
         "in which they ran. The JSON goes to OUT or stdout, and a table to stderr.",
@@ -23,26 +20,10 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("out", nargs="?", type=Path, metavar="OUT")
     flags = parser.parse_args(arguments)
     paths = [getattr(flags, name) for name in Arms._fields]
-    result = bracket(Arms(*map(_read, paths)))
-    text = result.model_dump_json(indent=2) + "\n"
+    result = abba(paths, flags.out)
     if flags.out is None:
-        print(text, end="")
-    else:
-        _write(flags.out, text)
+        print(result.model_dump_json(indent=2))
     print_result(make_console(stderr=True), result)
     for key, sides in result.tuning.items():
         warn(f"Tuning differs: {key} {sides['baseline']} → {sides['candidate']}")
-    return ExitStatus.FINISHED
-
-
-def _read(path: Path) -> SavedArm:
-    with naming(path):
-        return abba_arm.parse(Document.load(path))
-
-
-def _write(path: Path, text: str) -> None:
-    with naming(path):
-        if path.is_file() and "gpu_seconds_samples" in Document.load(path).json_object:
-            raise UsageError("is an arm file, which OUT would overwrite. Choose another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+    return Exit()

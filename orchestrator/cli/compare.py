@@ -4,46 +4,37 @@ import argparse
 import math
 from pathlib import Path
 
-from orchestrator.analysis.before_after import before_after
-from orchestrator.analysis.gate import gate_failures
+from orchestrator.app.compare import compare
+from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.naming import OUTPUTS
-from orchestrator.readers import read_sources
 from orchestrator.reports.formats import FORMATS, print_comparison
 from orchestrator.reports.run_list import print_runs
 
 _USUAL_THRESHOLD = 0.05
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> Exit:
     words = ["--strict" if word == "--gate=strict" else word for word in arguments]  # as in `ab`
     flags = _parser().parse_intermixed_args(words)
     is_gated = flags.gate or flags.strict or flags.threshold is not None
     if flags.before is None and not is_gated:
         print_runs(OUTPUTS, flags.format, warn)
-        return ExitStatus.FINISHED
+        return Exit()
     if flags.after is None:
         raise UsageError("compare needs BEFORE and AFTER. With no arguments it lists stored runs.")
     threshold = _USUAL_THRESHOLD if flags.threshold is None else flags.threshold
-    before, after = read_sources([flags.before, flags.after], warn)
-    compared = before_after(before, after, threshold)
-    print_comparison(compared, flags.format)
+    compared = compare((flags.before, flags.after), threshold, flags.strict, warn)
+    print_comparison(compared.sides, flags.format)
     if not is_gated:
-        return ExitStatus.FINISHED
-    failures = gate_failures(compared.result, strict=flags.strict, threshold=threshold)
-    if compared.is_disjoint:
-        failures.append("The two sides have no row in common, so nothing was checked.")
-    failures += [
-        f"{source.path} is not finished, so rows may be unchecked. Run `orchestrator resume` on it."
-        for source in (before, after)
-        if not source.is_finished
-    ]
+        return Exit()
+    failures = compared.gate_failures
     for failure in failures:
         warn(f"gate: {failure}")
     if not failures:
         warn(f"gate: passed, with no loss beyond {100 * threshold:g}%.")
-    return ExitStatus.GATE_FAILED if failures else ExitStatus.FINISHED
+    return Exit(ExitStatus.GATE_FAILED if failures else ExitStatus.FINISHED)
 
 
 def _share(text: str) -> float:
@@ -56,8 +47,8 @@ def _share(text: str) -> float:
     return share
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _parser() -> Parser:
+    parser = Parser(
         "orchestrator compare",
         description="Show what changed between two runs, or any two paths that `report` reads. "
         "With no arguments, list the runs stored under outputs/.",

@@ -1,24 +1,15 @@
 """`orchestrator export`: two arms of a run, as the four files that `abba` reads."""
 
-import argparse
-import json
-import re
 import shlex
 from pathlib import Path
 
+from orchestrator.app.export import export
+from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.messages import warn
-from orchestrator.errors import ExitStatus, UsageError, suggest
-from orchestrator.journal.records import ArmRecord, Manifest
-from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.reports.arm_files import NAMES, arm_files
-from orchestrator.reports.formatting import case_title, shared_params
-from orchestrator.spec.cases import Case
-
-_LONGEST_FOLDER_NAME = 120
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+def main(arguments: list[str]) -> Exit:
+    parser = Parser(
         "orchestrator export",
         description="Write a1.json, b1.json, b2.json and a2.json for each case of a run, and print "
         "the `abba` command that reads them.",
@@ -27,50 +18,6 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("out", nargs="?", type=Path, metavar="OUT", help="default: RUN_DIR/abba")
     parser.add_argument("--arm", help="B, where the run has several arms beside the baseline")
     flags = parser.parse_args(arguments)
-
-    directory = RunDirectory(flags.run_dir)
-    manifest = directory.read_manifest()
-    if manifest.plan.order != "abba" or manifest.metric.unit != "s":
-        raise UsageError(f"{directory.path}: arm files need a run in seconds, with plan=abba.")
-    a, b = manifest.arms[0], _candidate(manifest, flags.arm)
-    jobs = list(directory.read_jobs())
-    out = flags.out or directory.path / "abba"
-
-    refusals = []
-    for case, folder in zip(manifest.cases, _folders(manifest.cases), strict=True):
-        try:
-            files = arm_files(manifest, jobs, case, a, b)
-        except UsageError as refusal:
-            refusals.append(str(refusal))
-            continue
-        (out / folder).mkdir(parents=True, exist_ok=True)
-        paths = [out / folder / f"{name}.json" for name in NAMES]
-        for path in paths:
-            path.write_text(json.dumps(files[path.stem], indent=2) + "\n", encoding="utf-8")
+    for paths in export(flags.run_dir, flags.out, flags.arm, warn):
         print(shlex.join(["orchestrator", "abba", *map(str, paths)]))
-    if len(refusals) == len(manifest.cases):
-        raise UsageError(refusals[0])
-    for reason in refusals:
-        warn(f"warning: {reason}")
-    return ExitStatus.FINISHED
-
-
-def _candidate(manifest: Manifest, name: str | None) -> ArmRecord:
-    others = {arm.name: arm for arm in manifest.arms[1:]}
-    if not others:
-        raise UsageError("the run has one arm, and a bracket needs two.")
-    if name is None and len(others) > 1:
-        raise UsageError(f"--arm: choose the arm to export as B: {', '.join(others)}.")
-    if name is not None and name not in others:
-        raise UsageError(f"--arm: '{name}' is no arm beside the baseline. {suggest(name, others)}")
-    return others[name or next(iter(others))]
-
-
-def _folders(cases: list[Case]) -> list[str]:
-    """Named after what tells the cases apart, so a single case needs none."""
-    shared = shared_params(case.params for case in cases)
-    titles = (case_title(case.params, shared) for case in cases)
-    names = [re.sub(r"[^\w=.-]+", "_", title)[:_LONGEST_FOLDER_NAME] for title in titles]
-    if len({name.casefold() for name in names}) < len(names):
-        return [f"{number}_{name}" for number, name in enumerate(names, start=1)]
-    return names
+    return Exit()

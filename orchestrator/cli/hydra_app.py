@@ -17,9 +17,10 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.hydra_errors import explain, words_for
 from orchestrator.cli.resolvers import register_resolvers
-from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.errors import UsageError
 
 _SHIPPED_CONFIG = "pkg://orchestrator.conf"
 _INSTEAD_OF_FLAGS = {
@@ -29,7 +30,7 @@ _INSTEAD_OF_FLAGS = {
 }
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> Exit:
     parser = _parser()
     flags, unknown = parser.parse_known_intermixed_args(arguments)
     _refuse_strays(unknown, flags.overrides)
@@ -42,7 +43,7 @@ def main(arguments: list[str]) -> int:
     hydra = _create_hydra(flags.config_path, config_dir)
     try:
         if _print_if_asked(hydra, parser, flags):
-            return ExitStatus.FINISHED
+            return Exit()
         from orchestrator.cli.sweep import compose_and_run  # --help does without pydantic
 
         return compose_and_run(hydra, flags, config_dir, arguments)
@@ -52,11 +53,10 @@ def main(arguments: list[str]) -> int:
         GlobalHydra.instance().clear()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> Parser:
     # Python 3.14 checks help texts as they are added, and one of Hydra's is no string.
     setattr(argparse.ArgumentParser, "_check_help", lambda *_: None)  # noqa: B010
-    parser = get_args_parser()
-    parser.prog = "orchestrator"
+    parser = Parser("orchestrator", parents=[get_args_parser()], add_help=False)
     parser.usage = "orchestrator [-m] [-cd DIR] +sweep=NAME [KEY=VALUE ...]; see --help"
     return parser
 

@@ -2,12 +2,16 @@
 
 import gc
 import io
+import json
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
+from orchestrator.cli.command import Exit
 from orchestrator.errors import ExitStatus, UsageError, suggest
 
 # Each is a module of this package with a `main`, imported only when it is asked for.
@@ -16,29 +20,41 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return int(_run(sys.argv[1:] if argv is None else argv).status)
+
+
+def main_for_api() -> None:
+    """Also writes its Exit, as JSON, to the file that the first argument names."""
+    ended = _run(sys.argv[2:])
+    with suppress(OSError):  # a full disk; the status still gets through
+        Path(sys.argv[1]).write_text(json.dumps(ended, default=str))
+    sys.exit(ended.status)
+
+
+def _run(argv: Sequence[str]) -> Exit:
     # Starting up makes many objects and little garbage; collecting at the usual pace slows it.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    arguments = list(argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):  # reports hold ± and ×, and HTML declares UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
-        status = _dispatch(arguments)
+        ended = _dispatch(arguments)
         sys.stdout.flush()
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
-        return ExitStatus.BAD_USAGE
+        return Exit(ExitStatus.BAD_USAGE, error=str(error))
     except KeyboardInterrupt:
-        return ExitStatus.INTERRUPTED
+        return Exit(ExitStatus.INTERRUPTED)
     except BrokenPipeError:  # as in `orchestrator report | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return Exit(128 + signal.SIGPIPE)
     except OSError as error:
         print(f"error: {error}", file=sys.stderr)
-        return ExitStatus.BAD_USAGE
-    return status
+        return Exit(ExitStatus.BAD_USAGE, error=str(error))
+    return ended
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _dispatch(arguments: list[str]) -> Exit:
     for word in (word for word in arguments if word.encode(errors="replace").decode() != word):
         raise UsageError(f"the argument {word!a} is not UTF-8 text.")
     first = arguments[0]
@@ -48,4 +64,5 @@ def _dispatch(arguments: list[str]) -> int:
         raise UsageError(f"unknown command '{first}'. {suggest(first, COMMANDS)}")
     else:
         module = "hydra_app"
-    return int(import_module(f"orchestrator.cli.{module}").main(arguments))
+    ended: Exit = import_module(f"orchestrator.cli.{module}").main(arguments)
+    return ended

@@ -1,10 +1,8 @@
-"""`-m`: validating every job, recording the plan, launching, and merging what comes back."""
+"""`-m`: composing and validating every job, and handing them to Hydra's launcher."""
 
 import os
-import shlex
-import uuid
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,19 +14,16 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, open_dict
 
-from orchestrator.analysis.stored import read_stored
+from orchestrator.app.members import Planned, split_arm_warnings
+from orchestrator.app.multirun import start_multirun
 from orchestrator.cli import slurm
+from orchestrator.cli.command import Exit
 from orchestrator.cli.composed import Invocation
-from orchestrator.cli.conclude import conclude, interrupted, tracker_for
 from orchestrator.cli.member import MemberTask
-from orchestrator.cli.members import Planned, describe_members, warn_about_split_arms
 from orchestrator.cli.messages import say
+from orchestrator.cli.running import tell, terminal
 from orchestrator.cli.yaml_traps import check_own_files
-from orchestrator.engine.signals import Signalled, signals_raise
-from orchestrator.errors import ExitStatus, UsageError
-from orchestrator.journal.records import Multirun
-from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.redaction import Redactor
+from orchestrator.errors import UsageError
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.runners.processes.linux import die_with_parent
 from orchestrator.spec.axes import refuse_beyond
@@ -42,53 +37,23 @@ _SET_BY_JOBLIB = (
 )
 
 
-def run_multirun(hydra: Hydra, name: str, overrides: list[str], invocation: Invocation) -> int:
+def run_multirun(hydra: Hydra, name: str, overrides: list[str], invocation: Invocation) -> Exit:
     config = hydra.compose_config(name, [*overrides, "hydra.mode=MULTIRUN"], RunMode.MULTIRUN, True)
     seed = draw_seed()
     jobs = [
         _plan_job(hydra, config, number, words, invocation, seed)
         for number, words in enumerate(_expand(hydra, config))
     ]
-    warn_about_split_arms(jobs)
+    for warning in split_arm_warnings(jobs):
+        say(f"warning: {warning}")
     first = jobs[0].sweep
     if first.config.dry_run:
         print("\n\n".join(f"== Job {job.directory} ==\n{render_plan(job.sweep)}" for job in jobs))
-        return ExitStatus.FINISHED
+        return Exit()
 
-    directory = RunDirectory(Path(config.hydra.sweep.dir).resolve())
-    if directory.multirun_file.exists() or directory.manifest_file.exists():
-        raise UsageError(
-            f"hydra.sweep.dir: {directory.path} already holds a run. Choose a new one."
-        )
-    command = invocation.command(seed)
-    redactor = Redactor(command, *(job.sweep.config.model_dump(mode="json") for job in jobs))
-    members, cases = describe_members(jobs, redactor)
-    record = Multirun(
-        id=uuid.uuid4().hex,
-        name=first.config.name,
-        created=datetime.now(UTC),
-        command=redactor.tree(command),
-        origin=invocation.origin,
-        members=members,
-        cases=cases,
-    )
-    directory.write(directory.multirun_file.name, record.model_dump_json(indent=2) + "\n")
-
-    stop = None
-    try:
-        with signals_raise():
-            _launch(hydra, name, config, jobs, invocation, seed)
-    except Signalled as signalled:
-        stop = interrupted(signalled)
-        if slurm.is_launcher(config):
-            path = shlex.quote(str(directory.path))
-            say(f"The Slurm jobs go on. Afterwards, use `orchestrator report {path}` and `sync`.")
-    except Exception as error:  # whatever the launcher did, the directories tell the truth
-        say(f"warning: the launcher failed: {redactor.text(str(error).strip())}")
-    if stop is None:
-        redactor.files_under(directory.path / ".submitit")
-    tracker = tracker_for(first.config, invocation.origin)
-    return conclude(read_stored(directory.path), first.config, tracker, stop)
+    path, command = Path(config.hydra.sweep.dir), invocation.command(seed)
+    launch = partial(_launch, hydra, name, config, jobs, invocation, seed)
+    return tell(start_multirun(jobs, path, command, launch, terminal()))
 
 
 def _expand(hydra: Hydra, config: DictConfig) -> list[list[str]]:
@@ -147,7 +112,7 @@ def _launch(
         vars(launcher)["joblib"]["initializer"] = die_with_parent
     overrides = [job.overrides for job in jobs]
     if slurm.is_launcher(config):
-        slurm.submit_and_wait(launcher, overrides)
+        slurm.submit_and_wait(launcher, config, overrides)
     else:
         launcher.launch(overrides, initial_job_idx=0)
     callbacks.on_multirun_end(config=config, config_name=name)

@@ -1,36 +1,30 @@
 """`orchestrator report`: tables from run directories and from other programs' files."""
 
-import argparse
 from pathlib import Path
 
 from orchestrator.analysis.matrix import build_matrix
+from orchestrator.app.report import read_report
+from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.messages import warn
-from orchestrator.errors import ExitStatus
-from orchestrator.readers import merge, read_parts
 from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_source
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> Exit:
     flags = _parser().parse_intermixed_args(arguments)
-    parts = read_parts(flags.paths, warn)
-    for part in parts:
-        if not part.is_finished:
-            warn(f"{part.path} is not finished; `orchestrator resume` carries on with it.")
     if flags.matrix or flags.model or flags.backend:
-        source = merge(parts)
+        [source] = read_report(flags.paths, warn)
         matrix = build_matrix(source.result, flags.model, flags.backend)
         print_matrix(source, matrix, flags.format, flags.sort)
-    elif flags.format in ("table", "markdown"):
-        for index, part in enumerate(parts):
-            print(end="\n" * bool(index))
-            print_source(part, flags.format, flags.sort)
     else:
-        print_source(merge(parts), flags.format, flags.sort)
-    return ExitStatus.FINISHED
+        apart = flags.format in ("table", "markdown")
+        for index, source in enumerate(read_report(flags.paths, warn, apart=apart)):
+            print(end="\n" * bool(index))
+            print_source(source, flags.format, flags.sort)
+    return Exit()
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _parser() -> Parser:
+    parser = Parser(
         "orchestrator report",
         description="Tabulate run directories, and the output of llama-bench, test-backend-ops, "
         "kernel_explorer and hyperfine.",

@@ -1,19 +1,24 @@
-"""Waiting for Slurm jobs by asking Slurm.
+"""Submitting jobs to Slurm, and waiting for them by asking Slurm.
 
 Hydra's launcher gives up at the first job that fails, and on a cluster without accounting it waits
 for ever for a job that died.
 """
 
+import shlex
 import subprocess
 import time
 from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
+from hydra.core.singleton import Singleton
 from hydra.plugins.launcher import Launcher
+from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 from omegaconf import DictConfig
 
 from orchestrator.cli.messages import say
+from orchestrator.engine.signals import Signalled
 
 _REQUEUES = 10
 _FIRST_POLL_S = 1.0
@@ -31,17 +36,45 @@ def allow_requeues(config: DictConfig) -> None:
         config.hydra.launcher.max_num_timeout = _REQUEUES
 
 
-def submit_and_wait(launcher: Launcher, overrides: Sequence[Sequence[str]]) -> None:
-    arrays: set[str] = set()
-
-    def note_instead_of_waiting(job: Any) -> list[None]:
-        arrays.add(job.job_id.partition("_")[0])
-        return [None]
-
-    with patch("submitit.SlurmJob.results", note_instead_of_waiting):
-        launcher.launch(overrides, initial_job_idx=0)
-    ids = ",".join(sorted(arrays))
+def submit_and_wait(
+    launcher: Launcher, config: DictConfig, overrides: Sequence[Sequence[str]]
+) -> None:
+    path = Path(config.hydra.sweep.dir).resolve()
+    if "mode" in config.hydra.sweep:
+        path.chmod(int(str(config.hydra.sweep.mode), 8))
+    ids = _submit(launcher, overrides)
     say(f"Submitted to Slurm as {ids}. The jobs go on if this process ends.")
+    try:
+        _wait(ids)
+    except Signalled:
+        report = shlex.join(["orchestrator", "report", str(path)])
+        say(f"The Slurm jobs go on. Afterwards, use `{report}` and `sync`.")
+        raise
+
+
+def _submit(launcher: Any, overrides: Sequence[Sequence[str]]) -> str:
+    """The ids of the job arrays. Each job calls the launcher, which also requeues it."""
+    from submitit import AutoExecutor
+
+    # submitit wants what only Slurm knows to be prefixed, and Hydra's config leaves that out.
+    general = {field.name for field in fields(BaseQueueConf)}
+    settings = {k if k in general else f"slurm_{k}": v for k, v in launcher.params.items()}
+    executor = AutoExecutor(
+        settings.pop("submitit_folder"),
+        cluster="slurm",
+        slurm_max_num_timeout=settings.pop("slurm_max_num_timeout"),
+    )
+    executor.update_parameters(**settings)
+    state = Singleton.get_state()
+    with executor.batch():
+        jobs = [
+            executor.submit(launcher, list(words), "hydra.sweep.dir", number, str(number), state)
+            for number, words in enumerate(overrides)
+        ]
+    return ",".join(sorted({job.job_id.partition("_")[0] for job in jobs}))
+
+
+def _wait(ids: str) -> None:
     started, last = time.monotonic(), None
     while (queued := _queued(ids)) != []:
         if queued is not None and queued != last:

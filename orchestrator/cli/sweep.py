@@ -8,16 +8,17 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
 
+from orchestrator.cli.command import Exit
 from orchestrator.cli.composed import Invocation
 from orchestrator.cli.yaml_traps import check_own_files
-from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.errors import UsageError
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.spec.origin import Origin
 
 
 def compose_and_run(
     hydra: Hydra, flags: argparse.Namespace, config_dir: Path | None, arguments: list[str]
-) -> int:
+) -> Exit:
     options = tuple(hydra.config_loader.get_group_options("backends"))
     origin = Origin(launch_dir=Path.cwd(), config_dir=config_dir, backend_options=options)
     invocation = Invocation(origin, tuple(arguments))
@@ -39,18 +40,19 @@ def compose_and_run(
     sweep = invocation.sweep_from(config)
     if sweep.config.dry_run:
         print(render_plan(sweep))
-        return ExitStatus.FINISHED
+        return Exit()
 
-    from orchestrator.cli.execute import start
+    from orchestrator.app.sweep import start
+    from orchestrator.cli.running import tell, terminal
 
-    def task(_: object) -> int | UsageError | OSError:
+    def task(_: object) -> Exit | UsageError | OSError:
         directory = Path(HydraConfig.get().runtime.output_dir)
         try:
-            return start(sweep, directory, invocation.command(sweep.seed))
+            return tell(start(sweep, directory, invocation.command(sweep.seed), terminal()))
         except (UsageError, OSError) as error:  # raised here, Hydra would put a line before it
             return error
 
-    outcome = hydra.run(name, task, overrides).return_value
+    outcome: Exit | Exception = hydra.run(name, task, overrides).return_value
     if isinstance(outcome, Exception):
         raise outcome
-    return int(outcome)
+    return outcome

@@ -1,12 +1,12 @@
 """`orchestrator ui`: MLflow's UI on the store in use, on loopback."""
 
-import argparse
 import os
 import socket
 import sys
 from pathlib import Path
 
-from orchestrator.errors import ExitStatus, UsageError
+from orchestrator.cli.command import Exit, Parser
+from orchestrator.errors import UsageError
 from orchestrator.tracking.store import (
     DEFAULT_URI,
     TELEMETRY_OFF,
@@ -23,8 +23,8 @@ _HOST = "127.0.0.1"
 _LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser("orchestrator ui", description="Serve MLflow's UI.")
+def main(arguments: list[str]) -> Exit:
+    parser = Parser("orchestrator ui", description="Serve MLflow's UI.")
     parser.add_argument("--port", type=int, default=5000, help="(default: %(default)s)")
     parser.add_argument(
         "--uri", help=f"the store (default: MLFLOW_TRACKING_URI, else {DEFAULT_URI})"
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
     uri = store_uri(flags.uri, Path.cwd())
     if is_server(uri):
         print(f"The store is a tracking server, which serves its own UI: {display_uri(uri)}")
-        return ExitStatus.FINISHED
+        return Exit()
     database = sqlite_path(uri)
     if database is not None and not database.is_file():
         raise UsageError(f"there is no store at {database} yet. Run a sweep first, or pass --uri.")

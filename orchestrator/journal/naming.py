@@ -6,8 +6,6 @@ from datetime import datetime
 from pathlib import Path
 
 OUTPUTS = Path("outputs")
-RUN_DIRECTORY_IS = "Run directory: "
-"""How a sweep tells its user, and the Python API, where it is."""
 _DIRECTORY_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")
 
 

@@ -160,9 +160,9 @@ def test_the_gate_fails_on_a_loss_or_a_new_failure(before, after, flags, status,
 
 
 def test_a_threshold_of_5_is_not_taken_for_500_percent(capsys):
-    with pytest.raises(SystemExit, match="2"):
-        call_cli(capsys, "compare", "old", "new", "--threshold=5")
-    assert "5% or 0.05" in capsys.readouterr().err
+    status, _, errors = call_cli(capsys, "compare", "old", "new", "--threshold=5")
+    assert status == 2
+    assert "5% or 0.05" in errors
 
 
 @pytest.mark.parametrize(

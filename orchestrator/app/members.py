@@ -1,11 +1,10 @@
 """The jobs of a multirun, and what tells them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import yaml
 
-from orchestrator.cli.messages import say
 from orchestrator.errors import UsageError
 from orchestrator.journal.manifest import stored_config
 from orchestrator.journal.records import Member
@@ -21,14 +20,14 @@ class Planned:
     sweep: Sweep
 
 
-def warn_about_split_arms(jobs: Sequence[Planned]) -> None:
+def split_arm_warnings(jobs: Sequence[Planned]) -> Iterator[str]:
     own = [_own_values(job, jobs) for job in jobs]
     for key in own[0]:
         if key == "backends" or key.startswith("vary."):
             values = ",".join(dict.fromkeys(str(values[key]).strip("[]") for values in own))
             plus = "" if key == "backends" else "+"
-            say(
-                f"warning: sweeping {key} puts the arms in separate jobs, where they are not "
+            yield (
+                f"sweeping {key} puts the arms in separate jobs, where they are not "
                 f"interleaved and get no verdict. To compare them, write '{plus}{key}=[{values}]'."
             )
 

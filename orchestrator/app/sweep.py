@@ -1,4 +1,4 @@
-"""Measuring a validated sweep, and telling the user how it ended."""
+"""Measuring a validated sweep, from its new directory to its ending."""
 
 import errno
 import shlex
@@ -11,14 +11,14 @@ from pathlib import Path
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import read_stored, source_of
 from orchestrator.analysis.tally import CaseTally, Tally
-from orchestrator.cli.conclude import Stop, conclude, interrupted, tracker_for
-from orchestrator.cli.messages import say
+from orchestrator.app.conclude import conclude, tracker_for
+from orchestrator.app.ending import Ending, Stop, interrupted
+from orchestrator.app.listener import Listener
+from orchestrator.engine.loop import Observer
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus, StoppedShortError, UsageError
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.reports.progress import Progress
-from orchestrator.reports.terminal import make_console
 from orchestrator.schedule.order import Slot
 from orchestrator.spec.sweep import Sweep
 from orchestrator.tracking.tracker import Tracker
@@ -30,7 +30,7 @@ _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 class _Onlookers:
     run: Run
     tally: Tally
-    progress: Progress
+    progress: Observer
     tracker: Tracker | None
 
     def before_job(self, case: CaseTally, slot: Slot) -> None:
@@ -46,7 +46,7 @@ class _Onlookers:
         return source_of(self.run.directory, self.tally)
 
 
-def start(sweep: Sweep, path: Path, command: Sequence[str], format: str = "table") -> int:
+def start(sweep: Sweep, path: Path, command: Sequence[str], listener: Listener) -> Ending:
     directory = RunDirectory(path.resolve())
     if directory.manifest_file.exists() or directory.multirun_file.exists():
         raise UsageError(
@@ -55,29 +55,30 @@ def start(sweep: Sweep, path: Path, command: Sequence[str], format: str = "table
         )
     was_empty = not path.exists() or not any(path.iterdir())
     try:
-        return execute(Run(sweep, directory, command, say), format=format)
+        return execute(Run(sweep, directory, command, listener.say), listener)
     finally:
         if was_empty and not directory.manifest_file.exists():
             shutil.rmtree(path, ignore_errors=True)
 
 
-def execute(run: Run, *, format: str = "table", retry_failed: bool = False) -> int:
-    tracker = tracker_for(run.sweep.config, run.sweep.origin)
+def execute(run: Run, listener: Listener, retry_failed: bool = False) -> Ending:
+    tracker = tracker_for(run.sweep.config, run.sweep.origin, listener.say)
     with signals_raise(), run.machine_to_itself():
-        stop = measure(run, tracker, retry_failed)
+        stop = measure(run, listener, tracker, retry_failed)
         if not run.directory.manifest_file.exists():
             assert stop is not None
-            say(f"Stopped before the first job: {stop.reason}")
-            return stop.status
-        return conclude(read_stored(run.directory.path), run.sweep.config, tracker, stop, format)
+            return Ending(None, stop.status, stop)
+        return conclude(read_stored(run.directory.path), run.sweep.config, tracker, stop, listener)
 
 
-def measure(run: Run, tracker: Tracker | None = None, retry_failed: bool = False) -> Stop | None:
+def measure(
+    run: Run, listener: Listener, tracker: Tracker | None = None, retry_failed: bool = False
+) -> Stop | None:
     """None if the sweep came to its end."""
 
     @contextmanager
     def onlookers(tally: Tally) -> Iterator[_Onlookers]:
-        with Progress(make_console(stderr=True), tally) as progress:
+        with listener.progress(tally) as progress:
             yield _Onlookers(run, tally, progress, tracker)
 
     try:

@@ -1,0 +1,51 @@
+"""The config that compares commands."""
+
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import Any
+
+from orchestrator.errors import UsageError
+from orchestrator.redaction import Redactor
+
+# One execution a job: the closer A and B run in time, the less drift comes between them.
+PLAN: dict[str, Any] = {"warmup": "once", "samples": 1, "min_time_s": 0, "max_blocks": 300}
+_LONGEST_LABEL = 200
+
+
+@dataclass(frozen=True)
+class Commands:
+    lines: list[str]
+    names: list[str] = field(default_factory=list)
+    shared: dict[str, Any] = field(default_factory=dict)
+    """Backend settings for all of them."""
+    for_all_or_each: dict[str, list[str]] = field(default_factory=dict)
+
+
+def ab_config(defaults: dict[str, Any], commands: Commands) -> dict[str, Any]:
+    return defaults | {
+        "name": "ab",
+        "backends": _backends(commands),
+        "plan": defaults["plan"] | PLAN,
+    }
+
+
+def _backends(commands: Commands) -> dict[str, dict[str, Any]]:
+    lines, given = commands.lines, commands.for_all_or_each
+    if not 1 <= len(lines) <= len(ascii_uppercase):
+        raise UsageError(f"ab takes from 1 to 26 commands, each in quotes, not {len(lines)}.")
+    names = [*commands.names, *ascii_uppercase[len(commands.names) : len(lines)]]
+    if len(names) != len(lines) or len({n.replace(".", "_") for n in names}) < len(names):
+        raise UsageError("--name: give at most one for each command, and no two alike.")
+    for key in (key for key, values in given.items() if len(values) not in (1, len(names))):
+        raise UsageError(
+            f"--{key}: give one for all commands, or one for each of the {len(names)}."
+        )
+    redactor = Redactor(lines, commands.shared, given)
+    backends = {}
+    for index, (name, line) in enumerate(zip(names, lines, strict=True)):
+        # Redacted before it is cut, or half a secret could remain.
+        label = name if name in commands.names else redactor.text(f"{name}: {line}")
+        own = {key: values[index % len(values)] for key, values in given.items()}
+        own |= {"runner": "command", "argv": line, "label": label[:_LONGEST_LABEL]}
+        backends[name.replace(".", "_")] = commands.shared | own
+    return backends

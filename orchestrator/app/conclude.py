@@ -1,0 +1,59 @@
+"""After the measuring: the table, the reports, MLflow and the exit status, in that order."""
+
+import shlex
+from collections.abc import Callable
+
+from orchestrator.analysis.source import Source
+from orchestrator.app.ending import Ending, Stop, ending_of, interrupted
+from orchestrator.app.listener import Listener
+from orchestrator.engine.signals import Signalled, signals_raise
+from orchestrator.errors import ExitStatus
+from orchestrator.reports.formats import write_reports
+from orchestrator.spec.config import Config
+from orchestrator.spec.origin import Origin
+from orchestrator.tracking.store import display_uri, store_uri
+from orchestrator.tracking.tracker import Tracker
+
+
+def tracker_for(config: Config, origin: Origin, say: Callable[[str], None]) -> Tracker | None:
+    if not config.tracking.enabled:
+        return None
+    uri = store_uri(config.tracking.uri, origin.launch_dir)
+    return Tracker(uri, config.tracking.experiment, lambda message: say(f"warning: {message}"))
+
+
+def conclude(
+    source: Source, config: Config, tracker: Tracker | None, stop: Stop | None, listener: Listener
+) -> Ending:
+    try:
+        with signals_raise():
+            try:
+                listener.show(source, config)
+            finally:  # also when stdout is a pipe that has closed
+                _store(source, config, tracker, stop, listener.say)
+    except Signalled as signalled:
+        stop = interrupted(signalled)
+    finally:
+        if tracker is not None:
+            tracker.close()
+    return ending_of(source, config, stop)
+
+
+def _store(
+    source: Source,
+    config: Config,
+    tracker: Tracker | None,
+    stop: Stop | None,
+    say: Callable[[str], None],
+) -> None:
+    say(f"Run directory: {source.path}")
+    if stop is not None and stop.status != ExitStatus.STOPPED_SHORT:
+        return  # whoever sent a signal does not want to wait
+    try:
+        write_reports(source, config.sort)
+    except OSError as error:
+        say(f"warning: the reports were not written ({error}). `orchestrator report` makes them.")
+    if tracker is not None and tracker.finish(source):
+        uri = config.tracking.uri
+        ui = shlex.join(["orchestrator", "ui", *(["--uri", display_uri(uri)] if uri else [])])
+        say(f"Logged to MLflow: `{ui}` opens it.")

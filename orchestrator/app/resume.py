@@ -1,0 +1,74 @@
+"""Finishing an interrupted sweep or multirun."""
+
+from pathlib import Path
+
+from orchestrator.analysis.source import Source
+from orchestrator.analysis.stored import read_stored
+from orchestrator.app.conclude import conclude, tracker_for
+from orchestrator.app.ending import Ending, ending_of, interrupted
+from orchestrator.app.listener import Listener
+from orchestrator.app.member import run_member
+from orchestrator.app.sweep import execute
+from orchestrator.engine.resume import rebuild_sweep
+from orchestrator.engine.run import Run
+from orchestrator.engine.signals import Signalled, signals_raise
+from orchestrator.errors import UsageError
+from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.spec.config import Config
+from orchestrator.spec.validation import validate
+
+
+def resume(path: Path, listener: Listener, retry_failed: bool = False) -> Ending:
+    if not path.is_dir():
+        raise UsageError(f"there is no directory {path}. `orchestrator compare` lists the runs.")
+    directory = RunDirectory(path.resolve())
+    only = None
+    if RunDirectory(directory.path.parent).multirun_file.is_file():  # one job of a multirun
+        directory, only = RunDirectory(directory.path.parent), directory.path.name
+    source = read_stored(directory.path)
+    config = validate(Config, source.config)
+    # A sweep that was killed after its last job still owes its reports.
+    if not _has_work(source, retry_failed) and _has_reports(source):
+        hint = " --retry-failed runs its failed arms again." if _has_work(source, True) else ""
+        listener.say(f"{path} is finished, so there is nothing to resume.{hint}")
+        return ending_of(source, config)
+    if directory.multirun_file.exists():
+        return _resume_multirun(directory, only, config, listener, retry_failed)
+    manifest = directory.read_manifest()
+    sweep = rebuild_sweep(manifest.config, manifest.origin)
+    return execute(Run(sweep, directory, manifest.command, listener.say), listener, retry_failed)
+
+
+def _has_work(source: Source, retry_failed: bool) -> bool:
+    has_failures = any(row.status != "ok" for row in source.result.measurements)
+    return not source.is_finished or (retry_failed and has_failures)
+
+
+def _has_reports(source: Source) -> bool:
+    stored = source.path / "result.json"
+    written = max((run.directory.journal_file.stat().st_mtime for run in source.runs), default=0)
+    return stored.exists() and stored.stat().st_mtime >= written
+
+
+def _resume_multirun(
+    parent: RunDirectory, only: str | None, config: Config, listener: Listener, retry_failed: bool
+) -> Ending:
+    multirun = parent.read_multirun()
+    stop = None
+    try:
+        with signals_raise():
+            for member in (m for m in multirun.members if only in (None, m.directory)):
+                directory = RunDirectory(parent.path / member.directory)
+                has_started = directory.manifest_file.exists()
+                if not has_started or _has_work(read_stored(directory.path), retry_failed):
+                    listener.say(f"Job {member.directory} {' '.join(member.overrides)}")
+                    sweep = rebuild_sweep(member.config, multirun.origin)
+                    run_member(
+                        Run(sweep, directory, multirun.command, listener.say),
+                        listener,
+                        retry_failed,
+                    )
+    except Signalled as signalled:
+        stop = interrupted(signalled)
+    tracker = tracker_for(config, multirun.origin, listener.say)
+    return conclude(read_stored(parent.path), config, tracker, stop, listener)

@@ -1,0 +1,42 @@
+"""A sweep in the terminal: its progress, its table and its last words."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+
+from orchestrator.analysis.source import Source
+from orchestrator.app.ending import Ending
+from orchestrator.app.listener import Listener
+from orchestrator.cli.command import Exit
+from orchestrator.cli.messages import say
+from orchestrator.reports.formats import print_source
+from orchestrator.reports.progress import Progress
+from orchestrator.reports.terminal import make_console
+from orchestrator.spec.config import Config
+
+
+def terminal(format: str = "table") -> Listener:
+    def show(source: Source, config: Config) -> None:
+        print_source(source, format, config.sort)
+        sys.stdout.flush()
+
+    return Listener(say, lambda tally: Progress(make_console(stderr=True), tally), show)
+
+
+def tell(ending: Ending) -> Exit:
+    words = "\n".join(_last_words(ending))
+    if words:
+        say(words)
+    return Exit(ending.status, ending.source.path if ending.source else None, words)
+
+
+def _last_words(ending: Ending) -> Iterator[str]:
+    if ending.stop and ending.source:
+        resume = shlex.join(["orchestrator", "resume", str(ending.source.path)])
+        yield f"Stopped short: {ending.stop.reason}"
+        yield f"Every finished job is kept. To go on: {resume}"
+    elif ending.stop:
+        yield f"Stopped before the first job: {ending.stop.reason}"
+    yield from (f"Gate failed: {failure}" for failure in ending.gate_failures)
+    if ending.check_failure:
+        yield f"Check failed: {ending.check_failure}"
