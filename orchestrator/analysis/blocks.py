@@ -48,7 +48,9 @@ class Visit:
         typical = max(median(samples), metric.resolution)
         readings = {}
         if metric is main and stage is None:
-            readings = job.facts | {name: median(each) for name, each in job.series.items() if each}
+            # A program's own `bytes` or `flops` must not pass for the figure of that name.
+            names = (name for name in job.series if all(name != own.name for own in job.metrics))
+            readings = job.facts | {n: median(job.series[n]) for n in names if job.series[n]}
         resolution = job.resolution if metric is main else metric.resolution
         return cls(
             cost=metric.sign * math.log(typical),

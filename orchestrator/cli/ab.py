@@ -39,6 +39,7 @@ def main(arguments: list[str]) -> Exit:
 
     config = ab_config(default_config(), _commands(commands, flags))
     config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
+    config["plan"]["metrics"] = list(dict.fromkeys(flags.metric)) or None
     for setting in settings:
         apply_setting(setting, config)
     path = config.pop("hydra", {}).get("run", {}).get("dir") or new_run_path()
@@ -85,6 +86,7 @@ def _parser() -> Parser:
         default="discard",
         help="what becomes of their stdout",
     )
+    add("--metric", action="append", default=[], metavar="NAME", help="each that gets a verdict")
     for flag, (key, meaning) in _FLAGS_OF_THE_PLAN.items():
         add(flag, dest=key, metavar="N", help=meaning)
     add(

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.runners.command.own_metrics import OwnMetrics, own_metrics
 from orchestrator.runners.command.reported import Report, ReportError, parse_report
 from orchestrator.runners.hooks import HOOKS, JobFailedError, check, prepared
 from orchestrator.runners.outcome import Outcome
@@ -61,13 +62,25 @@ class CommandJob:
                 stages.setdefault(stage, []).extend(values)
         tick = time.get_clock_info("perf_counter").resolution
         resolution = min(report.resolution if report else tick for _, report in timed)
+        usage = {name: [getattr(execution, name) for execution, _ in timed] for name in _USAGE}
+        own = self._own_metrics([report for _, report in timed if report is not None])
         return Outcome(
             warmup=[seconds for taken in self._taken[:warm_ups] for seconds in _samples(*taken)],
             samples=samples,
             stages=stages,
             resolution=resolution,
-            series={name: [getattr(execution, name) for execution, _ in timed] for name in _USAGE},
+            series=usage | {metric.name: values for metric, values in own.series.items()},
+            metrics=list(own.series),
+            caveats=own.caveats,
         )
+
+    def _own_metrics(self, reports: list[Report]) -> OwnMetrics:
+        if not reports:
+            return OwnMetrics()
+        try:
+            return own_metrics([report.metrics for report in reports], self._plan.metrics or ())
+        except ReportError as error:
+            raise JobFailedError(Outcome("runtime_error", str(error))) from None
 
     def _take(self) -> float:
         execution = self._spawner.execute(self._program("argv", self._deadline - time.monotonic()))

@@ -22,6 +22,7 @@ class Report(BaseModel):
     seconds: Seconds | None = None
     samples: Seconds | None = None
     stages: dict[str, Seconds] = Field(default_factory=dict, max_length=64)
+    metrics: object = None
     resolution: float = 0.0
     """The last digit that was printed: the program's timer is at least this coarse."""
 

@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.llama_output.names import parse_test
@@ -31,6 +32,7 @@ from orchestrator.runners.processes.spawner import Execution, Program, Spawner
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.commands import as_words
+from orchestrator.spec.metrics import CPU_SECONDS, PEAK_MEMORY
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import Params
 
@@ -42,6 +44,7 @@ class LlamaRunner(Runner):
         super().__init__(sweep, log_dir)
         self._cwd = sweep.origin.directories[0]
         self._spawner = Spawner(sweep.redactor.secrets)
+        self._judges_cpu = CPU_SECONDS.name in (sweep.plan.metrics or ())
         self._builds: dict[object, Build] = {}
         self._model_paths: dict[str | None, str] = {}
         self._repetition_s: dict[tuple[str, str], float] = {}
@@ -108,8 +111,11 @@ class LlamaRunner(Runner):
 
         rows = rows_by_test(execution.stdout)
         asked = asked_values(settings, build.flags)
+        usage = self._usage(backend, execution)
         outcomes = {
-            test: outcome_of_rows(rows[test], asked, backend, execution, discarded)
+            test: replace(
+                outcome_of_rows(rows[test], asked, backend, execution, discarded), series=usage
+            )
             for test in tests
             if test in rows
         }
@@ -138,9 +144,18 @@ class LlamaRunner(Runner):
             if hooks:
                 self._spawner.end_job(kill_strays=not backend.wrapper)
 
+    def _usage(self, backend: LlamaBackend, execution: Execution) -> dict[str, list[float]]:
+        """Only where the process is llama-bench, on one test."""
+        if backend.wrapper or self.sweep.plan.tests_per_process == "all":
+            return {}
+        usage = {PEAK_MEMORY.name: [float(execution.peak_memory_bytes)]}
+        return usage | ({CPU_SECONDS.name: [execution.cpu_seconds]} if self._judges_cpu else {})
+
     def _sample_count(self, cases: list[Case], arm: Arm) -> int:
         """llama-bench needs the count in advance, so `min_time_s` goes by the arm's last job."""
         plan = self.sweep.plan
+        if self._judges_cpu:  # every arm must then do the same work
+            return plan.samples
         shortest = min(self._repetition_s.get((case.key, arm.name), math.inf) for case in cases)
         return max(plan.samples, min(math.ceil(plan.min_time_s / shortest), _MOST_REPETITIONS))
 

@@ -14,7 +14,7 @@ from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.commands import Command, Environment, Words, check_command
 from orchestrator.spec.config import Config
-from orchestrator.spec.metrics import TOKENS_PER_SEC
+from orchestrator.spec.metrics import CPU_SECONDS, PEAK_MEMORY, TOKENS_PER_SEC
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Integer, Settings, Text
@@ -60,7 +60,7 @@ class LlamaSettings(Settings):
 
 class LlamaBackend(LlamaSettings, Backend):
     RUNNER = "orchestrator.runners.llama.runner:LlamaRunner"
-    METRICS = (TOKENS_PER_SEC,)
+    METRICS = (TOKENS_PER_SEC, PEAK_MEMORY, CPU_SECONDS)
     HAS_OWN_CASES = True
 
     binary: Annotated[Text, Field(min_length=1)] = "llama-bench"
@@ -97,6 +97,17 @@ class LlamaBackend(LlamaSettings, Backend):
 
     def check_plan(self, plan: Plan) -> None:
         self._refuse_warmup_once(plan)
+        for name in (m.name for m in (PEAK_MEMORY, CPU_SECONDS) if m.name in (plan.metrics or ())):
+            if self.wrapper:
+                raise UsageError(
+                    f"plan.metrics: behind a `wrapper`, {name} would be the wrapper's and not "
+                    "llama-bench's. Run the sweep where llama-bench runs."
+                )
+            if plan.tests_per_process == "all":
+                raise UsageError(
+                    f"plan.metrics: {name} is that of a whole process, so it needs "
+                    "plan.tests_per_process=one."
+                )
 
     def resources(self) -> frozenset[str]:
         return frozenset([CPU]) if self.n_gpu_layers == 0 else of_a_program(self.env)

@@ -199,3 +199,26 @@ def test_bad_llama_configs_exit_2(capsys, override, expected):
     status, _, err = call_cli(capsys, "+sweep=llama", override)
     assert status == 2
     assert expected in err
+
+
+def test_memory_and_cpu_time_are_compared_on_equal_work(capsys):
+    backends = {f"u{size}": backend(n_ubatch=size, flash_attn=0) for size in (16, 512)}
+    plan = {"metrics": ["peak_memory_bytes", "cpu_seconds"], "min_time_s": 5, "max_blocks": 2}
+    status, _, err = run_llama(capsys, backends, plan=plan, shapes={"pp": {"n_prompt": 512}})
+    assert status == 0, err
+    assert {len(job["samples"]) for job in read_journal("run")} == {2}
+    speedups = {
+        row["metric"]: row["speedup"] for row in read_json("run/result.json")["comparisons"]
+    }
+    assert speedups.keys() == {"peak_memory_bytes", "cpu_seconds"}
+    assert speedups["peak_memory_bytes"] < 0.95
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "sharing", "cause"),
+    [(["env"], "one", "the wrapper's"), ([], "all", "whole process")],
+)
+def test_memory_that_would_not_be_one_tests_is_refused(capsys, wrapper, sharing, cause):
+    plan = {"metrics": ["peak_memory_bytes"], "tests_per_process": sharing}
+    status, _, err = run_llama(capsys, {"a": backend(wrapper=wrapper)}, plan=plan)
+    assert (status, cause in err) == (2, True)

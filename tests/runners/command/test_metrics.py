@@ -1,0 +1,94 @@
+"""Metrics other than time: those that are measured, and a program's own."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.runners.command.test_commands import ab, python, reporting
+from tests.support import by_arm, call_cli, read_journal, read_json
+
+REPORTED = ["--timing", "reported"]
+
+
+def with_metrics(metrics, seconds=0.100001):
+    return reporting({"seconds": seconds, "metrics": metrics})
+
+
+def entry(value, better="higher", unit=""):
+    return {"value": value, "unit": unit, "better": better}
+
+
+def verdicts():
+    return {row["metric"]: row for row in read_json("run/result.json")["comparisons"]}
+
+
+@pytest.mark.parametrize("name", ["recall", "recall@10 <b>", "bytes", "flops", "value"])
+def test_a_quicker_program_with_a_worse_metric_fails_the_gate(capsys, name):
+    commands = [with_metrics({name: entry(0.9)}), with_metrics({name: entry([0.45])}, 0.050001)]
+    asked = ["--metric", "seconds", "--metric", name, "plan.max_blocks=8"]
+    assert ab(capsys, *REPORTED, *commands, *asked, "--gate")[0] == 3
+    rows = verdicts()
+    assert (rows["seconds"]["verdict"], rows[name]["verdict"]) == ("faster", "slower")
+    assert rows[name]["speedup"] == pytest.approx(0.5)
+    measured = read_json("run/result.json")["measurements"]
+    assert [row["value"] for row in measured if row["metric"] == name] == pytest.approx([0.9, 0.45])
+    assert not any(row.get("gflops") or row.get("gb_per_sec") for row in measured)
+
+
+def test_memory_and_cpu_time_get_verdicts_also_after_a_resume(capsys):
+    hungry = python("import time\nx = b'x' * 80 * 2**20\nwhile time.process_time() < 0.1: pass")
+    asked = ["--metric", "peak_memory_bytes", "--metric", "cpu_seconds", "plan.max_blocks=30"]
+    assert ab(capsys, python("x = b'x' * 20 * 2**20"), hungry, *asked, "--gate")[0] == 3
+    journal = Path("run/jobs.jsonl")
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:6]))
+    Path("run/result.json").unlink()
+    assert call_cli(capsys, "resume", "run")[0] == 3
+    rows = verdicts()
+    assert {name: row["verdict"] for name, row in rows.items()} == dict.fromkeys(
+        ["peak_memory_bytes", "cpu_seconds"], "slower"
+    )
+    assert 0.25 < rows["peak_memory_bytes"]["speedup"] < 0.4
+
+
+@pytest.mark.parametrize(
+    ("metrics", "cause"),
+    [
+        ([1, 2], 'lacks "metrics"'),
+        ({"recal": entry(1)}, "has only recal"),
+        ({"recall": 0.93}, "but is 0.93"),
+        ({"recall": {"value": 1}}, "better: field required"),
+        ({"recall": entry(float("nan"))}, "finite"),
+        ({"recall": entry(1e300)}, "value: input should be less"),
+        ({"recall": entry(True)}, "valid number"),
+        ({"recall": entry(1, unit="\x1b[2J")}, "unit: "),
+        ({"recall": entry(0)}, "above 0"),
+    ],
+)
+def test_a_bad_metric_matters_only_if_it_is_asked_for(capsys, metrics, cause):
+    ab(capsys, *REPORTED, with_metrics(metrics), "hydra.run.dir=unasked")
+    assert by_arm("unasked")["A"].status == "ok"
+    ab(capsys, *REPORTED, with_metrics(metrics), "--metric", "recall")
+    assert cause in by_arm("run")["A"].cause
+
+
+@pytest.mark.parametrize(
+    ("later", "cause"), [({}, "lacks"), ({"recall": entry(1, unit="%")}, "changes between")]
+)
+def test_every_execution_must_give_the_same_metric(capsys, later, cause):
+    line = f"if rm flag; then {with_metrics({'recall': entry(1)})}; else {with_metrics(later)}; fi"
+    command = ["sh -c " + shlex.quote(line), "--prepare", "touch flag", "plan.samples=2"]
+    ab(capsys, *REPORTED, *command, "--metric", "recall")
+    assert cause in by_arm("run")["A"].cause
+
+
+def test_of_very_many_metrics_some_are_kept_and_none_replaces_a_built_in_one(capsys):
+    metrics = {"peak_memory_bytes": entry(1)} | {f"m{n}": entry(n) for n in range(5000)}
+    Path("line").write_text(json.dumps({"seconds": 0.1001, "metrics": metrics}))
+    ab(capsys, *REPORTED, "cat line", "--metric", "m4999", "--metric", "peak_memory_bytes")
+    job = read_journal("run")[0]
+    assert (len(job["metrics"]), job["series"]["m4999"], job["series"]["m7"]) == (33, [4999], [7])
+    assert job["series"]["peak_memory_bytes"][0] > 10**5
+    kinds = {note["kind"] for note in read_json("run/result.json")["notes"]}
+    assert {"unjudged_metrics", "shadowed_metric"} <= kinds
