@@ -15,6 +15,13 @@ needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not
 BANNER = "ggml_cuda_init: found 1 ROCm devices:\n  Device 0: Some GPU, gfx1100\n"
 
 
+def vulkan(*gpus):
+    """Vulkan's banner."""
+    lines = [f"Found {len(gpus)} Vulkan devices:"]
+    lines += [f"{n} = {gpu} (driver) | uma: 0 | fp16: 1" for n, gpu in enumerate(gpus)]
+    return "".join(f"ggml_vulkan: {line}\n" for line in lines)
+
+
 def write(name, content):
     path = Path(name)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,36 +1,47 @@
-"""Telling from its log how a run of llama-bench failed."""
+"""Telling from its log how a run of llama-bench, or of a program like it, failed."""
 
 import re
 import signal
 from dataclasses import dataclass
 
+from orchestrator.llama_output.banner import gpus_named, is_software
 from orchestrator.vocabulary import Status
 
 _LONGEST_CAUSE = 240
 _SHELL_SIGNAL_OFFSET = 128
+_SIGKILL = 9  # Windows has no signal.SIGKILL, and may still read a log from Linux
 _NO_REASON = (
     "failed to create context, and no failed allocation is logged: a setting may be invalid, or "
     "memory short (llama-bench --verbose tells which)"
 )
 
 # All of these are matched against lower case.
-_LOAD = re.compile(r"failed to load model")
+_LOAD = re.compile(r"(?:failed|unable) to load model")
 _HANG = re.compile(r"gpu hang|hw exception|devicelost")
 _ALLOCATION = re.compile(
-    r"device memory allocation .{0,80}failed|out of memory|outof(?:device|host)memory"
-    r"|failed to allocate (?!pinned|[\d.]+ mib of pinned)|bad_alloc"
+    r"device memory allocation .{0,80}failed|out of memory|outof(?:device|host)?memory"
+    r"|failed to allocate (?!pinned|[\d.]+ mib of pinned)|bad_alloc|insufficient memory"
 )
-_NO_CONTEXT = re.compile(r"failed to create context")
+_NO_CONTEXT = re.compile(r"failed to create (?:the llama_)?context")
 _CRASH = re.compile(
     r"memory access fault|hsa_status_error|ggml_assert|rpc server crashed|(?:rocm|cuda|hip) error"
     r"|failed to start container|unable to find user|terminate called|segmentation fault"
-    r"|illegal instruction|core dumped"
+    r"|illegal instruction|core dumped|llama_decode\(\) failed"
 )
 _COMPLAINT = re.compile(r"error:|failed to connect|command not found")
 _WRAPPER = re.compile(r"failed \(exit (-?\d{1,9})\)")
-_NO_GPU = re.compile(r"failed to initialize (?:rocm|cuda)")
-_OTHER_GPU = re.compile(r"found [1-9]\d* \w+ devices")
+_NO_GPU = re.compile(r"failed to initialize (?:rocm|cuda)|ggml_vulkan: no devices found")
+_CPU_AS_GPU = re.compile(r"ggml_vulkan: warning: device type is cpu")
+_GPUS_FOUND = re.compile(r"found ([1-9]\d{0,3}) \w+ devices")
 _TRAILER = re.compile(r"^[> ]*build: \w+ \(\d+\)", re.MULTILINE)
+_FATAL = (_LOAD, _HANG, _NO_CONTEXT, _CRASH, _WRAPPER)
+FATAL_SIGN = re.compile("|".join(sign.pattern for sign in _FATAL))
+ANY_SIGN = re.compile(
+    "|".join(
+        sign.pattern
+        for sign in (*_FATAL, _ALLOCATION, _COMPLAINT, _NO_GPU, _CPU_AS_GPU, _GPUS_FOUND)
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,14 @@ def classify(log: str, *, has_rows: bool, exit_code: int | None = None) -> Failu
 def cpu_fallback(log: str) -> Failure | None:
     """The rows of such a run still name the GPU's backend."""
     text = _Log(log)
-    line = text.line_with(_NO_GPU)
-    if line is None or _OTHER_GPU.search(text.folded):
+    named = gpus_named(log)
+    software = [name for name in named if is_software(name)]
+    warning = text.line_with(_CPU_AS_GPU)
+    counts = {found[0]: int(found[1]) for found in _GPUS_FOUND.finditer(text.folded)}
+    if max(len(named), sum(counts.values())) > max(len(software), warning is not None):
         return None
-    return Failure("cpu_fallback", f"it ran on the CPU: {line}")
+    reason = f"its only device is {software[0]}" if software else warning or text.line_with(_NO_GPU)
+    return Failure("cpu_fallback", f"it ran on the CPU: {reason}") if reason else None
 
 
 class _Log:
@@ -98,7 +113,7 @@ def _bad_exit(log: _Log, exit_code: int | None) -> Failure | None:
         if wrapper is None:
             return None
         exit_code = int(wrapper[1])
-    if exit_code in (-signal.SIGKILL, _SHELL_SIGNAL_OFFSET + signal.SIGKILL):
+    if exit_code in (-_SIGKILL, _SHELL_SIGNAL_OFFSET + _SIGKILL):
         return Failure("out_of_memory", "killed (exit 137), as Linux does when memory runs out")
     return Failure("runtime_error", log.line_with(_COMPLAINT) or _describe_exit(exit_code))
 

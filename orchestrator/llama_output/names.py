@@ -1,4 +1,4 @@
-"""One spelling for each test and model, so that rows join whichever build or format wrote them."""
+"""One spelling for each test, model and backend, so that rows join whatever wrote them."""
 
 import re
 
@@ -7,6 +7,7 @@ _TEST = re.compile(
     r"(?:pp(?P<prompt>\d{1,9}))?\+?(?:tg(?P<generated>\d{1,9}))?(?:@(?:d|pp)(?P<depth>\d{1,9}))?"
 )
 _FILE_ENDING = re.compile(r"(?:-\d{5}-of-\d{5})?(?:\.gguf)?$", re.IGNORECASE)
+_METAL = re.compile(r"\bMTL0?\b")
 
 
 def name_of_test(n_prompt: int, n_gen: int, n_depth: int) -> str:
@@ -27,3 +28,8 @@ def parse_test(spelling: str) -> tuple[int, int, int] | None:
 def name_of_model(path: str) -> str:
     """A model's file name without directory, shard suffix or `.gguf`, from any system's path."""
     return _FILE_ENDING.sub("", re.split(r"[/\\]", path)[-1], count=1)
+
+
+def name_of_backend(spelling: str) -> str:
+    """`Metal` became `MTL` in 2026, also in lists such as `MTL,BLAS`."""
+    return _METAL.sub("Metal", spelling.strip())

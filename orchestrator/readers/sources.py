@@ -123,7 +123,12 @@ def _walk(directory: Path, on_skip: OnSkip) -> Iterator[Path]:
         path = directory / entry.name
         if entry.name.startswith(".") or entry.name in _MLFLOW_COPIES:
             continue
-        if entry.is_file() or (entry.is_dir() and is_stored(path)):
+        try:
+            is_readable = entry.is_file() or (entry.is_dir() and is_stored(path))
+        except OSError as error:  # a link to itself, or through a file
+            on_skip(f"skipped {path}: {error.strerror}.")
+            continue
+        if is_readable:
             yield path
         elif entry.is_dir(follow_symlinks=False):
             yield from _walk(path, on_skip)

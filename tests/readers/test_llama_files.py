@@ -18,6 +18,7 @@ from tests.foreign_files import (
     read,
     record,
     table,
+    vulkan,
     write,
 )
 
@@ -160,6 +161,18 @@ def test_rows_that_differ_in_a_setting_are_arms_and_repeats_are_kept():
         ("rocBLAS error: no solution found", True, None, None),
         ("ggml_cuda_init: failed to initialize ROCm: no device", True, 0, "cpu_fallback"),
         ("failed to initialize CUDA\nggml_vulkan: Found 1 Vulkan devices:", True, 0, None),
+        ("ggml_vulkan: No devices found.", True, 0, "cpu_fallback"),
+        (f"{BANNER}ggml_vulkan: No devices found.", True, 0, None),
+        ("ggml_metal_init: GPU name: Apple M9\nggml_vulkan: No devices found.", True, 0, None),
+        (vulkan("llvmpipe (LLVM 19, 256 bits)"), True, 0, "cpu_fallback"),
+        (vulkan("Soft") + "ggml_vulkan: Warning: Device type is CPU.", True, 0, "cpu_fallback"),
+        ("failed to initialize CUDA\n" + vulkan("SwiftShader Device"), True, 0, "cpu_fallback"),
+        (vulkan("Some GPU", "llvmpipe (LLVM 19, 256 bits)"), True, 0, None),
+        ("error: Insufficient Memory (00000008:kIOGPU)", False, 1, "out_of_memory"),
+        ("error: kIOGPUCommandBufferCallbackErrorOutOfMemory", True, -6, "out_of_memory"),
+        ("main: error: unable to load model", False, 1, "load_error"),
+        ("main: error: failed to create the llama_context", False, None, "runtime_error"),
+        ("main: llama_decode() failed", True, None, "runtime_error"),
         (BANNER, False, None, "incomplete"),
     ],
 )
@@ -167,6 +180,11 @@ def test_a_log_tells_how_its_run_failed(log, has_rows, exit_code, status):
     failure = classify(log, has_rows=has_rows, exit_code=exit_code)
     assert (failure and failure.status) == status
     assert failure is None or len(failure.cause.splitlines()) == 1
+
+
+def test_a_kill_is_recognised_where_python_has_no_sigkill(monkeypatch):
+    monkeypatch.delattr("signal.SIGKILL")
+    assert classify("a failed (exit 137)", has_rows=False).status == "out_of_memory"
 
 
 def test_a_missing_context_is_blamed_on_memory_only_with_evidence():

@@ -128,11 +128,13 @@ def test_a_directory_names_and_skips_what_holds_no_results(capsys):
         write(f"logs/{name}", content)
     os.mkfifo("logs/pipe")
     Path("logs/loop").symlink_to(".")
+    Path("logs/self").symlink_to("self")
+    Path("logs/through").symlink_to("empty.log/old")
     status, output, errors = call_cli(capsys, "report", "logs", "logs/deep", "--format=json")
     assert status == 0
     assert [row["source"] for row in json.loads(output)["measurements"]] == ["logs/deep/m__b.log"]
     named = [line.split(":")[0].removeprefix("skipped logs/") for line in errors.splitlines()]
-    assert named == ["a.png", "empty.log", "loop", "notes__old.md", "pipe"]
+    assert named == ["a.png", "empty.log", "loop", "notes__old.md", "pipe", "self", "through"]
 
 
 @pytest.mark.parametrize(
