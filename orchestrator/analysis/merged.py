@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from orchestrator.analysis.result import Comparison, Measurement, Note, Result
+from orchestrator.analysis.overall import Contest, over_all
+from orchestrator.analysis.result import Comparison, Measurement, Note, Ranking, Result
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.journal.records import Member, Multirun
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.spec.cases import Case
 from orchestrator.vocabulary import Params, case_key
 
-Row = TypeVar("Row", Measurement, Comparison)
+Row = TypeVar("Row", Measurement, Comparison, Ranking)
 MISSING_JOB = "missing_job"
 FAILED_JOB = "failed_job"
 
@@ -33,11 +34,20 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
         jobs = f"Job{'s' * (len(where) > 1)} {', '.join(where)}"
         notes.append(Note(kind=note.kind, text=f"{jobs}: {note.text}"))
     config = multirun.members[0].config
+    contests = [
+        Contest(case.case.params | run.swept, case, run.manifest)
+        for _, run in present
+        for case in run.tally.cases.values()
+    ]
+    overall, overall_rankings = over_all(contests)
     result = Result(
         name=multirun.name,
         margin=config["plan"]["margin"],
         measurements=in_order([row for _, run in present for row in run.result.measurements]),
         comparisons=in_order([row for _, run in present for row in run.result.comparisons]),
+        rankings=in_order([row for _, run in present for row in run.result.rankings]),
+        overall=overall,
+        overall_rankings=overall_rankings,
         notes=notes,
     )
     return Source(
@@ -63,6 +73,7 @@ def _told_apart(run: StoredRun, swept: Params) -> StoredRun:
     rows = {
         "measurements": extended(result.measurements),
         "comparisons": extended(result.comparisons),
+        "rankings": extended(result.rankings),
     }
     cases = [
         Case(**case.model_dump() | {"params": case.params | swept}) for case in run.manifest.cases

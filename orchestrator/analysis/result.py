@@ -75,6 +75,44 @@ class Comparison(Record):
     """In the output of `compare`: how the value changed, whichever way is better."""
 
 
+class Ranking(Record):
+    """The working arms of a case that has at least two."""
+
+    case: Params
+    metric: str
+    order: list[str]
+    """By their estimates, the best first."""
+    best: list[str]
+    """Those not shown to be beaten, in that order. Empty if the arms were not interleaved."""
+
+
+class Overall(Record):
+    """The geometric mean of an arm's speedups."""
+
+    baseline: str
+    arm: str
+    metric: str
+    cases: int
+    speedup: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict
+    alpha: float
+    left_out: list[Params] = Field(default_factory=list)
+    """The arm's cases on which either side failed, or had too few blocks."""
+
+
+class OverallRanking(Record):
+    """Like a case's, by the geometric mean, among the arms that worked on all of its cases."""
+
+    metric: str
+    cases: int
+    order: list[str]
+    best: list[str]
+    left_out: list[Params] = Field(default_factory=list)
+    """The cases on which no two arms could be compared."""
+
+
 class Note(Record):
     """A caveat that belongs with the numbers."""
 
@@ -88,4 +126,7 @@ class Result(Record):
     margin: float | None = None
     measurements: list[Measurement]
     comparisons: list[Comparison] = Field(default_factory=list)
+    rankings: list[Ranking] = Field(default_factory=list)
+    overall: list[Overall] = Field(default_factory=list)
+    overall_rankings: list[OverallRanking] = Field(default_factory=list)
     notes: list[Note] = Field(default_factory=list)

@@ -3,6 +3,8 @@
 from orchestrator.analysis.comparisons import compare
 from orchestrator.analysis.measurements import measure
 from orchestrator.analysis.notes import notes
+from orchestrator.analysis.overall import Contest, over_all
+from orchestrator.analysis.rankings import rank
 from orchestrator.analysis.result import Result
 from orchestrator.analysis.tally import Tally
 
@@ -11,6 +13,7 @@ def summarise(tally: Tally) -> Result:
     manifest, out_of_budget = tally.manifest, tally.is_out_of_budget
     cases = tally.cases.values()
     comparisons = [row for case in cases for row in compare(case, manifest, out_of_budget)]
+    overall, overall_rankings = over_all([Contest(c.case.params, c, manifest) for c in cases])
     return Result(
         name=manifest.name,
         margin=manifest.plan.margin,
@@ -22,5 +25,8 @@ def summarise(tally: Tally) -> Result:
             for row in measure(case, arm, manifest, out_of_budget)
         ],
         comparisons=comparisons,
+        rankings=[row for case in cases for row in rank(case, manifest)],
+        overall=overall,
+        overall_rankings=overall_rankings,
         notes=notes(tally, comparisons),
     )

@@ -41,14 +41,18 @@ def gain_as_speedup(gain_pct: float | None) -> str:
 
 
 def speedup_interval(row: Comparison) -> str:
-    if row.low is None or row.high is None:
-        return "" if row.speedup is None else "unbounded"
-    if row.high > 1000 * row.low:
+    return ratio_interval(row.speedup, row.low, row.high)
+
+
+def ratio_interval(estimate: float | None, low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return "" if estimate is None else "unbounded"
+    if high > 1000 * low:
         return "very wide"
-    if row.high > 2 * row.low:
-        return f"{significant(row.low, 2)}–{significant(row.high, 2)}"
-    decimals = max(len(ratio(end).partition(".")[2]) for end in (row.low, row.speedup or row.low))
-    return f"{row.low:,.{decimals}f}–{row.high:,.{decimals}f}"
+    if high > 2 * low:
+        return f"{significant(low, 2)}–{significant(high, 2)}"
+    decimals = max(len(ratio(end).partition(".")[2]) for end in (low, estimate or low))
+    return f"{low:,.{decimals}f}–{high:,.{decimals}f}"
 
 
 def time_unit(seconds: Iterable[float]) -> tuple[str, float]:
@@ -61,6 +65,10 @@ def time_unit(seconds: Iterable[float]) -> tuple[str, float]:
 
 def display_unit(unit: str, rows: Iterable[Measurement]) -> tuple[str, float]:
     """What to show the rows of this unit in, and the factor that converts to it."""
+    if unit == "B":
+        smallest = min((row.value for row in rows if row.unit == "B" and row.value), default=2**20)
+        name, shift = ("MiB", 20) if smallest >= 2**20 else ("KiB", 10)
+        return (name, 2.0**-shift) if smallest >= 2**10 else (unit, 1.0)
     if unit != "s":
         return unit, 1.0
     return time_unit(row.value for row in rows if row.unit == "s" and row.value)
@@ -69,7 +77,7 @@ def display_unit(unit: str, rows: Iterable[Measurement]) -> tuple[str, float]:
 def quantity(row: Measurement, digits: int = 3) -> str:
     """A value with a unit of its own."""
     unit, factor = display_unit(row.unit, [row])
-    return f"{significant(row.value * factor, digits)} {unit}" if row.value else ""
+    return f"{significant(row.value * factor, digits)} {unit}".rstrip() if row.value else ""
 
 
 def fact(key: str, value: object, digits: int = 4) -> str:

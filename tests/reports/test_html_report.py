@@ -66,7 +66,7 @@ def test_two_arms_on_one_case(show):
     write_reports(source, "config")
     page = show("run/report.html")
     speedup = f"{read_json('run/result.json')['comparisons'][0]['speedup']:.2f}×"
-    assert page.inner_text("h1").startswith(f"new is faster than old, at {speedup}")
+    assert page.inner_text("h1").startswith(f"new is {speedup} as fast as old")
     assert speedup in Path("run/report.md").read_text()
 
     found = {label["text"]: label for label in labels(page, "speedups")}

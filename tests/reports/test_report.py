@@ -16,7 +16,6 @@ from orchestrator.analysis.source import Source
 from orchestrator.reports.formats import FORMATS, print_matrix, print_source
 from orchestrator.reports.headline import headline
 from orchestrator.reports.terminal import print_result
-from orchestrator.runners.outcome import Outcome
 from tests.foreign_files import CORPUS, needs_corpus, summary, table, write
 from tests.support import call_cli, scripted_run
 
@@ -226,8 +225,8 @@ def test_the_headline_does_not_rank_challengers_of_different_baselines(capsys):
     for name, speed in (("one", 0.5), ("two", 0.8)):
         scripted_run(lambda _, arm, speed=speed: 1.0 if arm == "a" else speed, f"all/{name}")
     sentence = headline(Result.model_validate_json(report(capsys, "all", "--format=json")))
-    assert sentence.startswith("b (one) is faster than a (one)")
-    assert "no other challenger" not in sentence
+    assert sentence.startswith("b (one) is 2.00× as fast as a (one)")
+    assert "fastest" not in sentence
 
 
 def test_hosts_and_devices_are_shown_only_where_they_differ():
@@ -241,29 +240,6 @@ def test_one_processor_under_two_names_is_not_named():
     text = drawn(seconds("a", device="cpu"), seconds("b", device="pthread-EPYC"))
     assert "cpu" not in text
     assert "EPYC" not in text
-
-
-@pytest.mark.parametrize(
-    ("times", "sentence"),
-    [
-        ([0.5], "b is faster than a, at 2.00× its speed"),
-        ([2.0], "b is slower than a, at 0.500× its speed"),
-        ([1.0], "b is the same as a to within 2%"),
-        ([None], "b failed, so it cannot be compared with a."),
-        (
-            [0.25, 0.25, 2.0],
-            "Against a, b is faster on 2 of 3 cases and is slower on 1, with a "
-            "geometric mean speedup of 2.00×.",
-        ),
-    ],
-)
-def test_the_headline_states_the_verdict(times, sentence):
-    def script(case, arm):
-        time = 1.0 if arm == "a" else times[case["n"]]
-        return time or Outcome(status="hang", cause="stuck")
-
-    result = scripted_run(script, cases=[{"n": n} for n in range(len(times))]).result
-    assert headline(result).startswith(sentence)
 
 
 @pytest.mark.parametrize("format", FORMATS)

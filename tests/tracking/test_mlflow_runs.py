@@ -66,8 +66,8 @@ def test_a_sweep_is_a_parent_with_a_child_per_case_and_arm(uri):
     [parent], _ = stored_runs(uri, source.id)
     assert parent.data.metrics["verdicts.faster"] == 1
     description = parent.data.tags["mlflow.note.content"].splitlines()
-    answer, row = (line for line in description if "faster" in line)
-    assert answer.startswith("b is faster than a")
+    answer, row = (line for line in description if "fast" in line)
+    assert "× as fast as a" in answer
     assert row.split()[0] == "b"
     child = by_arm(uri, source)["b"]
     assert child.info.run_name == "b · 1×64×128 symmetric=true"

@@ -1,0 +1,153 @@
+"""Over all cases: each arm's geometric mean speedup, and the best set."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import NamedTuple
+
+from orchestrator.analysis.blocks import Quantity
+from orchestrator.analysis.comparisons import baseline_of
+from orchestrator.analysis.rankings import gains, unbeaten
+from orchestrator.analysis.result import Overall, OverallRanking
+from orchestrator.analysis.stopping import comparison_rule
+from orchestrator.analysis.tally import CaseTally
+from orchestrator.journal.records import Manifest
+from orchestrator.stats.interval import LogInterval
+from orchestrator.stats.overall import Estimate, is_bounded, overall_interval
+from orchestrator.stats.rule import Rule
+from orchestrator.vocabulary import Params
+
+
+class Contest(NamedTuple):
+    """One case, of a run or of one job of a multirun."""
+
+    params: Params
+    case: CaseTally
+    manifest: Manifest
+
+    def estimate(self, arm: str, baseline: str, quantity: Quantity) -> Estimate | None:
+        if arm in self.case.retired or baseline in self.case.retired:
+            return None
+        ratios = self.case.series(arm, baseline, quantity)
+        if not (count := ratios.logs.count):
+            return None
+        variance = max(ratios.logs.variance, ratios.variance_floor)
+        return Estimate(ratios.logs.mean, math.sqrt(variance / count), count)
+
+
+def over_all(contests: Sequence[Contest]) -> tuple[list[Overall], list[OverallRanking]]:
+    contests = [each for each in contests if len(each.case.arms) > 1]
+    metrics = dict.fromkeys(metric for each in contests for metric in each.manifest.judged)
+    fields = [
+        _Field([c for c in contests if name in c.manifest.judged], Quantity(name), len(metrics))
+        for name in metrics
+    ]
+    rankings = (field.ranking() for field in fields)
+    return [row for field in fields for row in field.speedups()], list(filter(None, rankings))
+
+
+@dataclass(frozen=True)
+class _Field:
+    """All the arms, on one metric."""
+
+    contests: Sequence[Contest]
+    quantity: Quantity
+    metric_count: int
+
+    @cached_property
+    def _entered(self) -> dict[str, list[Contest]]:
+        """By arm, the baseline first."""
+        entered: dict[str, list[Contest]] = {}
+        for contest in self.contests:
+            for arm in contest.case.arms:
+                entered.setdefault(arm, []).append(contest)
+        return entered
+
+    @cached_property
+    def _is_paired(self) -> bool:
+        return all(each.manifest.plan.order != "sequential" for each in self.contests)
+
+    @cached_property
+    def _rule(self) -> Rule:
+        """The arms and metrics share α. With one case, this says what its own rows say."""
+        _, case, manifest = self.contests[0]
+        if len(self.contests) == 1:
+            parts = max(len(case.judged(arm, baseline_of(case))) for arm in case.arms[1:])
+            return comparison_rule(manifest, parts)
+        plans = [each.manifest.plan for each in self.contests]
+        alpha = min(plan.alpha for plan in plans) / (len(self._entered) - 1) / self.metric_count
+        fewest, most = min(p.min_blocks for p in plans), max(p.max_blocks for p in plans)
+        return Rule(alpha, manifest.plan.margin, fewest, most)
+
+    def speedups(self) -> Iterator[Overall]:
+        """Against the baseline, or against its stand-in where the two share no case."""
+        places = {arm: place for place, arm in enumerate(self._entered)}
+        baselines = {each.case: baseline_of(each.case) for each in self.contests}
+        for arm, contests in self._entered.items():
+            baseline = min((baselines[each.case] for each in contests), key=places.__getitem__)
+            if baseline != arm:
+                yield self._speedup(arm, baseline, contests)
+
+    def ranking(self) -> OverallRanking | None:
+        """Among the arms that worked on every case that any two did."""
+        alive = (each for each in self.contests if each.case.working_arms)
+        known = [(each, gains(each.case, self.quantity)) for each in alive]
+        known = [(contest, own) for contest, own in known if len(own) > 1]
+        arms = [arm for arm in self._entered if all(arm in own for _, own in known)]
+        if not known or len(arms) < 2:
+            return None
+        contests = [contest for contest, _ in known]
+
+        def beats(winner: str, loser: str) -> bool:
+            arm, other = (winner, loser) if loser == arms[0] else (loser, winner)
+            interval, used = self._interval(arm, other, contests)
+            # Ahead on some of the cases is not ahead on all of them together.
+            verdict = self._rule.verdict(interval) if len(used) == len(contests) else None
+            return verdict == ("faster" if arm == winner else "slower")
+
+        order = sorted(arms, key=lambda arm: -fmean(own[arm] for _, own in known))
+        return OverallRanking(
+            metric=self.quantity.metric,
+            cases=len(contests),
+            order=order,
+            best=unbeaten(order, arms[0], beats) if self._is_paired else [],
+            left_out=_others(self.contests, contests),
+        )
+
+    def _speedup(self, arm: str, baseline: str, contests: Sequence[Contest]) -> Overall:
+        interval, used = self._interval(arm, baseline, contests)
+        low, high = interval.bounds if self._is_paired else (None, None)
+        verdict = self._rule.verdict(interval) if self._is_paired else "unpaired"
+        return Overall(
+            baseline=baseline,
+            arm=arm,
+            metric=self.quantity.metric,
+            cases=len(used),
+            speedup=interval.estimate if used else None,
+            low=low,
+            high=high,
+            verdict="failed" if all(arm in each.case.retired for each in contests) else verdict,
+            alpha=self._rule.alpha,
+            left_out=_others(contests, used),
+        )
+
+    def _interval(
+        self, arm: str, baseline: str, contests: Sequence[Contest]
+    ) -> tuple[LogInterval, list[Contest]]:
+        """And the cases behind it. One with too few blocks would take away every bound."""
+        alpha, single_look = self._rule.alpha, self._rule.is_fixed
+        found = [(c, own) for c in contests if (own := c.estimate(arm, baseline, self.quantity))]
+        if not found:
+            return LogInterval(0.0, math.inf), []
+        bounded = [f for f in found if is_bounded(f[1], alpha, len(found), single_look=single_look)]
+        used = bounded if self._is_paired and 2 * len(bounded) > len(found) else found
+        estimates = [estimate for _, estimate in used]
+        interval = overall_interval(estimates, alpha, len(found), single_look=single_look)
+        return interval, [contest for contest, _ in used]
+
+
+def _others(contests: Sequence[Contest], used: Sequence[Contest]) -> list[Params]:
+    cases = {each.case for each in used}
+    return [each.params for each in contests if each.case not in cases]
