@@ -6,6 +6,7 @@ from orchestrator.analysis.stopping import (
     comparison_rule,
     is_finished,
     is_settled,
+    min_blocks,
     running_comparisons,
 )
 from orchestrator.analysis.tally import CaseTally, Tally
@@ -47,7 +48,7 @@ class Forecast:
         return max(min(total, self._tally.manifest.budget_s or math.inf) - spent, 0.0)
 
     def _blocks_left(self, case: CaseTally) -> int:
-        needed = [self._rule.min_blocks, len(case.blocks) + 1]
+        needed = [min_blocks(self._tally.manifest), len(case.blocks) + 1]
         for rule, ratios in running_comparisons(case, self._tally.manifest):
             if rule.is_fixed:
                 break

@@ -6,6 +6,7 @@ from orchestrator.analysis.blocks import Quantity, Series
 from orchestrator.analysis.race import is_racing
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.journal.records import Manifest
+from orchestrator.stats.rounds import fewest_loadings
 from orchestrator.stats.rule import Rule
 
 
@@ -40,8 +41,16 @@ def is_settled(rule: Rule, ratios: Series) -> bool:
     return rule.is_settled(rule.interval(ratios.logs, ratios.variance_floor))
 
 
+def min_blocks(manifest: Manifest) -> int:
+    plan = manifest.plan
+    if plan.rounds == 1:
+        return plan.min_blocks
+    rule = comparison_rule(manifest, len(manifest.judged))
+    return min(max(plan.min_blocks, fewest_loadings(rule.alpha)), rule.max_blocks)
+
+
 def has_min_blocks(case: CaseTally, manifest: Manifest) -> bool:
-    return len(case.blocks) - max(case.revived_at, case.confirmed_from) >= manifest.plan.min_blocks
+    return len(case.blocks) - max(case.revived_at, case.confirmed_from) >= min_blocks(manifest)
 
 
 def is_finished(case: CaseTally, manifest: Manifest) -> bool:

@@ -11,6 +11,8 @@ MOST_ROUNDS = 200
 _TRIMMED = 0.25
 # Few blocks cannot show that the variance between them is nothing.
 _LEAST_SHARE_BETWEEN = 0.01
+# One would do if only full agreement misled, but so does agreement of all but one or two.
+_TOSSES_PER_BIT = 1.5
 
 
 class Trimmed(NamedTuple):
@@ -27,6 +29,15 @@ def trimmed(values: Sequence[float]) -> Trimmed:
     kept = sorted(values)[cut : len(values) - cut]
     winsorised = Moments.of([*kept, *cut * (kept[0], kept[-1])])
     return Trimmed(fmean(kept), winsorised.variance * (len(values) / len(kept)) ** 2)
+
+
+def fewest_loadings(alpha: float) -> int:
+    """The blocks to wait for before stopping, where blocks have rounds.
+
+    Rounds average the noise away, and leave what a loading decided, which may be one of two values.
+    Then n blocks agree by chance once in 2ⁿ⁻¹, and their lack of spread passes for certainty.
+    """
+    return math.ceil(_TOSSES_PER_BIT * math.log2(1 / alpha))
 
 
 class Demand(NamedTuple):
