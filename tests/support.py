@@ -108,14 +108,19 @@ class Unobserved:
 
 
 def scripted_run(script, path="run", **sweep):
-    """A real run directory, from the real loop, on scripted timings. Returns its Source."""
+    """A real run directory, from the real loop, on scripted timings. Returns its Source.
+
+    In place of a script there may be runners, by arm. A directory that exists is resumed.
+    """
     sweep = scripted_sweep(**sweep)
     directory = RunDirectory(Path(path).resolve())
     names = [arm.name for arm in sweep.arms]
     identities, system = dict.fromkeys(names, Identity()), {"host": platform.node()}
     tally = Tally(describe_run(sweep, identities, {}, system, ["orchestrator"]))
+    if directory.manifest_file.exists():
+        tally = Tally(directory.read_manifest(), directory.read_jobs())
     write_start(directory, tally.manifest, identities)
-    runners = dict.fromkeys(names, ScriptedRunner(script))
+    runners = script if isinstance(script, dict) else dict.fromkeys(names, ScriptedRunner(script))
     with directory.open_journal() as journal:
         Loop(sweep, tally, runners, journal.append, Unobserved()).run()
     return read_stored(directory.path)

@@ -16,9 +16,10 @@ from orchestrator.engine.meter import Meter
 from orchestrator.engine.residents import Residents
 from orchestrator.journal.records import Job, Manifest, RaceStep
 from orchestrator.runners.interface import Runner
-from orchestrator.schedule.blocks import group_order, slots
+from orchestrator.schedule.blocks import group_order, set_up_order, slots
 from orchestrator.schedule.order import Slot
 from orchestrator.schedule.turns import long_turns, turns
+from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
 from orchestrator.system.conditions import Conditions
 
@@ -125,7 +126,7 @@ class Loop:
         arms = list(dict.fromkeys(arm for own in due for arm in own))
         number, is_sequential = len(first.blocks), self._sweep.plan.order == "sequential"
         self._observer.before_job(first, Slot(number, arms[0]))
-        sample_s = {} if is_sequential else self._residents.set_up(first.case, arms)
+        sample_s = {} if is_sequential else self._set_up(first.case, number, arms)
         order = slots(self._sweep, first.case, number, rounds_of(first, arms, manifest, sample_s))
         counts = Counter(slot.arm for slot in order)
         attempts = [
@@ -139,6 +140,14 @@ class Loop:
                     waiting = self._run_job(waiting, order, position, retries_left)
             if is_sequential:  # each of its jobs counts as a block
                 self._residents.tear_down()
+
+    def _set_up(self, case: Case, block: int, arms: Sequence[str]) -> dict[str, float]:
+        """Returns the seconds of a sample, where known. A pause may be why an arm timed out."""
+        order = set_up_order(self._sweep, case, block, arms)
+        sample_s = self._residents.set_up(case, order)
+        if self._meter.forget_pause():
+            self._residents.tear_down_failed()
+        return sample_s
 
     def _run_job(
         self, attempts: list[_Attempt], order: Sequence[Slot], position: int, retries_left: int

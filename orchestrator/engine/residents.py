@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from orchestrator.engine.meter import Meter
 from orchestrator.errors import StoppedShortError
-from orchestrator.runners.interface import Runner
+from orchestrator.runners.interface import Runner, faults_of, is_machine_trouble
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
@@ -27,10 +27,7 @@ class Residents:
         with self._meter.setting_up():
             for runner, arms in self._by_runner(names).items():
                 self._turn_to(runner)
-                try:
-                    outcomes |= runner.set_up(case, arms)
-                except Exception as error:
-                    outcomes |= dict.fromkeys((arm.name for arm in arms), _as_outcome(error))
+                outcomes |= _set_up(runner, case, arms)
         failures = {name: outcome for name, outcome in outcomes.items() if outcome.status != "ok"}
         self._failures |= {name: failures.get(name) for name in names}
         return {name: min(outcome.warmup) for name, outcome in outcomes.items() if outcome.warmup}
@@ -42,9 +39,10 @@ class Residents:
             return len(cases) * [failure]
         self._turn_to(self._runners[name])
         try:
-            return self._runners[name].visit_together(cases, self._arms[name])
+            outcomes = self._runners[name].visit_together(cases, self._arms[name])
         except Exception as error:
             return len(cases) * [_as_outcome(error)]
+        return [_checked(outcome) for outcome in outcomes]
 
     def visit_alone(self, case: Case, name: str) -> Outcome:
         """Freshly set up, and perhaps on another case. The others are set up again when due."""
@@ -54,12 +52,18 @@ class Residents:
         return outcome
 
     def tear_down(self, names: Iterable[str] | None = None) -> None:
-        leaving = [name for name in names or self._failures if name in self._failures]
+        asked = self._failures if names is None else names
+        leaving = [name for name in asked if name in self._failures]
         with self._meter.setting_up():
             for runner, arms in self._by_runner(leaving).items():
-                runner.tear_down(arms)
+                with faults_of(runner, "tear_down", StoppedShortError):
+                    runner.tear_down(arms)
         for name in leaving:
             del self._failures[name]
+
+    def tear_down_failed(self) -> None:
+        """Each is set up again at its next visit."""
+        self.tear_down([name for name, failure in self._failures.items() if failure])
 
     def _by_runner(self, names: Iterable[str]) -> dict[Runner, list[Arm]]:
         arms: dict[Runner, list[Arm]] = {}
@@ -69,13 +73,34 @@ class Residents:
 
     def _turn_to(self, runner: Runner) -> None:
         if self._awake not in (None, runner):
-            self._awake.rest()
+            with faults_of(self._awake, "rest", StoppedShortError):
+                self._awake.rest()
         self._awake = runner
+
+
+def _set_up(runner: Runner, case: Case, arms: Sequence[Arm]) -> dict[str, Outcome]:
+    try:
+        return dict(runner.set_up(case, arms) or {})
+    except Exception as error:
+        failure = _as_outcome(error)
+    if len(arms) == 1:
+        return {arms[0].name: failure}
+    # An exception does not say whose fault it is, so each arm is tried alone.
+    with faults_of(runner, "tear_down", StoppedShortError):
+        runner.tear_down(arms)
+    return {name: each for arm in arms for name, each in _set_up(runner, case, [arm]).items()}
+
+
+def _checked(outcome: object) -> Outcome:
+    if isinstance(outcome, Outcome):
+        return outcome
+    cause = f"its runner returned {type(outcome).__name__}, not an Outcome"
+    return Outcome("runtime_error", cause, permanent=True)
 
 
 def _as_outcome(error: Exception) -> Outcome:
     """A runner's own mistake costs the arm, not the sweep."""
-    if isinstance(error, StoppedShortError | OSError):  # the machine's trouble, such as a full disk
+    if is_machine_trouble(error):
         raise error
     cause = f"its runner raised {type(error).__name__}: {error}".splitlines()[0]
     return Outcome("runtime_error", cause, "".join(traceback.format_exception(error)))

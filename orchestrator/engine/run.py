@@ -1,6 +1,6 @@
 """Starting or continuing a run directory, and measuring until the sweep is over."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 
@@ -13,9 +13,10 @@ from orchestrator.errors import UsageError
 from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.records import Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.runners.interface import open_runners
+from orchestrator.runners.interface import Identity, Runner, faults_of, open_runners
 from orchestrator.spec.sweep import Sweep
 from orchestrator.system.state import system_state
+from orchestrator.vocabulary import Params
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,7 @@ class Run:
         system = system_state(sweep.origin.directories[0])
         try:
             with open_runners(sweep, directory.log_dir) as runners:
-                identities = {arm.name: runners[arm.name].identify(arm) for arm in sweep.arms}
-                models = {
-                    name: facts
-                    for runner in dict.fromkeys(runners.values())
-                    for name, facts in runner.provision(self.say).items()
-                }
+                identities, models = self._prepare(runners)
                 now = describe_run(sweep, identities, models, system, self.command)
                 with directory.open_journal() as journal:
                     tally = self._tally(now, retry_failed)
@@ -62,6 +58,19 @@ class Run:
                         Loop(sweep, tally, runners, record, observer, watch).run()
         finally:
             self.sweep.redactor.files_under(directory.log_dir)
+
+    def _prepare(
+        self, runners: Mapping[str, Runner]
+    ) -> tuple[dict[str, Identity], dict[str, Params]]:
+        """What identifies each arm, and each model."""
+        identities, models = {}, {}
+        for arm in self.sweep.arms:
+            with faults_of(runners[arm.name], "identify", UsageError):
+                identities[arm.name] = runners[arm.name].identify(arm)
+        for runner in dict.fromkeys(runners.values()):
+            with faults_of(runner, "provision", UsageError):
+                models.update(runner.provision(self.say) or {})
+        return identities, models
 
     def _tally(self, now: Manifest, retry_failed: bool) -> Tally:
         if not self.directory.manifest_file.exists():

@@ -1,16 +1,21 @@
 """The life of an arm: provided for once, then in every block set up, visited and torn down."""
 
+import errno
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 
+from orchestrator.errors import StoppedShortError, UsageError
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import Params
+
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.EROFS)
 
 
 @dataclass(frozen=True)
@@ -67,12 +72,34 @@ class Runner:
         """End every process that this runner started. Also called after a signal."""
 
 
+def is_machine_trouble(error: Exception) -> bool:
+    """Such as a full disk, which is no arm's fault. A missing file may well be."""
+    is_exhausted = isinstance(error, OSError) and error.errno in _EXHAUSTED
+    return is_exhausted or isinstance(error, StoppedShortError)
+
+
+@contextmanager
+def faults_of(runner: object, step: str, raised_as: type[Exception]) -> Iterator[None]:
+    """Names the runner, which may be another package's, in a step that concerns no single arm."""
+    try:
+        yield
+    except (UsageError, StoppedShortError, OSError):
+        raise
+    except Exception as error:
+        name = runner if isinstance(runner, str) else type(runner).__name__
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise raised_as(
+            f"the runner {name} failed in {step}: {type(error).__name__}: {error} "
+            f"({place.filename}, line {place.lineno})."
+        ) from error
+
+
 @contextmanager
 def open_runners(sweep: Sweep, log_dir: Path) -> Iterator[dict[str, Runner]]:
     """The runner of each arm, by arm name."""
     with ExitStack() as stack:
-        instances: dict[str, Runner] = {
-            name: stack.enter_context(closing(resolve_name(name)(sweep, log_dir)))
-            for name in dict.fromkeys(arm.settings.RUNNER for arm in sweep.arms)
-        }
+        instances: dict[str, Runner] = {}
+        for name in dict.fromkeys(arm.settings.RUNNER for arm in sweep.arms):
+            with faults_of(name, "loading", UsageError):
+                instances[name] = stack.enter_context(closing(resolve_name(name)(sweep, log_dir)))
         yield {arm.name: instances[arm.settings.RUNNER] for arm in sweep.arms}

@@ -1,6 +1,6 @@
 """A sweep's schedule, from its seed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from orchestrator.schedule.order import (
     Slot,
@@ -18,6 +18,11 @@ def group_order(sweep: Sweep) -> list[list[Case]]:
     return sorted(
         sweep.groups, key=lambda cases: seeded(sweep.seed, "cases", cases[0].key).random()
     )
+
+
+def set_up_order(sweep: Sweep, case: Case, block: int, arms: Sequence[str]) -> list[str]:
+    """Shuffled, since whoever is loaded first may get the better memory for the whole block."""
+    return seeded(sweep.seed, "set-up", sweep.group_key(case), block).sample(arms, len(arms))
 
 
 def slots(sweep: Sweep, case: Case, block: int, rounds: Mapping[str, int]) -> list[Slot]:
