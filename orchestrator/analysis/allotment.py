@@ -6,6 +6,7 @@ Only earlier blocks and the untimed set-up have a say, so that the intervals sta
 from collections.abc import Mapping, Sequence
 from statistics import median
 
+from orchestrator.analysis.blocks import Quantity, Series
 from orchestrator.analysis.race import is_racing
 from orchestrator.analysis.stopping import comparisons_of, has_min_blocks, is_settled
 from orchestrator.analysis.tally import CaseTally
@@ -50,11 +51,12 @@ def rounds_of(
     longest_s = _LONGEST_BLOCK_S
     if manifest.budget_s is not None:
         longest_s = min(longest_s, manifest.budget_s / len(manifest.cases) / _BLOCKS_AIMED_AT)
-    if len(case.blocks) < 2:  # the first set-up has compiled and packed, which tells nothing
+    series = {arm: _noisiest(case, arm, baseline if others else None, manifest) for arm in costs}
+    # The first set-up has compiled and packed, which tells nothing. A race's leader starts afresh.
+    if any(each.logs.count < 2 for each in series.values()):
         seconds = min(_FIRST_BLOCK_S, longest_s)
         rounds = allot_rounds({a: Demand(s, 1, 1) for a, s in costs.items()}, 0, seconds, seconds)
     else:
-        series = {arm: case.series(arm, baseline if others else None) for arm in costs}
         demands = {
             arm: Demand(costs[arm], each.variance_within, each.variance_between)
             for arm, each in series.items()
@@ -63,6 +65,12 @@ def rounds_of(
         least_s = max(_MEASURING_PER_SET_UP * set_up_s, _SHORTEST_BLOCK_S)
         rounds = allot_rounds(demands, set_up_s, least_s, max(longest_s, set_up_s))
     return {baseline: max(rounds.values()), **rounds}
+
+
+def _noisiest(case: CaseTally, arm: str, baseline: str | None, manifest: Manifest) -> Series:
+    """Of the metrics that get verdicts. One that never varies, as memory, needs no rounds."""
+    wholes = (case.series(arm, baseline, Quantity(name)) for name in manifest.judged)
+    return max(wholes, key=lambda series: series.variance_within)
 
 
 def _round_s(case: CaseTally, arm: str, manifest: Manifest, sample_s: float | None) -> float:

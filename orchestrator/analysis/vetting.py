@@ -40,6 +40,7 @@ def _fault(
                 f"its {name} is in '{own.unit}' with {own.better} as better, but an earlier job's "
                 f"was in '{metric.unit}' with {metric.better} as better"
             )
-        if (typical := max(median(job.series[name]), metric.resolution)) < _SMALLEST:
+        typical = median(job.series[name])
+        if typical < 0 or max(typical, metric.resolution) < _SMALLEST:
             return f"its {name} is {typical:g}, and a ratio needs values above 0"
     return None

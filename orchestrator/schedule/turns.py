@@ -76,8 +76,13 @@ def long_turns(cases: Sequence[C], budget_s: float | None) -> Iterator[C]:
     while left > 0 and (waiting := [case for case in cases if not case.is_finished]):
         waiting.sort(key=used_s, reverse=True)  # those that are past their share drop out first
         used_by_waiting_s = sum(map(used_s, waiting))
+        # Those that have had their turn and want more keep a claim on what others leave later.
+        claims, used_by_claimants_s = 0, 0.0
         for index, case in enumerate(waiting):
-            share = (left + used_by_waiting_s) / (len(waiting) - index)
-            used_by_waiting_s -= used_s(case)
+            pool_s, ahead = left + used_by_waiting_s, len(waiting) - index
+            share = min(pool_s / ahead, (pool_s + used_by_claimants_s) / (ahead + claims))
+            used_by_waiting_s -= (before_s := used_s(case))
             while left > 0 and used_s(case) <= share + 1e-9 and not case.is_finished:
                 yield from block_of(case)
+            if before_s <= share and not case.is_finished:
+                claims, used_by_claimants_s = claims + 1, used_by_claimants_s + used_s(case)

@@ -8,7 +8,7 @@ import pytest
 from orchestrator.schedule.blocks import group_order, job_count_range, slots
 from orchestrator.schedule.order import interleaved_block
 from orchestrator.schedule.sampling import Sampling
-from orchestrator.schedule.turns import turns
+from orchestrator.schedule.turns import long_turns, turns
 from tests.support import scripted_sweep
 
 
@@ -86,9 +86,9 @@ class Contender:
         return self.block_count >= self.blocks_needed
 
 
-def play(cases, budget_s):
+def play(cases, budget_s, take_turns=turns):
     played = ""
-    for case in turns(cases, budget_s):
+    for case in take_turns(cases, budget_s):
         case.block_count += 1
         played += case.name
     return played
@@ -115,6 +115,25 @@ def test_the_close_race_inherits_what_decided_cases_leave():
 
 def test_no_block_starts_after_the_budget():
     assert play([Contender(name, 10, 5) for name in "xyz"], budget_s=15) == "xy"
+
+
+def test_long_turns_change_case_as_seldom_as_they_can():
+    cases = [Contender("x", 1, 8), Contender("y", 1, 2), Contender("z", 1, 7)]
+    assert play(cases, None, long_turns) == "xyz" + 7 * "x" + "y" + 6 * "z"
+
+
+@pytest.mark.parametrize("names", ["dsq", "sqd", "qds"])
+def test_long_turns_share_what_decided_cases_leave(names):
+    cases = {"d": Contender("d", 1, 5), "s": Contender("s", 4, 999), "q": Contender("q", 1, 999)}
+    play([cases[name] for name in names], 125, long_turns)
+    assert [cases[name].spent_s for name in "dsq"] == pytest.approx([5, 60, 60], abs=6)
+    assert 125 <= sum(case.spent_s for case in cases.values()) < 125 + 4
+
+
+def test_after_a_resume_long_turns_go_to_those_that_have_had_none():
+    cases = [Contender("x", 1, 999, 50), Contender("y", 1, 999, 10), Contender("z", 1, 999, 1)]
+    play(cases, 120, long_turns)
+    assert [case.spent_s for case in cases] == pytest.approx([50, 35, 35], abs=1)
 
 
 class Machine:
