@@ -8,8 +8,11 @@ import shutil
 import socket
 import tempfile
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
+from statistics import median
 
+from orchestrator.analysis.blocks import Quantity, samples_of
 from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.outcome import Outcome
 from orchestrator.vocabulary import case_key, describe
@@ -48,12 +51,28 @@ def assert_store_matches(run_dir, uri):
     source = read_stored(Path(run_dir)) if isinstance(run_dir, str | Path) else run_dir
     [parent], children = stored_runs(uri, source.id)
     assert parent.info.status in (("FINISHED", "FAILED") if source.is_finished else ("KILLED",))
-    assert len(children) == len(source.result.measurements)
+    main = {case.key: run.manifest.metric for run in source.runs for case in run.manifest.cases}
+    rows = [
+        row for row in source.result.measurements if row.metric == main[case_key(row.case)].name
+    ]
+    assert len(children) == len(rows)
 
-    jobs = defaultdict(list)
-    for job in (job for run in source.runs for job in run.jobs()):
-        jobs[case_key(job.case), job.arm, job.host].append(job)
-    compared = {(case_key(c.case), c.arm, c.stage): c for c in source.result.comparisons}
+    steps = defaultdict(list)
+    for run in source.runs:
+        by_block = run.manifest.plan.rounds != 1
+        for job in run.jobs() if by_block else run.all_jobs():
+            steps[case_key(job.case), job.arm, job.host].append((by_block, job))
+
+    def expected(row, values_of):
+        own = steps[case_key(row.case), row.arm, row.host]
+        blocks = groupby(own, key=lambda step: (step[0], step[1].block))
+        values = []
+        for (by_block, _), jobs in blocks:
+            samples = [sample for _, job in jobs for sample in values_of(job)]
+            values += [median(samples)] if by_block and samples else samples
+        return list(enumerate(values))
+
+    compared = {(case_key(c.case), c.arm, c.metric, c.stage): c for c in source.result.comparisons}
     by_row = {tuple(map(run.data.params.get, ("case", "arm", "stage"))): run for run in children}
     for row in source.result.measurements:
         child = by_row[describe(row.case) or "none", row.arm, row.stage]
@@ -62,15 +81,15 @@ def assert_store_matches(run_dir, uri):
         assert child.data.tags["status"] == row.status
         assert child.data.params.get("host") == row.host
         assert child.data.metrics.get(row.metric) == row.value
-        if comparison := compared.get((case_key(row.case), row.arm, row.stage)):
-            assert child.data.tags["verdict"] == comparison.verdict
-            assert child.data.metrics.get("speedup") == comparison.speedup
-        own = jobs[case_key(row.case), row.arm, row.host]
-        lists = [job.stages.get(row.stage, []) if row.stage else job.samples for job in own]
-        samples = [sample for values in lists for sample in values]
-        warmup = [sample for job in own for sample in job.warmup if not row.stage]
-        assert history(uri, child, f"samples.{row.metric}") == list(enumerate(samples))
-        assert history(uri, child, f"warmup.{row.metric}") == list(enumerate(warmup))
+        suffix = "" if row in rows else f".{row.metric}"
+        if comparison := compared.get((case_key(row.case), row.arm, row.metric, row.stage)):
+            assert child.data.tags[f"verdict{suffix}"] == comparison.verdict
+            assert child.data.metrics.get(f"speedup{suffix}") == comparison.speedup
+        quantity = Quantity(row.metric, row.stage)
+        samples = functools.partial(samples_of, quantity=quantity, main=main[case_key(row.case)])
+        assert history(uri, child, f"samples.{row.metric}") == expected(row, samples)
+        warmup = [] if row.stage or suffix else expected(row, lambda job: job.warmup)
+        assert history(uri, child, f"warmup.{row.metric}") == warmup
 
 
 def write_here(source, uri, experiment="orchestrator", progress=lambda seconds: None):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,15 @@ class StoredRun:
 
     def jobs(self) -> Iterator[Job]:
         """Those behind the result, in execution order."""
-        for job in self.tally.counted(self.directory.read_jobs()):
+        return self._with_swept(self.tally.counted(self.directory.read_jobs()))
+
+    def all_jobs(self) -> Iterator[Job]:
+        """Also those of broken blocks and earlier hosts, up to where the result was made."""
+        jobs = islice(self.directory.read_jobs(), self.tally.job_count)
+        return self._with_swept(map(self.tally.vetted, jobs))
+
+    def _with_swept(self, jobs: Iterator[Job]) -> Iterator[Job]:
+        for job in jobs:
             yield job.model_copy(update={"case": job.case | self.swept}) if self.swept else job
 
 

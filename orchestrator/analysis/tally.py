@@ -170,7 +170,7 @@ class Tally:
         self.metrics = {each.name: each for each in (manifest.metric, *manifest.other_metrics)}
         """With those that jobs have brought."""
         self.cases = {case.key: CaseTally(case, manifest, self.metrics) for case in manifest.cases}
-        self._job_count = 0
+        self.job_count = 0
         self.worked: set[str] = set()
         self._last_case: str | None = None
         self._last_arms: dict[str, str | None] = {}
@@ -188,8 +188,8 @@ class Tally:
             raise UsageError(f"the journal has a case that the manifest lacks: {key}")
         # Cases that share a process take turns in the journal, though nothing ran in between.
         follows = job.position > 0 or key == self._last_case
-        self.cases[key].add(job, self._job_count, self._last_arms.get(key) if follows else None)
-        self._job_count += 1
+        self.cases[key].add(job, self.job_count, self._last_arms.get(key) if follows else None)
+        self.job_count += 1
         self._last_case, self._last_arms[key] = key, job.arm if job.status == "ok" else None
         if job.status == "ok":
             self.worked.add(job.arm)

@@ -19,7 +19,8 @@ def tracker_for(config: Config, origin: Origin, say: Callable[[str], None]) -> T
     if not config.tracking.enabled:
         return None
     uri = store_uri(config.tracking.uri, origin.launch_dir)
-    return Tracker(uri, config.tracking.experiment, lambda message: say(f"warning: {message}"))
+    experiment, budget_s = config.tracking.experiment, config.plan.budget_s
+    return Tracker(uri, experiment, lambda message: say(f"warning: {message}"), budget_s)
 
 
 def conclude(
@@ -49,6 +50,8 @@ def _store(
     say(f"Run directory: {source.path}")
     if stop is not None and stop.status != ExitStatus.STOPPED_SHORT:
         return  # whoever sent a signal does not want to wait
+    if tracker is not None:
+        tracker.get_ready()
     try:
         write_reports(source, config.sort)
     except OSError as error:

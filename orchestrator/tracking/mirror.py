@@ -22,6 +22,7 @@ _DIGEST = "sync.digest"
 _ARTIFACTS = "sync.artifacts"
 _JOB_COUNT = "sync.jobs"
 _REPLACED = "sync.replaced"
+_DESCRIPTION = "mlflow.note.content"
 
 _PAGE = 200
 _POINTS_PER_CALL = 800  # MLflow takes 1,000 entities, and up to 200 are params and tags
@@ -111,6 +112,8 @@ class Mirror:
             if not _can_become(old, run):
                 self._retire(old)
                 old = None
+            elif _tells_the_same(old, run, tags):
+                tags.pop(_DESCRIPTION, None)  # which the user may have edited
         if old is None:
             first_tags = {key: value for key, value in tags.items() if value}
             first_tags |= {_KEY: run.key, "mlflow.user": user_name()}
@@ -182,6 +185,13 @@ def _is_deleted(run: Stored) -> bool:
 def _latest_points(run: Stored) -> dict[str, Any]:
     """With their steps and times, which `run.data.metrics` leaves out."""
     return {point.key: point for point in run.data.to_proto().metrics}
+
+
+def _tells_the_same(old: Stored, run: Run, tags: dict[str, str | None]) -> bool:
+    """Whether nothing has happened that a description is about."""
+    facts = (_JOB_COUNT, "status", "cause")
+    is_same = all(old.data.tags.get(key) == tags.get(key) for key in facts)
+    return is_same and old.info.status == run.status
 
 
 def _can_become(old: Stored, run: Run) -> bool:

@@ -1,6 +1,7 @@
 """What MLflow should hold for one source, as plain values that travel to the writer."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,7 @@ class Series:
     values: "array[float]" = field(default_factory=lambda: array("d"))
     times_ms: "array[int]" = field(default_factory=lambda: array("q"))
 
-    def extend(self, values: list[float], time_ms: int) -> None:
+    def extend(self, values: Sequence[float], time_ms: int) -> None:
         self.values.extend(values)
         self.times_ms.extend([time_ms] * len(values))
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from statistics import median
 from typing import Any, get_args
 
 from orchestrator.analysis.result import Measurement
@@ -17,9 +18,10 @@ from orchestrator.tracking import text
 from orchestrator.tracking.artifacts import artifacts_of
 from orchestrator.tracking.colours import arm_colours, lone_colour
 from orchestrator.tracking.descriptions import sweep_description
+from orchestrator.tracking.metric_keys import MetricKeys
 from orchestrator.tracking.record import Record, Run, RunStatus, Series
 from orchestrator.tracking.row_fields import case_name, metrics_of, shape_of, tags_of
-from orchestrator.tracking.samples import Traces
+from orchestrator.tracking.samples import Trace, Traces
 from orchestrator.vocabulary import Verdict, case_key, describe
 
 
@@ -45,6 +47,7 @@ class _Builder:
             self._planned |= {case.key: _Planned(case, run, is_live) for case in run.manifest.cases}
         self._is_live = any(planned.is_live for planned in self._planned.values())
         self._traces = Traces(source.runs)
+        self._keys = MetricKeys(name for run in source.runs for name in run.tally.metrics)
         self._colours = arm_colours(row.arm for row in source.result.measurements)
         if not source.runs and len(self._colours) == 1:
             self._colours = {arm: lone_colour(arm) for arm in self._colours}
@@ -60,7 +63,7 @@ class _Builder:
     def record(self) -> Record:
         return Record(
             id=self._source.id,
-            job_count=self._traces.job_count,
+            job_count=sum(run.tally.job_count for run in self._source.runs),
             parent=self._parent(),
             children=list(self._children()),
             artifacts=artifacts_of(self._source, self._is_live),
@@ -109,37 +112,56 @@ class _Builder:
 
     def _children(self) -> Iterator[Run]:
         seen: Counter[str] = Counter()
-        for rows in rows_by_case(self._source.result):
-            planned = self._planned.get(case_key(rows[0].measurement.case))
-            for row in rows:
-                own = row.measurement
+        for case in rows_by_case(self._source.result):
+            planned = self._planned.get(case_key(case[0].measurement.case))
+            # Another program's metrics each have a status and settings of their own.
+            groups = _by_arm_and_stage(case) if planned else [[row] for row in case]
+            has_several = len({rows[0].measurement.metric for rows in groups}) > 1
+            for rows in groups:
+                own = rows[0].measurement
                 identity = json.dumps([case_key(own.case), own.arm, own.metric, own.stage])
                 seen[identity] += 1  # a foreign file may repeat a row
                 key = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:16]
-                status = _child_status(own, rows, planned)
+                metric = own.metric if has_several else None
+                name = text.run_name(own.label or own.arm, own.stage, metric, case_name(own))
+                status = _child_status(own, case, planned)
                 if not (own.status == "incomplete" and status == "RUNNING"):
-                    yield self._child(key, row, status, planned)
+                    yield self._child(key, name, rows, status, planned)
 
-    def _child(self, key: str, row: Row, status: RunStatus, planned: _Planned | None) -> Run:
-        own = row.measurement
+    def _child(
+        self, key: str, name: str, rows: list[Row], status: RunStatus, planned: _Planned | None
+    ) -> Run:
+        own = rows[0].measurement
         trace = self._traces.of(own)
-        series = dict(trace.series[own.stage]) if trace else self._foreign_series(own)
+        series = self._series(trace, own.stage) if trace else self._foreign_series(own)
+        tags = {"mlflow.runColor": self._colours[own.arm], "step": trace.step if trace else None}
+        metrics = metrics_of(rows, self._keys)
+        for line, steps in series.items() if metrics else ():
+            if line.startswith("samples."):  # a program's metric without a verdict has no row
+                metrics.setdefault(line.removeprefix("samples."), median(steps.values))
         return Run(
             key=key,
-            name=text.run_name(row.name, case_name(own)),
+            name=name,
             status=status,
             start_ms=trace.start_ms if trace else self._start_ms,
             end_ms=trace.end_ms if trace else self._start_ms,
             params=text.as_params(self._child_params(own, planned)),
-            metrics=text.as_metrics(metrics_of(row)),
-            tags=text.as_tags(tags_of(row, status) | {"mlflow.runColor": self._colours[own.arm]}),
-            series={text.legal_key(name): values for name, values in series.items()},
+            metrics=text.as_metrics(metrics),
+            tags=text.as_tags(tags_of(rows, self._keys, status) | tags),
+            series=series,
         )
+
+    def _series(self, trace: Trace, stage: str | None) -> dict[str, Series]:
+        return {
+            f"{kind}.{self._keys.of(quantity.metric)}": series
+            for (kind, quantity), series in trace.series.items()
+            if quantity.stage == stage
+        }
 
     def _foreign_series(self, own: Measurement) -> dict[str, Series]:
         series = Series()
         series.extend(own.samples or [], self._start_ms)
-        return {f"samples.{own.metric}": series} if series.values else {}
+        return {f"samples.{self._keys.of(own.metric)}": series} if series.values else {}
 
     def _child_params(self, own: Measurement, planned: _Planned | None) -> dict[str, Any]:
         fixed = self._sweep_params() | {
@@ -170,6 +192,13 @@ class _Builder:
             for key, value in values.items():
                 fixed[key if fixed.get(key, value) == value else f"{prefix}.{key}"] = value
         return facts | fixed
+
+
+def _by_arm_and_stage(case: list[Row]) -> list[list[Row]]:
+    groups: dict[tuple[str, str | None], list[Row]] = {}
+    for row in case:
+        groups.setdefault((row.measurement.arm, row.measurement.stage), []).append(row)
+    return list(groups.values())
 
 
 def _start_of(source: Source) -> datetime:

@@ -4,15 +4,22 @@ import math
 import shlex
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.analysis.source import Source
 from orchestrator.tracking.record import Changes
 from orchestrator.tracking.store import DEFAULT_EXPERIMENT, StoreError, display_uri
 
+if TYPE_CHECKING:
+    from orchestrator.tracking.writer import Writer
+
 FIRST_UPDATE_S = 30.0
 LARGEST_SHARE = 0.05
 """Of the sweep's time, for updates."""
+# Up to this budget, an update would take a share of the sweep that is better spent on samples.
+_SHORT_SWEEP_S = 300.0
 # In all, for a store that fails. With the time to notice, that stays under 10 s.
 _ALLOWANCE_S = 9.0
 # To load MLflow and hear from the store.
@@ -20,11 +27,15 @@ _SHORTEST_TRY_S = 5.5
 
 
 class Tracker:
-    def __init__(self, uri: str, experiment: str, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, uri: str, experiment: str, warn: Callable[[str], None], budget_s: float | None = None
+    ) -> None:
         self._uri = uri
         self._experiment = experiment
         self._warn = warn
-        self._next_update = time.monotonic() + FIRST_UPDATE_S
+        is_short = budget_s is not None and budget_s <= _SHORT_SWEEP_S
+        self._next_update = time.monotonic() + (_SHORT_SWEEP_S if is_short else FIRST_UPDATE_S)
+        self._ready_writer: Writer | None = None
         self._allowance_s = _ALLOWANCE_S
         self._given_up: Exception | None = None
         self._partly_written: Path | None = None
@@ -45,6 +56,15 @@ class Tracker:
         else:
             now = time.monotonic()
             self._next_update = now + max(FIRST_UPDATE_S, (now - started) / LARGEST_SHARE)
+
+    def get_ready(self) -> None:
+        """Call it after the last job: MLflow then loads while the caller does other things."""
+        from orchestrator.tracking.writer import Writer
+
+        self._next_update = math.inf
+        if not self._given_up:
+            with suppress(OSError):  # `finish` tries again, and tells
+                self._ready_writer = Writer(self._uri, self._experiment, self._allowance_s)
 
     def finish(self, source: Source) -> bool:
         """False, after a warning, if the store failed. Never raises."""
@@ -68,6 +88,8 @@ class Tracker:
     def close(self) -> None:
         """For a sweep that stops short. It does not wait for the store."""
         self._next_update = math.inf
+        if self._ready_writer:
+            self._ready_writer.close()
         if path := self._partly_written:
             self._partly_written = None
             command = self._sync_command(path)
@@ -83,7 +105,8 @@ class Tracker:
         with sole_writer(source.path, wait_s) as is_ours:
             if not is_ours:
                 return None
-            with Writer(self._uri, self._experiment, deadline - time.monotonic()) as writer:
+            left_s = deadline - time.monotonic()
+            with self._ready_writer or Writer(self._uri, self._experiment, left_s) as writer:
                 return writer.write(record_of(source))
 
     def _failure(self, error: Exception) -> str:

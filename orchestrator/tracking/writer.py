@@ -52,6 +52,9 @@ class Writer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with suppress(psutil.NoSuchProcess):
             self._process.kill()
         self._process.wait()

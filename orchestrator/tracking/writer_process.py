@@ -4,9 +4,12 @@ READY once it turns to the store, a number after each call (see `Mirror`), the `
 record, or a `StoreError`, which is its last word.
 """
 
+import gc
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
@@ -15,6 +18,8 @@ from orchestrator.tracking.store import StoreError, without_secrets
 
 READY = "ready"
 _LONGEST_REASON = 300
+# MLflow loads these where it finds them. Its own package `mlflow-skinny` does without.
+_OPTIONAL = ("numpy", "pandas", "pyarrow", "scipy")
 
 
 def main() -> None:
@@ -39,17 +44,31 @@ def _listen(channel: Connection, inbox: SimpleQueue[Any]) -> None:
 
 
 def _serve(uri: str, experiment: str, channel: Connection, inbox: SimpleQueue[Any]) -> None:
-    from mlflow import MlflowClient
+    with _quick_start():
+        from mlflow import MlflowClient
 
-    from orchestrator.tracking.connection import experiment_id, prepare
-    from orchestrator.tracking.mirror import Mirror
+        from orchestrator.tracking.connection import experiment_id, prepare
+        from orchestrator.tracking.mirror import Mirror
 
-    prepare(uri)
+        prepare(uri)
     channel.send(READY)
     client = MlflowClient(uri)
     mirror = Mirror(client, experiment_id(client, experiment), channel.send)
     while True:
         channel.send(mirror.write(inbox.get()))
+
+
+@contextmanager
+def _quick_start() -> Iterator[None]:
+    """Takes a third off the time in which MLflow loads, which is most of what a write costs."""
+    hidden = [name for name in _OPTIONAL if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+    for name in hidden:  # an artifact store may want one later
+        del sys.modules[name]
 
 
 def _reason(error: BaseException) -> str:

@@ -64,7 +64,7 @@ def test_the_store_opens_whole_and_a_sync_neither_repeats_nor_loses_anything(cli
     project.unpack()
     client, released = client_for(project.restore_store()), read_json("mlflow.json")
     assert project.store_contents(client) == released
-    cli("sync", "outputs", *PATIENTLY)
+    assert "later state" not in cli("sync", "outputs", *PATIENTLY)
     synced = project.store_contents(client)
     assert synced.keys() == released.keys()
     assert_kept(released, synced)

@@ -176,6 +176,20 @@ def test_a_short_sweep_never_builds_its_source_or_imports_mlflow():
     assert not list(Path().iterdir())
 
 
+def test_a_sweep_of_a_few_minutes_is_written_only_at_its_end(monkeypatch):
+    monkeypatch.setattr(tracker, "FIRST_UPDATE_S", 0)
+    Tracker("sqlite:///a.db", "x", pytest.fail, budget_s=240).update(pytest.fail)
+
+
+def test_a_writer_made_ready_ends_with_an_interrupted_sweep():
+    before = set(psutil.Process().children())
+    sweep = Tracker(shared_store(), "orchestrator", pytest.fail)
+    sweep.get_ready()
+    assert set(psutil.Process().children()) - before
+    sweep.close()
+    assert set(psutil.Process().children()) <= before
+
+
 def test_an_update_gives_way_to_a_sync_of_the_same_sweep(source, monkeypatch):
     monkeypatch.setattr(tracker, "FIRST_UPDATE_S", 0)
     with sole_writer(source.path, wait_s=0) as is_ours:

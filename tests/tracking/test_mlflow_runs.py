@@ -12,6 +12,7 @@ import pytest
 
 from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.outcome import Outcome
+from orchestrator.spec.metrics import Metric
 from orchestrator.tracking.colours import arm_colours
 from orchestrator.tracking.record import Changes
 from orchestrator.tracking.runs import record_of
@@ -114,6 +115,65 @@ def test_stages_and_long_series_arrive_whole(uri):
     assert "speedup_high" not in runs["b"].data.metrics  # unbounded after one block
 
 
+def test_several_metrics_share_a_run_and_each_has_its_own_verdict_and_series(uri):
+    def script(case, arm):
+        memory = {"peak_memory_bytes": [1e9 if arm == "a" else 4e9]}
+        return replace(twice_as_fast(case, arm), series=memory, stages={"load": [0.1]})
+
+    source = scripted_run(script, plan=blocks(5) | {"metrics": ["seconds", "peak_memory_bytes"]})
+    assert write_here(source, uri) == Changes(added=5)
+
+    assert_store_matches(source.path, uri)
+    [child] = (run for run in stored_runs(uri, source.id)[1] if run.info.run_name == "b · size=1")
+    verdicts = {"verdict": "faster", "verdict.peak_memory_bytes": "slower"}
+    assert child.data.tags.items() >= (verdicts | {"slower_in": "peak_memory_bytes"}).items()
+    assert child.data.metrics["speedup"] == pytest.approx(2, rel=0.03)
+    assert child.data.metrics["speedup.peak_memory_bytes"] == pytest.approx(0.25)
+    query = f"tags.sweep_id = '{source.id}' and tags.verdict.peak_memory_bytes = 'slower'"
+    assert len(client_for(uri).search_runs([child.info.experiment_id], query)) == 1
+
+
+def test_a_programs_metrics_stay_apart_whatever_it_calls_them(uri):
+    keys = {
+        "recall@10": "recall_10",
+        "recall=10": "recall_10_2",
+        "speedup": "speedup_2",
+        "seconds_low": "seconds_low_2",
+        "samples.seconds": "samples_seconds",
+        "../[x]": "_.__x_",
+        "long" * 70: "long" * 50,
+    }
+    metrics = [Metric(name=name, unit="", better="higher") for name in keys]
+    series = {name: [10.0 + number] for number, name in enumerate(keys)}
+
+    def script(case, arm):
+        return replace(twice_as_fast(case, arm), series=series, metrics=metrics)
+
+    source = scripted_run(script, plan=blocks(3) | {"metrics": ["recall@10", "speedup"]})
+    write_here(source, uri)
+    child = by_arm(uri, source)["b"]
+    for name, key in keys.items():
+        assert child.data.metrics[key] == pytest.approx(series[name][0])
+        assert {value for _, value in history(uri, child, f"samples.{key}")} == set(series[name])
+    assert child.data.metrics["speedup.speedup_2"] == 1
+    assert not {"speedup", "verdict"} & {*child.data.metrics, *child.data.tags}  # of seconds
+    assert child.data.metrics["seconds_low"] < child.data.metrics["seconds"] < 0.002
+
+
+@pytest.mark.parametrize(("rounds", "steps"), [(1, 3 * 2 * 3 + 3), (4, 3)])
+def test_a_block_broken_by_a_kill_leaves_the_series_whole_in_the_same_run(uri, rounds, steps):
+    whole = scripted_run(twice_as_fast, plan=blocks(3) | {"rounds": rounds})
+    jobs, per_block = read_journal(whole.path), 4 * rounds
+    killed = jobs[: per_block + 2]
+    write_here(with_journal(whole, killed), uri)
+
+    again = [job | {"attempt": 1} for job in jobs[per_block : 2 * per_block]]
+    write_here(with_journal(whole, killed + again + jobs[2 * per_block :]), uri)
+    assert_store_matches(whole.path, uri)
+    _, children = stored_runs(uri, whole.id, "ALL")
+    assert [len(history(uri, run, "samples.seconds")) for run in children] == [steps] * 2
+
+
 def test_a_users_key_gives_way_to_a_fixed_name_and_loses_nothing():
     case = {"model": "a|b", "test": "pp512 @ d1024", "seed": 7, "size[0]": 3}
     source = small_run(cases=[case], seed=1)
@@ -159,6 +219,18 @@ def test_a_repeated_write_changes_nothing_and_keeps_a_users_edits(uri):
     assert_store_matches(source.path, uri)
     [parent], _ = stored_runs(uri, source.id)
     assert parent.data.tags["mlflow.note.content"] == "the good one"
+
+
+def test_keys_that_a_later_release_adds_leave_edited_descriptions_alone(uri):
+    source = small_run()
+    write_here(source, uri)
+    for run in itertools.chain(*stored_runs(uri, source.id)):
+        client_for(uri).set_tag(run.info.run_id, "mlflow.note.content", "mine")
+        client_for(uri).set_tag(run.info.run_id, "sync.digest", "of fewer keys")
+
+    assert write_here(source, uri) == Changes(updated=3)
+    runs = itertools.chain(*stored_runs(uri, source.id))
+    assert [run.data.tags["mlflow.note.content"] for run in runs] == ["mine"] * 3
 
 
 def test_a_write_stopped_after_any_call_is_completed_by_the_next(uri):
