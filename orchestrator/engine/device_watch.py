@@ -11,6 +11,7 @@ from orchestrator.runners.processes.spawner import Capture, Program, Spawner
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
+from orchestrator.system.nvidia import NVML
 from orchestrator.vocabulary import describe
 
 Visitor = Callable[[Case, str], Outcome]
@@ -56,6 +57,7 @@ class DeviceWatch:
                 "sweep does so itself."
             )
         self._say(f"warning: {trouble}. Running plan.recover.")
+        NVML.close()
         self._log.parent.mkdir(exist_ok=True)
         execution = self._spawner.execute(
             Program(
@@ -81,7 +83,7 @@ class DeviceWatch:
         case, arm = self._witness
         outcome = visit(case, arm.name)
         last_words = (outcome.excerpt or "").splitlines()[-1:]
-        self._testimony = self._sweep.redactor.text(": ".join([str(outcome.cause), *last_words]))
+        self._testimony = self._sweep.redactor.output(": ".join([str(outcome.cause), *last_words]))
         return outcome.status == "ok"
 
     def _find_witness(self, failing: list[CaseTally], suspect: str) -> tuple[Case, Arm] | None:

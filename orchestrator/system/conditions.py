@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+from orchestrator.system.nvidia import NVML
 from orchestrator.system.sources import number_in, text_of
 
 _SENSORS = {
@@ -14,6 +15,8 @@ _SENSORS = {
 _MOST_CLOCKS_READ = 16
 # A sensor can take milliseconds to answer, which would be felt between very short jobs.
 _FRESH_FOR_S = 0.1
+_LARGEST_SHARE_OF_TIME = 0.02
+_STALE_AFTER_S = 2.0
 
 
 class Conditions:
@@ -30,10 +33,14 @@ class Conditions:
 
     def read(self) -> dict[str, float]:
         """Of several sensors, the highest."""
-        if time.monotonic() >= self._stale_at:
+        if (started := time.monotonic()) >= self._stale_at:
             self._latest = {"load": round(os.getloadavg()[0], 2)}
             for reading, (files, scale) in self._files.items():
                 if values := [value for value in map(number_in, files) if value is not None]:
                     self._latest[reading] = round(max(values) * scale, 1)
-            self._stale_at = time.monotonic() + _FRESH_FOR_S
+            for reading, value in NVML.read():
+                self._latest[reading] = max(value, self._latest.get(reading, value))
+            now = time.monotonic()
+            pause_s = min((now - started) / _LARGEST_SHARE_OF_TIME, _STALE_AFTER_S)
+            self._stale_at = now + max(pause_s, _FRESH_FOR_S)
         return self._latest

@@ -10,7 +10,7 @@ from orchestrator.vocabulary import Scalar, spell
 _LONGEST_KEY = 250
 _LONGEST_NAME = 250
 _LONGEST_PARAM = 6000
-LONGEST_TAG = 8000
+LONGEST_TAG = 5000  # a server before MLflow 2.17 takes no more
 
 
 def legal_key(key: str) -> str:

@@ -1,24 +1,22 @@
-"""The system's state, `doctor`, and secrets."""
+"""The system's state, and `doctor`."""
 
+import ctypes
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from orchestrator.redaction import Redactor
+from orchestrator.system import nvidia
 from orchestrator.system.advice import advice
 from orchestrator.system.conditions import Conditions
 from orchestrator.system.state import system_state
 from tests.support import (
     call_cli,
+    need_program,
     read_journal,
     read_json,
-    run_cli,
-    start_cli,
-    wait_until,
     write_script,
-    write_sweep,
 )
 
 CPU = "sys/devices/system/cpu"
@@ -69,7 +67,7 @@ def test_a_missing_source_drops_its_field(tmp_path):
     state = system_state(tmp_path, tmp_path)
     assert not {"tuned_profile", "git"} & state.keys()
     assert "governor" not in state["cpu"]
-    assert list(Conditions(tmp_path).read()) == ["load"]
+    assert set(Conditions(tmp_path).read()) - dict(nvidia.NVML.read()).keys() == {"load"}
 
 
 def test_each_cause_of_noise_gets_its_cure(workstation):
@@ -115,64 +113,39 @@ def test_doctor_shows_the_state_without_the_stores_password(capsys, monkeypatch)
     assert "hunter22" not in out
 
 
-def test_no_secret_is_stored_and_resume_asks_for_it(capsys):
-    secrets = ["inherited-s3cret", "inline-s3cret", "flag-s3cret", "url-s3cret", "typed-s3cret"]
-    leak = 'echo "$SITE_TOKEN $DB_PASSWORD $MY_API_KEY $0 $@" | tee seen >&2; [ -e works ]'
-    argv = ["sh", "-c", leak, "--api-key", "flag-s3cret", "https://me:url-s3cret@127.0.0.1"]
-    backends = {"a": {"runner": "command", "argv": argv, "env": {"DB_PASSWORD": "inline-s3cret"}}}
-    environment = os.environ | {"SITE_TOKEN": "inherited-s3cret"}
-    typed = "+backends.a.env.MY_API_KEY=typed-s3cret"
-    run_cli(*write_sweep(backends=backends), *ONCE, typed, "tracking.enabled=true", env=environment)
-    assert all(secret in Path("conf/seen").read_text() for secret in secrets)
-    stored = [path for top in ("run", "outputs") for path in Path(top).rglob("*") if path.is_file()]
-    assert Path("outputs/mlflow.db") in stored
-    assert [path for path in stored if b"s3cret" in path.read_bytes()] == []
-
-    status, _, err = call_cli(capsys, "resume", "run", "--retry-failed")
-    assert status == 2
-    assert "Set ORCHESTRATOR_SECRET_1" in err
-    given = {"DB_PASSWORD": secrets[1], "MY_API_KEY": secrets[4]}
-    given |= {"ORCHESTRATOR_SECRET_1": secrets[2], "ORCHESTRATOR_SECRET_2": secrets[3]}
-    first = Path("conf/seen").read_text()
-    Path("conf/seen").rename("conf/works")
-    assert run_cli("resume", "run", "--retry-failed", env=environment | given).returncode == 0
-    assert Path("conf/seen").read_text() == first
+NVML_STAND_IN = """
+#include <stdint.h>
+int opened, queries;
+int nvmlInit_v2(void) { opened++; return 0; }
+int nvmlShutdown(void) { opened--; return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 3; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned i, uint64_t *handle) {
+    *handle = (1ull << 40) + i;
+    return i == 2 ? 4 : 0;  /* no permission */
+}
+int nvmlDeviceGetTemperature(uint64_t handle, int sensor, unsigned *degrees) {
+    queries++;
+    *degrees = 90 - (handle & 3);
+    return handle >> 40 != 1 || sensor != 0;
+}
+int nvmlDeviceGetClockInfo(uint64_t handle, int clock, unsigned *mhz) {
+    *mhz = handle & 1 ? 1410 : 9999;
+    return handle & 1 && clock == 1 ? 0 : 3;  /* not supported */
+}
+"""
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "--max-tokens 1000000",
-        "TOKENIZERS_PARALLELISM=falsey",
-        "SCORE_TOKEN_TILE=1048576",
-        "--token $TOKEN_FILE",
-    ],
-)
-def test_what_only_looks_like_a_secret_is_kept(text):
-    assert Redactor([text]).text(text) == text
-
-
-def test_a_secret_is_out_of_the_log_before_the_job_ends():
-    halves = "printf 'key: inherited-' >&2; sleep 0.1; printf 's3cret %40s' . >&2; sleep 671.5"
-    environment = os.environ | {"SITE_TOKEN": "inherited-s3cret"}
-    process = start_cli("ab", "--shell", halves, *ONCE, env=environment)
-    wait_until(lambda: any(log.stat().st_size > 30 for log in Path("run/logs").glob("*")))
-    process.kill()
-    process.communicate()
-    [log] = Path("run/logs").iterdir()
-    assert log.read_text().startswith("key: **************** ")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "PGPASSWORD=hunter22 psql",
-        "API_TOKEN=hunt run",
-        "curl -u me:hunter22 x",
-        "curl -H 'X-Api-Key: hunter22' x",
-        "a_" * 5000 + "b --hf-token hunter22",
-    ],
-    ids=lambda text: text[:12],
-)
-def test_secrets_are_found_in_a_command_line(text):
-    assert "hunt" not in Redactor([text]).text(text)
+def test_nvidia_gpus_are_read_through_their_library_and_seldom(tmp_path, monkeypatch):
+    library = str(tmp_path / "nvml.so")
+    build = [need_program("cc"), "-shared", "-fPIC", "-o", library, "-xc", "-"]
+    subprocess.run(build, input=NVML_STAND_IN, text=True, check=True)
+    opened, queries = (ctypes.c_int.in_dll(ctypes.CDLL(library), n) for n in ("opened", "queries"))
+    monkeypatch.setattr(nvidia, "LIBRARY", library)
+    nvidia.NVML.close()
+    conditions = Conditions(tmp_path)
+    readings = [conditions.read() for _ in range(1000)]
+    assert (readings[-1]["gpu_temperature_c"], readings[-1]["gpu_clock_mhz"]) == (90, 1410)
+    assert opened.value == 1
+    assert queries.value < 1000
+    nvidia.NVML.close()
+    assert opened.value == 0

@@ -199,7 +199,7 @@ def test_a_table_too_long_for_the_description_points_to_the_report():
     source = small_run(cases=[{"n": n} for n in range(70)])
     record = record_of(source)
     description = record.parent.tags["mlflow.note.content"]
-    assert len(description) <= 8000
+    assert len(description) <= 5000
     assert description.endswith("The rest is in the artifact `report.md`.")
     assert "n=69" in record.artifacts["report.md"]
 
