@@ -3,26 +3,20 @@
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from orchestrator.errors import UsageError
+from orchestrator.secret_spellings import MARKER, SECRET_NAME, find_secrets
 
 T = TypeVar("T")
 
-_SECRET_WORD = (
-    r"(?:token|secret|password|passwd|credentials?|(?:api|access|private|secret)[_-]?key)"
-)
-_SECRET_NAME = re.compile(rf"(?:^|[_-]|pg){_SECRET_WORD}$|^-hft$", re.IGNORECASE)
-_IN_TEXT = re.compile(
-    rf"""(?:^|[\s'"?&.{{,])(?:[\w-]*[_-]|pg)?{_SECRET_WORD}(?:=|: )["']?([^\s'"&,}}]+)"""
-    rf"""|(?:^|\s)(?:--[\w-]*{_SECRET_WORD}\s+|-hft\s+|(?:-u|--user)\s+\w+:)["']?([^\s'"]+)"""
-    r"""|://[^/\s:@]*:([^/\s]+)@|\bBearer\s+([^\s'"]+)|\b(hf_[A-Za-z0-9]{30,})""",
-    re.IGNORECASE,
-)
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=(?!\d+\b)[^\s'"$<,}][^\s'",}]*""")
-_MARKER = re.compile(r"<secret:(\w+)>")
+_REFERENCE = re.compile(r"""["']?\$[{(A-Za-z_]|\{\w+\}?$""")
+_QUOTED_OUTPUT = (("cause",), ("excerpt",))
+_SHORTEST_PIECE = 4
 # Shorter values would be found inside innocent words, so they go only where they are named.
 _SHORTEST_SOUGHT = 6
 
@@ -32,37 +26,58 @@ class Redactor:
         """Learns the secrets in the environment and in these trees of plain values."""
         self._names: dict[str, str] = {}
         unnamed = []
-        for name, value in (pair for tree in (dict(os.environ), *configs) for pair in _find(tree)):
-            if len(value) >= _SHORTEST_SOUGHT and "$" not in value[:1] and not _MARKER.match(value):
-                if name is None:
-                    unnamed.append(value)
-                else:
-                    self._names.setdefault(value, name)
-        numbered = (value for value in dict.fromkeys(unnamed) if value not in self._names)
-        self._names |= {v: f"ORCHESTRATOR_SECRET_{n}" for n, v in enumerate(numbered, start=1)}
-        self.secrets = sorted(self._names, key=len, reverse=True)
+        for name, value in find_secrets([dict(os.environ), *configs]):
+            if not value or value in self._names or _REFERENCE.match(value) or MARKER.search(value):
+                continue
+            if name is not None and name not in self._names.values():
+                self._names[value] = name
+            elif name is not None or len(value) >= _SHORTEST_SOUGHT:
+                unnamed.append(value)  # one variable could not give two values back
+        names = (f"ORCHESTRATOR_SECRET_{number}" for number in count(1))
+        for value in (value for value in unnamed if value not in self._names):
+            self._names[value] = next(name for name in names if name not in self._names.values())
+        sought = (value for value in self._names if len(value) >= _SHORTEST_SOUGHT)
+        self.secrets = sorted(sought, key=len, reverse=True)
         self._pattern = "|".join(map(re.escape, self.secrets)) or "(?!)"
 
     def text(self, text: str) -> str:
-        text = re.sub(self._pattern, lambda found: f"<secret:{self._names[found[0]]}>", text)
+        text = re.sub(f"{MARKER.pattern}|{self._pattern}", self._marker_for, text)
         return _ASSIGNMENT.sub(
-            lambda m: f"{m[1]}=<secret:{m[1]}>" if _SECRET_NAME.search(m[1]) else m[0], text
+            lambda m: f"{m[1]}=<secret:{m[1]}>" if SECRET_NAME.search(m[1]) else m[0], text
         )
+
+    def output(self, text: str) -> str:
+        """A program's words, cut short: part of a secret may open or end a line or a quotation."""
+        text = self.text(text)
+        for secret in self.secrets:
+            for length in range(len(secret) - 1, _SHORTEST_PIECE - 1, -1):
+                start, end = secret[:length], secret[-length:]
+                if end in text:
+                    text = re.sub(f"""(?m)(?:^|(?<=['"])){re.escape(end)}""", "***", text)
+                if start in text:
+                    text = re.sub(f"(?m){re.escape(start)}$", "***", text)
+        return text
+
+    def _marker_for(self, found: re.Match[str]) -> str:
+        return found[0] if found[1] else f"<secret:{self._names[found[0]]}>"
 
     def tree(self, tree: T) -> T:
         def redact(path: tuple[str, ...], text: str) -> str:
-            if text and path[-2:-1] == ("env",) and _SECRET_NAME.search(path[-1]):
+            is_variable = path[-2:-1] == ("env",) and SECRET_NAME.search(path[-1])
+            if text and is_variable and not MARKER.fullmatch(text):
                 return f"<secret:{self._names.get(text, path[-1])}>"
-            return self.text(text)
+            return self.output(text) if path in _QUOTED_OUTPUT else self.text(text)
 
         return _map_texts(tree, redact)
 
     def files_under(self, directory: Path) -> None:
         """Overwrites secrets that programs printed with as many stars."""
-        paths = directory.rglob("*") if self._names else ()
+        paths = directory.rglob("*") if self.secrets else ()
         for path in (path for path in paths if path.is_file() and path.stat().st_size):
             with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-                for start, end in [m.span() for m in re.finditer(self._pattern.encode(), content)]:
+                for start, end in [
+                    m.span() for m in re.finditer(os.fsencode(self._pattern), content)
+                ]:
                     content[start:end] = b"*" * (end - start)
 
 
@@ -77,24 +92,7 @@ def restore(tree: T) -> T:
             )
         return os.environ[marker[1]]
 
-    return _map_texts(tree, lambda _, text: _MARKER.sub(value_of, text))
-
-
-def _find(tree: object) -> Iterator[tuple[str | None, str]]:
-    if isinstance(tree, Mapping):
-        for key, value in tree.items():
-            if isinstance(value, str | int) and _SECRET_NAME.search(str(key)):
-                yield re.sub(r"\W", "_", str(key)), str(value)
-            yield from _find(value)
-    elif isinstance(tree, list | tuple):
-        for before, item in zip(("", *tree), tree, strict=False):
-            if str(before).startswith("-") and _SECRET_NAME.search(str(before)):
-                yield None, str(item)
-            elif before in ("-u", "--user"):
-                yield None, str(item).partition(":")[2]
-            yield from _find(item)
-    elif isinstance(tree, str):
-        yield from ((None, "".join(groups)) for groups in _IN_TEXT.findall(tree))
+    return _map_texts(tree, lambda _, text: MARKER.sub(value_of, text))
 
 
 def _map_texts(

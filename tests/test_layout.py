@@ -12,6 +12,7 @@ PACKAGE = ROOT / "orchestrator"
 LAYERS = [
     "errors",
     "vocabulary",
+    "secret_spellings",
     "redaction",
     "llama_output",
     "stats",
