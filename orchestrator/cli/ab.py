@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shutil
 from pathlib import Path
 
 from orchestrator.app.ab import Commands, ab_config
@@ -15,6 +16,8 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 
 _SETTING = re.compile(r"\+*(?:[a-z_]+(?:\.\w+)+=|[a-z_]+=\S*$|name=)")
+_ASSIGNMENTS = re.compile(r"""(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s*)+""")
+_BUILT_INS = (".", ":", "cd", "command", "eval", "exec")
 _FLAGS_OF_THE_PLAN = {
     "--warmup": ("warmup", "discarded executions before each timed one (default: only once)"),
     "--timeout": ("timeout_s", "seconds for one job (default: 600)"),
@@ -33,7 +36,10 @@ def main(arguments: list[str]) -> Exit:
         [re.sub("^--gate$", "--gate=true", a) for a in arguments]
     )
     commands = [word for word in flags.words if not _SETTING.match(word)]
+    for word in filter(_SETTING.match, flags.words):
+        _refuse_if_a_command(word, flags.shell, len(commands))
     settings = [word.lstrip("+") for word in flags.words if _SETTING.match(word)]
+    settings.sort(key=lambda word: not word.startswith("plan="))  # a key wins over a whole plan
     for key, _ in _FLAGS_OF_THE_PLAN.values():
         settings += [f"plan.{key}={getattr(flags, key)}"] * (getattr(flags, key) is not None)
 
@@ -97,6 +103,21 @@ def _parser() -> Parser:
     )
     add("--format", choices=FORMATS, default="table")
     return parser
+
+
+def _refuse_if_a_command(word: str, is_shell: bool, command_count: int) -> None:
+    """`name=x printenv name` is a setting with spaces in it, and also a line for a shell."""
+    if not (assigning := _ASSIGNMENTS.match(word)):
+        return
+    program = word[assigning.end() :].partition(" ")[0]
+    is_program = "/" in program or program in _BUILT_INS or shutil.which(program) is not None
+    # Without a shell it could not run, so beside two commands `name=smoke test` is a name.
+    could_be_meant = is_shell or command_count < 2 or program.startswith(("/", "./", "../"))
+    if could_be_meant and (is_program or re.search(r"[;&|`$<>]", word)):
+        raise UsageError(
+            f"{word!r} could be a setting or a command. For a setting, put + in front of it; for "
+            "a command, put a space in front of it, and use --shell."
+        )
 
 
 def _commands(lines: list[str], flags: argparse.Namespace) -> Commands:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from orchestrator.cli.config_limits import resolving
 from orchestrator.cli.resolvers import register_resolvers
 from orchestrator.journal.naming import repeating_command
 from orchestrator.spec.origin import Origin
@@ -23,7 +24,8 @@ class Invocation:
         if "hydra" in config:
             HydraConfig.instance().set_config(config)  # for ${hydra:...}
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        raw = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+        with resolving():
+            raw = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
         return build_sweep(raw, self.origin, default_seed)
 
     def command(self, seed: int) -> list[str]:

@@ -10,15 +10,21 @@ from pathlib import Path
 
 from hydra import version
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
-from hydra.errors import HydraException
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 from orchestrator.cli.command import Exit, Parser
+from orchestrator.cli.config_limits import (
+    EXPLAINED,
+    CheckedFiles,
+    check_override,
+    refusing,
+    resolving,
+)
 from orchestrator.cli.hydra_errors import explain, words_for
+from orchestrator.cli.plan_choice import with_plan_spelt_out
 from orchestrator.cli.resolvers import register_resolvers
 from orchestrator.errors import UsageError
 
@@ -34,6 +40,8 @@ def main(arguments: list[str]) -> Exit:
     parser = _parser()
     flags, unknown = parser.parse_known_intermixed_args(arguments)
     _refuse_strays(unknown, flags.overrides)
+    for word in flags.overrides:
+        check_override(word)
     flags.config_name = flags.config_name or "config"
     # So that a sweep file works without its `# @package _global_`, or with a BOM in front of it.
     flags.overrides = [re.sub(r"^\+sweep=", "+sweep@_global_=", word) for word in flags.overrides]
@@ -42,12 +50,15 @@ def main(arguments: list[str]) -> Exit:
         raise UsageError(f"--config-dir: {config_dir} is not a directory.")
     hydra = _create_hydra(flags.config_path, config_dir)
     try:
-        if _print_if_asked(hydra, parser, flags):
-            return Exit()
+        with refusing():
+            flags.overrides = with_plan_spelt_out(hydra, flags.overrides)
+        with resolving() if flags.resolve else refusing():
+            if _print_if_asked(hydra, parser, flags):
+                return Exit()
         from orchestrator.cli.sweep import compose_and_run  # --help does without pydantic
 
         return compose_and_run(hydra, flags, config_dir, arguments)
-    except (HydraException, OmegaConfBaseException, YAMLError, UnicodeDecodeError) as error:
+    except EXPLAINED as error:
         raise UsageError(explain(error, hydra, flags, config_dir)) from None
     finally:
         GlobalHydra.instance().clear()
@@ -56,7 +67,10 @@ def main(arguments: list[str]) -> Exit:
 def _parser() -> Parser:
     # Python 3.14 checks help texts as they are added, and one of Hydra's is no string.
     setattr(argparse.ArgumentParser, "_check_help", lambda *_: None)  # noqa: B010
-    parser = Parser("orchestrator", parents=[get_args_parser()], add_help=False)
+    parser = Parser(
+        "orchestrator", parents=[get_args_parser()], add_help=False, conflict_handler="resolve"
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
     parser.usage = "orchestrator [-m] [-cd DIR] +sweep=NAME [KEY=VALUE ...]; see --help"
     return parser
 
@@ -74,7 +88,9 @@ def _refuse_strays(unknown: list[str], overrides: list[str]) -> None:
 def _create_hydra(config_path: str | None, config_dir: Path | None) -> Hydra:
     version.setbase("1.3")
     register_resolvers()
-    paths = [f"file://{Path(config_path).resolve()}"] if config_path else []
+    SourcesRegistry.instance().register(CheckedFiles)
+    own = CheckedFiles.scheme()
+    paths = [f"{own}://{Path(config_path).resolve()}"] if config_path else []
     paths.append(_SHIPPED_CONFIG)
     search_path = create_config_search_path(paths[0])
     for path in paths[1:]:
@@ -82,7 +98,7 @@ def _create_hydra(config_path: str | None, config_dir: Path | None) -> Hydra:
     if config_dir is not None:
         # In front, so that a file which a later release ships never hides the user's own.
         search_path.prepend(
-            "command-line", f"file://{config_dir}", SearchPathQuery(provider="main")
+            "command-line", f"{own}://{config_dir}", SearchPathQuery(provider="main")
         )
     return Hydra.create_main_hydra2("orchestrator", search_path)
 
@@ -91,7 +107,11 @@ def _print_if_asked(
     hydra: Hydra, parser: argparse.ArgumentParser, flags: argparse.Namespace
 ) -> bool:
     name, overrides = flags.config_name, flags.overrides
-    if flags.help:
+    if flags.version:
+        from importlib import metadata
+
+        print("orchestrator", metadata.version("orchestrator"))
+    elif flags.help:
         hydra.app_help(name, parser, flags)
     elif flags.hydra_help:
         hydra.hydra_help(name, parser, flags)

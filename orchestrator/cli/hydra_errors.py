@@ -53,7 +53,7 @@ def explain(error: Exception, hydra: Hydra, flags: Namespace, config_dir: Path |
     cause = f"\n{error.__cause__}" if error.__cause__ and str(error.__cause__) not in text else ""
     noise = ("reference_type=", "object_type=")
     lines = (line for line in f"{text}{cause}".splitlines() if not line.strip().startswith(noise))
-    return "\n".join(lines)
+    return "\n".join(lines).strip()
 
 
 def _explain_missing_file(file: str, hydra: Hydra, config_dir: Path | None) -> str:

@@ -19,8 +19,10 @@ from orchestrator.app.multirun import start_multirun
 from orchestrator.cli import slurm
 from orchestrator.cli.command import Exit
 from orchestrator.cli.composed import Invocation
+from orchestrator.cli.config_limits import refusing
 from orchestrator.cli.member import MemberTask
 from orchestrator.cli.messages import say
+from orchestrator.cli.plan_choice import with_plan_spelt_out
 from orchestrator.cli.running import tell, terminal
 from orchestrator.cli.yaml_traps import check_own_files
 from orchestrator.errors import UsageError
@@ -38,7 +40,9 @@ _SET_BY_JOBLIB = (
 
 
 def run_multirun(hydra: Hydra, name: str, overrides: list[str], invocation: Invocation) -> Exit:
-    config = hydra.compose_config(name, [*overrides, "hydra.mode=MULTIRUN"], RunMode.MULTIRUN, True)
+    with refusing():
+        words = [*overrides, "hydra.mode=MULTIRUN"]
+        config = hydra.compose_config(name, words, RunMode.MULTIRUN, True)
     seed = draw_seed()
     jobs = [
         _plan_job(hydra, config, number, words, invocation, seed)
@@ -82,7 +86,8 @@ def _plan_job(
     invocation: Invocation,
     seed: int,
 ) -> Planned:
-    own = hydra.config_loader.load_sweep_config(config, words)
+    with refusing():
+        own = hydra.config_loader.load_sweep_config(config, with_plan_spelt_out(hydra, words))
     check_own_files(hydra, config.hydra.job.config_name, words, invocation.origin)
     with open_dict(own):
         own.hydra.job.id = own.hydra.job.num = number
@@ -110,7 +115,7 @@ def _launch(
     )
     if is_joblib:
         vars(launcher)["joblib"]["initializer"] = die_with_parent
-    overrides = [job.overrides for job in jobs]
+    overrides = [with_plan_spelt_out(hydra, job.overrides) for job in jobs]
     if slurm.is_launcher(config):
         slurm.submit_and_wait(launcher, config, overrides)
     else:

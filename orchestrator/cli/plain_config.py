@@ -25,18 +25,22 @@ def apply_setting(setting: str, config: dict[str, Any]) -> None:
     for parent in parents:
         if not isinstance(config := config.setdefault(parent, {}), dict):
             raise UsageError(f"{key}: {parent} has no keys under it.")
-    config[last] = _value_of(text)
+    config[last] = _value_of(setting)
 
 
 def _shipped(name: str) -> dict[str, Any]:
     return dict(yaml.safe_load(files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()))
 
 
-def _value_of(text: str) -> object:
+def _value_of(setting: str) -> object:
     """As on a sweep's command line, where `on` is a word. What Hydra cannot read stays text."""
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 
+    from orchestrator.cli.config_limits import check_override
+
+    check_override(setting)
+    text = setting.partition("=")[2]
     try:
         override = OverridesParser.create().parse_override(f"value={text}")
     except HydraException:

@@ -10,6 +10,7 @@ from hydra.types import RunMode
 
 from orchestrator.cli.command import Exit
 from orchestrator.cli.composed import Invocation
+from orchestrator.cli.config_limits import refusing
 from orchestrator.cli.yaml_traps import check_own_files
 from orchestrator.errors import UsageError
 from orchestrator.reports.dry_run import render_plan
@@ -24,12 +25,13 @@ def compose_and_run(
     invocation = Invocation(origin, tuple(arguments))
     name, overrides = flags.config_name, flags.overrides
     # Composed before Hydra runs it, so that a bad config or a dry run leaves no directory behind.
-    try:
-        config = hydra.compose_config(name, overrides, RunMode.RUN) if not flags.multirun else None
-    except HydraException:
-        if hydra.get_mode(name, overrides) != RunMode.MULTIRUN:
-            raise
-        config = None
+    with refusing():
+        try:
+            config = None if flags.multirun else hydra.compose_config(name, overrides, RunMode.RUN)
+        except HydraException:
+            if hydra.get_mode(name, overrides) != RunMode.MULTIRUN:
+                raise
+            config = None
     if config is not None:
         check_own_files(hydra, name, overrides, invocation.origin)
     if config is None or config.hydra.mode == RunMode.MULTIRUN:

@@ -1,5 +1,6 @@
 """Where a new run goes, and what repeats it."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
@@ -22,5 +23,5 @@ def new_run_path() -> Path:
 def repeating_command(arguments: Sequence[str], seed: int) -> list[str]:
     """The command line that repeats a run, in a directory of its own."""
     words = [word for word in arguments if not word.startswith(_DIRECTORY_KEYS)]
-    is_seeded = any(word.lstrip("+").startswith("seed=") for word in words)
+    is_seeded = any(re.fullmatch(r"\+*seed=(?!null$)(?:[^\s;&|]|(?<=,) )+", word) for word in words)
     return ["orchestrator", *words, *([] if is_seeded else [f"seed={seed}"])]
