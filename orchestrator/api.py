@@ -38,7 +38,7 @@ def run_sweep(*arguments: str | os.PathLike[str]) -> Path:
 
     Raises UsageError for a bad config, and SweepError for any other exit status but 0.
     """
-    status, directory, error = _run_command([os.fspath(word) for word in arguments])
+    status, directory, error, _ = _run_command([os.fspath(word) for word in arguments])
     if status == ExitStatus.BAD_USAGE:
         raise UsageError(error)
     if status != ExitStatus.FINISHED:
@@ -76,8 +76,8 @@ def _run_command(arguments: list[str]) -> Exit:
     """In a process of its own, since Hydra and a sweep's signal handlers are global."""
     with NamedTemporaryFile(prefix="orchestrator-exit-") as file:
         status, last_lines = _relay([sys.executable, "-P", "-c", _CHILD, file.name, *arguments])
-        _, directory, error = json.loads(file.read() or json.dumps(Exit()))  # empty after a crash
-    return Exit(status, Path(directory) if directory else None, error or last_lines)
+        ended = Exit(*json.loads(file.read() or "[]"))  # empty after a crash
+    return Exit(status, ended.directory and Path(ended.directory), ended.error or last_lines)
 
 
 def _relay(command: list[str]) -> tuple[int, str]:

@@ -16,6 +16,7 @@ class ExitStatus(IntEnum):
     GATE_FAILED = 3
     STOPPED_SHORT = 4
     INTERRUPTED = 130
+    PIPE_CLOSED = 141
     TERMINATED = 143
 
 

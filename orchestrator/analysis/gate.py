@@ -7,6 +7,7 @@ from orchestrator.vocabulary import case_key, describe
 
 # 15.2 / 16 is a loss of 5% exactly, whatever binary fractions make of it.
 _ROUNDING = 1e-9
+_NOTHING_COMPARED = "Nothing was compared: that takes two values of one case."
 
 
 def gate_failures(result: Result, *, strict: bool, threshold: float) -> list[str]:
@@ -21,7 +22,23 @@ def gate_failures(result: Result, *, strict: bool, threshold: float) -> list[str
             reason = _strict_reason(comparison, margin)
         if reason:
             failures.append(f"{_subject(comparison)} {reason}.")
-    return [*failures, *_failures_without_a_comparison(list(rows.values()))]
+    failures += _failures_without_a_comparison(list(rows.values()))
+    if not failures and not result.comparisons:
+        failures.append(_NOTHING_COMPARED)
+    return [*failures, *hidden_failures(result)]
+
+
+def check_failures(result: Result) -> list[str]:
+    """A sentence for each reason why `check=true` fails."""
+    statuses = [row.status for row in result.measurements]
+    if wrong := sum(status not in ("ok", "unsupported") for status in statuses):
+        return [f"{wrong} of {len(statuses)} results are not right.", *hidden_failures(result)]
+    return hidden_failures(result) if "ok" in statuses else ["No arm could run here."]
+
+
+def hidden_failures(result: Result) -> list[str]:
+    """Those of arms that are `ok` only because a retry worked."""
+    return [note.text for note in result.notes if note.kind == "retried"]
 
 
 def _key(row: Measurement | Comparison) -> tuple[str, str, str, str | None]:
@@ -37,12 +54,18 @@ def _reason(row: Comparison, own: Measurement | None, threshold: float) -> str |
     if row.verdict == "failed":
         return f"failed ({own.status}: {own.cause})" if own else "failed"
     if row.speedup is None:
-        return None
+        return f"was never compared with {row.baseline}" + (
+            f": {own.cause}" if own and own.cause else ""
+        )
     if row.verdict == "slower":
         return f"is slower than {row.baseline}: its speedup is {row.speedup:.3f}×"
     loss = 1 - row.speedup if own and own.better == "higher" else 1 / row.speedup - 1
-    if row.verdict == "unpaired" and loss > threshold + _ROUNDING:
+    if loss <= threshold + _ROUNDING:
+        return None
+    if row.verdict == "unpaired":
         return f"is {loss:.1%} worse, which is beyond the threshold of {100 * threshold:g}%"
+    if row.low is None:  # no loss, however large, could have been called `slower`
+        return f"seems {loss:.1%} worse, in too few blocks for an interval"
     return None
 
 
@@ -55,7 +78,9 @@ def _strict_reason(row: Comparison, margin: float) -> str | None:
 
 
 def _failures_without_a_comparison(rows: list[Measurement]) -> Iterator[str]:
-    """An only arm, or the first where all failed. `compare` has already judged its own rows."""
+    """An only arm, or the first where all failed. `compare` allows failures that are not new."""
     for row in rows:
-        if row.status not in ("ok", "incomplete") and row.side is None:
+        if row.status == "incomplete" and row.source is None:
+            yield f"{_subject(row)} has no value: {row.cause}."
+        elif row.status != "ok" and row.side is None:
             yield f"{_subject(row)} failed ({row.status}: {row.cause})."

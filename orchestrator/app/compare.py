@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.analysis.before_after import BeforeAfter, before_after
-from orchestrator.analysis.gate import gate_failures
+from orchestrator.analysis.gate import gate_failures, hidden_failures
+from orchestrator.analysis.source import Source
 from orchestrator.readers import read_sources
 
 
@@ -22,10 +23,16 @@ def compare(
     compared = before_after(before, after, threshold)
     failures = gate_failures(compared.result, strict=strict, threshold=threshold)
     if compared.is_disjoint:
-        failures.append("The two sides have no row in common, so nothing was checked.")
+        failures.append("The two sides have no row in common.")
+    if hidden := hidden_failures(after.result):
+        failures += hidden if _failing_arms(after) - _failing_arms(before) or not after.runs else []
     failures += [
         f"{source.path} is not finished, so rows may be unchecked. Run `orchestrator resume` on it."
         for source in (before, after)
         if not source.is_finished
     ]
     return Compared(compared, failures)
+
+
+def _failing_arms(source: Source) -> set[str]:
+    return {job.arm for run in source.runs for job in run.jobs() if job.status != "ok"}

@@ -2,13 +2,15 @@
 
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 
 from orchestrator.analysis.source import Source
 from orchestrator.app.ending import Ending, Stop, ending_of, interrupted
 from orchestrator.app.listener import Listener
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus
-from orchestrator.reports.formats import write_reports
+from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.reports.formats import REPORT_FILES, write_reports
 from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
 from orchestrator.tracking.store import display_uri, store_uri
@@ -30,7 +32,7 @@ def conclude(
         with signals_raise():
             try:
                 listener.show(source, config)
-            finally:  # also when stdout is a pipe that has closed
+            finally:  # a table that cannot be drawn must not cost the reports
                 _store(source, config, tracker, stop, listener.say)
     except Signalled as signalled:
         stop = interrupted(signalled)
@@ -38,6 +40,14 @@ def conclude(
         if tracker is not None:
             tracker.close()
     return ending_of(source, config, stop)
+
+
+def is_concluded(source: Source) -> bool:
+    """False if it was killed after its last job, and still owes a report or its MLflow runs."""
+    written = max((run.directory.journal_file.stat().st_mtime for run in source.runs), default=0)
+    reports = [source.path / name for name in REPORT_FILES]
+    has_reports = all(path.exists() and path.stat().st_mtime >= written for path in reports)
+    return has_reports and not RunDirectory(source.path).unlogged_file.exists()
 
 
 def _store(
@@ -52,11 +62,16 @@ def _store(
         return  # whoever sent a signal does not want to wait
     if tracker is not None:
         tracker.get_ready()
+    unlogged = RunDirectory(source.path).unlogged_file
     try:
+        if tracker is not None:
+            unlogged.touch()
         write_reports(source, config.sort)
     except OSError as error:
         say(f"warning: the reports were not written ({error}). `orchestrator report` makes them.")
     if tracker is not None and tracker.finish(source):
+        with suppress(OSError):
+            unlogged.unlink()
         uri = config.tracking.uri
         ui = shlex.join(["orchestrator", "ui", *(["--uri", display_uri(uri)] if uri else [])])
         say(f"Logged to MLflow: `{ui}` opens it.")

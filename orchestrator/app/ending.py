@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from orchestrator.analysis.gate import gate_failures
+from orchestrator.analysis.gate import check_failures, gate_failures
 from orchestrator.analysis.merged import FAILED_JOB
 from orchestrator.analysis.source import Source
 from orchestrator.engine.signals import Signalled
@@ -29,7 +29,9 @@ class Ending:
     status: int
     stop: Stop | None = None
     gate_failures: tuple[str, ...] = ()
-    check_failure: str | None = None
+    check_failures: tuple[str, ...] = ()
+    is_gated: bool = False
+    """Whether a gate or a check was applied."""
 
 
 def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Ending:
@@ -37,17 +39,18 @@ def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Endin
         stop = Stop(ExitStatus.STOPPED_SHORT, "not every job has finished.")
     if stop is not None:
         return Ending(source, stop.status, stop)
-    result, failures, check_failure = source.result, [], None
+    result, gate, check = source.result, [], []
     if config.gate:
-        strict = config.gate == "strict"
-        failures = gate_failures(result, strict=strict, threshold=config.plan.margin)
-    statuses = [row.status for row in result.measurements]
-    if config.check and (wrong := sum(status not in ("ok", "unsupported") for status in statuses)):
-        check_failure = f"{wrong} of {len(statuses)} results are not right."
-    if check_failure or (failures and "ok" in statuses):
+        gate = gate_failures(result, strict=config.gate == "strict", threshold=config.plan.margin)
+    if config.check:
+        check = check_failures(result)
+    has_failed_job = any(note.kind == FAILED_JOB for note in result.notes)
+    if gate or check:
         status = ExitStatus.GATE_FAILED
-    elif "ok" not in statuses or any(note.kind == FAILED_JOB for note in result.notes):
+    elif has_failed_job or all(row.status != "ok" for row in result.measurements):
         status = ExitStatus.NOTHING_MEASURED
     else:
         status = ExitStatus.FINISHED
-    return Ending(source, status, None, tuple(failures), check_failure)
+    return Ending(
+        source, status, None, tuple(gate), tuple(check), bool(config.gate or config.check)
+    )

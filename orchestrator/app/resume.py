@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import read_stored
-from orchestrator.app.conclude import conclude, tracker_for
+from orchestrator.app.conclude import conclude, is_concluded, tracker_for
 from orchestrator.app.ending import Ending, ending_of, interrupted
 from orchestrator.app.listener import Listener
 from orchestrator.app.member import run_member
@@ -14,6 +14,7 @@ from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import UsageError
 from orchestrator.journal.run_directory import RunDirectory
+from orchestrator.redaction import Redactor
 from orchestrator.spec.config import Config
 from orchestrator.spec.validation import validate
 
@@ -27,8 +28,9 @@ def resume(path: Path, listener: Listener, retry_failed: bool = False) -> Ending
         directory, only = RunDirectory(directory.path.parent), directory.path.name
     source = read_stored(directory.path)
     config = validate(Config, source.config)
-    # A sweep that was killed after its last job still owes its reports.
-    if not _has_work(source, retry_failed) and _has_reports(source):
+    if not _has_work(source, retry_failed):
+        if not is_concluded(source):
+            return _conclude_late(source, config, listener)
         hint = " --retry-failed runs its failed arms again." if _has_work(source, True) else ""
         listener.say(f"{path} is finished, so there is nothing to resume.{hint}")
         return ending_of(source, config)
@@ -44,10 +46,12 @@ def _has_work(source: Source, retry_failed: bool) -> bool:
     return not source.is_finished or (retry_failed and has_failures)
 
 
-def _has_reports(source: Source) -> bool:
-    stored = source.path / "result.json"
-    written = max((run.directory.journal_file.stat().st_mtime for run in source.runs), default=0)
-    return stored.exists() and stored.stat().st_mtime >= written
+def _conclude_late(source: Source, config: Config, listener: Listener) -> Ending:
+    """Nothing is measured, so the programs may have changed, and the secrets be unset."""
+    for run in source.runs:
+        Redactor().files_under(run.directory.log_dir)
+    tracker = tracker_for(config, source.runs[0].manifest.origin, listener.say)
+    return conclude(source, config, tracker, None, listener)
 
 
 def _resume_multirun(

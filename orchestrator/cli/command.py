@@ -19,3 +19,5 @@ class Exit(NamedTuple):
     directory: Path | None = None
     """Of the sweep that the command ran."""
     error: str = ""
+    is_gated: bool = False
+    """The status is then a gate's answer, which lost output must not change."""

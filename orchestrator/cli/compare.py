@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> Exit:
         warn(f"gate: {failure}")
     if not failures:
         warn(f"gate: passed, with no loss beyond {100 * threshold:g}%.")
-    return Exit(ExitStatus.GATE_FAILED if failures else ExitStatus.FINISHED)
+    return Exit(ExitStatus.GATE_FAILED if failures else ExitStatus.FINISHED, is_gated=True)
 
 
 def _share(text: str) -> float:

@@ -3,8 +3,6 @@
 import gc
 import io
 import json
-import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from orchestrator.cli.command import Exit
+from orchestrator.cli.streams import forgiving_streams
 from orchestrator.errors import ExitStatus, UsageError, suggest
 
 # Each is a module of this package with a `main`, imported only when it is asked for.
@@ -37,21 +36,25 @@ def _run(argv: Sequence[str]) -> Exit:
     arguments = list(argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):  # reports hold ± and ×, and HTML declares UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    try:
-        ended = _dispatch(arguments)
-        sys.stdout.flush()
-    except UsageError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return Exit(ExitStatus.BAD_USAGE, error=str(error))
-    except KeyboardInterrupt:
-        return Exit(ExitStatus.INTERRUPTED)
-    except BrokenPipeError:  # as in `orchestrator report | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit(128 + signal.SIGPIPE)
-    except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return Exit(ExitStatus.BAD_USAGE, error=str(error))
-    return ended
+    with forgiving_streams() as stdout:
+        try:
+            ended = _dispatch(arguments)
+        except (UsageError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return Exit(ExitStatus.BAD_USAGE, error=str(error))
+        except KeyboardInterrupt:
+            return Exit(ExitStatus.INTERRUPTED)
+        stdout.flush()
+        return _after_lost_output(ended, stdout.error) if stdout.error else ended
+
+
+def _after_lost_output(ended: Exit, error: OSError) -> Exit:
+    if isinstance(error, BrokenPipeError):  # as in `orchestrator report | head`
+        status = ExitStatus.FINISHED if ended.directory else ExitStatus.PIPE_CLOSED
+    else:
+        print(f"error: the output was not written: {error}", file=sys.stderr)
+        status = ExitStatus.BAD_USAGE
+    return ended if ended.status or ended.is_gated else ended._replace(status=status)
 
 
 def _dispatch(arguments: list[str]) -> Exit:

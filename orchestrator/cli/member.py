@@ -14,6 +14,7 @@ from orchestrator.app.member import errors_noted, run_member
 from orchestrator.cli.composed import Invocation
 from orchestrator.cli.messages import say
 from orchestrator.cli.running import terminal
+from orchestrator.cli.streams import forgiving_streams
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled
 from orchestrator.journal.run_directory import RunDirectory
@@ -36,7 +37,7 @@ class MemberTask:
         if self.thread_limits is not None:
             _put_back({k: v for k, v in self.thread_limits.items() if k not in hydra.job.env_set})
         try:
-            with errors_noted(directory, say):
+            with forgiving_streams(), errors_noted(directory, say):
                 sweep = self.invocation.sweep_from(config, self.seed)
                 run = Run(sweep, directory, self.invocation.command(self.seed), say)
                 run_member(run, terminal())

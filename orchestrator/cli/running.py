@@ -27,7 +27,9 @@ def tell(ending: Ending) -> Exit:
     words = "\n".join(_last_words(ending))
     if words:
         say(words)
-    return Exit(ending.status, ending.source.path if ending.source else None, words)
+    return Exit(
+        ending.status, ending.source.path if ending.source else None, words, ending.is_gated
+    )
 
 
 def _last_words(ending: Ending) -> Iterator[str]:
@@ -38,5 +40,4 @@ def _last_words(ending: Ending) -> Iterator[str]:
     elif ending.stop:
         yield f"Stopped before the first job: {ending.stop.reason}"
     yield from (f"Gate failed: {failure}" for failure in ending.gate_failures)
-    if ending.check_failure:
-        yield f"Check failed: {ending.check_failure}"
+    yield from (f"Check failed: {failure}" for failure in ending.check_failures)

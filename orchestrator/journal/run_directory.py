@@ -1,7 +1,6 @@
 """Reading and writing the files of a run directory."""
 
 import codecs
-import fcntl
 import json
 import os
 import time
@@ -60,6 +59,11 @@ class RunDirectory:
         return self.path / "error.txt"
 
     @property
+    def unlogged_file(self) -> Path:
+        """There from the end of the measuring until MLflow has the result."""
+        return self.path / ".not-in-mlflow"
+
+    @property
     def log_dir(self) -> Path:
         return self.path / "logs"
 
@@ -87,6 +91,8 @@ class RunDirectory:
 
     @contextmanager
     def open_journal(self) -> Iterator[Journal]:
+        import fcntl  # not at the top, since reading a run works on Windows too
+
         self.path.mkdir(parents=True, exist_ok=True)
         with FileIO(self.journal_file, "a+") as file:
             with suppress(OSError):  # some cluster file systems have no locks
@@ -101,9 +107,11 @@ class RunDirectory:
     def is_being_written(self) -> bool:
         """Whether a live process holds the journal open."""
         try:
+            import fcntl
+
             with self.journal_file.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
+        except (OSError, ImportError) as error:
             return isinstance(error, BlockingIOError)
         return False
 

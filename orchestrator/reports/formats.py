@@ -19,6 +19,7 @@ from orchestrator.reports.spreadsheet import records_as_csv, render_csv
 from orchestrator.reports.terminal import make_console, natural_width, print_result, print_sheet
 
 FORMATS = ("table", "markdown", "json", "csv", "html")
+REPORT_FILES = {"result.json": "json", "report.md": "markdown", "report.html": "html"}
 SORTS = get_args(Sort)
 # Those that explain an empty cell or a tie.
 _MATRIX_NOTES = (MISSING_JOB, "undecided")
@@ -36,11 +37,7 @@ def print_source(source: Source, format: str, sort: Sort = "config") -> None:
 def write_reports(source: Source, sort: Sort) -> None:
     """The quick ones first, so that an interrupt costs the least."""
     directory = RunDirectory(source.path)
-    for name, format in (
-        ("result.json", "json"),
-        ("report.md", "markdown"),
-        ("report.html", "html"),
-    ):
+    for name, format in REPORT_FILES.items():
         directory.write(name, _render(source, format, sort))
 
 
