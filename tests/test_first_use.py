@@ -120,7 +120,7 @@ def test_a_matrix_keeps_the_caveats_of_its_sweep(capsys):
     scripted_run(lambda case, arm: {"a": 2.0, "b": 1.0}[arm], cases=cases, plan={"max_blocks": 1})
     _, out, _ = call_cli(capsys, "report", "run", "--model", "tiny=Tiny", "--format=markdown")
     assert "| Tiny (synthetic) |" in out
-    assert "ended undecided. Raise plan.max_blocks" in out
+    assert "ended undecided. Run it again with more blocks" in out
 
 
 def test_a_narrow_table_explains_only_its_columns_and_folds_names_between_values(
@@ -128,8 +128,8 @@ def test_a_narrow_table_explains_only_its_columns_and_folds_names_between_values
 ):
     scripted_run(lambda case, arm: 1.0 + len(arm), arms=("a", "quick:VECTOR=2,GROUP=16"))
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setenv("COLUMNS", "62")
+    monkeypatch.setenv("COLUMNS", "56")
     out = call_cli(capsys, "report", "run")[1]
     assert "\n GROUP=16\n" in out
-    assert "speedup: above 1" in out
-    assert "drift" not in out
+    assert "interval: where" in out
+    assert "blocks" not in out

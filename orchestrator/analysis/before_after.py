@@ -52,11 +52,16 @@ def before_after(before: Source, after: Source, margin: float) -> BeforeAfter:
         for source in (before, after)
         if not source.is_finished
     ]
+    rows = [row for pair in pairs if (row := _comparison(pair))]
+    # A sweep's main metric has values even where plan.metrics leaves it out.
+    manifests = [run.manifest for run in after.runs]
+    unjudged = {m.metric.name for m in manifests} - {name for m in manifests for name in m.judged}
     result = ResultWithChanges(
         name=f"{before.result.name} → {after.result.name}",
         margin=margin,
+        metrics=list(dict.fromkeys([*after.result.metrics, *before.result.metrics])),
         measurements=[row for pair in pairs for row in _measurements(pair)],
-        comparisons=[row for pair in pairs if (row := _comparison(pair))],
+        comparisons=[row for row in rows if row.metric not in unjudged or row.verdict == "failed"],
         notes=notes,
         changes=find_changes(before, after, pairs),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.analysis.blocks import Quantity
+from orchestrator.analysis.more_time import block_seconds, can_go_on
 from orchestrator.analysis.result import Comparison
 from orchestrator.analysis.stopping import comparison_rule, has_min_blocks, is_finished
 from orchestrator.analysis.tally import CaseTally
@@ -25,6 +26,8 @@ def compare(case: CaseTally, manifest: Manifest, out_of_budget: bool) -> Iterato
         stop_reason = "max_blocks"
     baseline = baseline_of(case)
     for arm in (arm for arm in case.arms if arm != baseline):
+        if arm not in case.retired and not case.visits(arm):
+            continue  # it never ran, which its measurement says
         judged = [case.main] if arm in case.retired else case.judged(arm, baseline)
         rule = comparison_rule(manifest, len(judged))
         for quantity in judged:
@@ -62,6 +65,9 @@ def _compare(
         row["verdict"] = rule.verdict(speedup)
         if row["verdict"] == "undecided":
             row["blocks_needed"] = rule.blocks_needed(ratios.logs, ratios.variance_floor)
+            if can_go_on(manifest) and arm not in case.raced_out:
+                needed = row["blocks_needed"] if row["blocks"] > 1 else max(rule.min_blocks, 2)
+                row["seconds_needed"] = needed and (needed - row["blocks"]) * block_seconds(case)
         elif rule.is_settled(speedup) and has_min_blocks(case, manifest):
             stop_reason = "decided"
     else:

@@ -1,16 +1,16 @@
 """Model × backend: each arm's values on each model, and which arm leads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from orchestrator.analysis.result import Comparison, Measurement, Result
+from orchestrator.analysis.result import Comparison, Measurement, Ranking, Result
 from orchestrator.analysis.unpaired import spread
 from orchestrator.errors import UsageError, suggest
 from orchestrator.llama_output.names import SYNTHETIC, parse_test
 from orchestrator.vocabulary import Params, case_key, describe
 
 _USUAL_MARGIN = 0.02
-_Paired = dict[tuple[str, frozenset[str]], Comparison]
+_Paired = dict[tuple[str, str, frozenset[str]], Comparison]
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class MatrixRow:
     """At most one of each kind."""
     failures: dict[str, Measurement] = field(default_factory=dict)
     """By arm: those that ended a run, and so belong to no one test."""
+    metric: str | None = None
+    """Where the matrix has several."""
 
 
 @dataclass(frozen=True)
@@ -50,24 +52,29 @@ def build_matrix(result: Result, models: Sequence[str] = (), arms: Sequence[str]
     """`models` are `PREFIX[=NAME]` and `arms` are `ARM[=NAME]`; they choose, order and rename."""
     wholes = [row for row in result.measurements if row.stage is None]
     columns = _choose_arms({row.arm: row.label or row.arm for row in wholes}, arms)
-    by_model: dict[str, list[Measurement]] = {}
-    cases = [row.case for row in wholes]
-    varying = _varying_keys(cases)
+    by_model: dict[str, dict[str, list[Measurement]]] = {}
+    varying = _varying_keys([row.case for row in wholes])
     for row in wholes:
-        by_model.setdefault(_model_of(row.case, varying), []).append(row)
+        by_metric = by_model.setdefault(_model_of(row.case, varying), {})
+        by_metric.setdefault(row.metric, []).append(row)
     paired = {
-        (case_key(row.case), frozenset((row.arm, row.baseline))): row
+        (case_key(row.case), row.metric, frozenset((row.arm, row.baseline))): row
         for row in result.comparisons
         if row.stage is None and row.verdict != "unpaired"
     }
+    rankings = {(case_key(row.case), row.metric): row for row in result.rankings}
     margin = _USUAL_MARGIN if result.margin is None else result.margin
+    has_metrics = any(len(by_metric) > 1 for by_metric in by_model.values())
     rows = [
-        row
+        replace(row, metric=metric if has_metrics else None)
         for model, name in _choose_models(list(by_model), models).items()
-        for row in _rows_of(name, [own for own in by_model[model] if own.arm in columns])
+        for metric, measurements in by_model[model].items()
+        for row in _rows_of(name, [own for own in measurements if own.arm in columns])
     ]
     for test in (test for row in rows for test in row.tests):
-        test.leader = _leader(list(test.by_arm.values()), paired, margin)
+        own = list(test.by_arm.values())
+        ranking = rankings.get((case_key(own[0].case), own[0].metric))
+        test.leader = _ranked_leader(test, ranking) or _leader(own, paired, margin)
     return Matrix(columns, rows)
 
 
@@ -166,13 +173,21 @@ def _side_by_side(tests: list[Test]) -> Iterator[list[Test]]:
         yield from ([test] for test in tests)
 
 
+def _ranked_leader(test: Test, ranking: Ranking | None) -> Leader | None:
+    """Only if the whole best set is shown: an arm may have been beaten by one that is not."""
+    if ranking is None or not ranking.best or not test.by_arm.keys() >= set(ranking.best):
+        return None
+    return Leader(ranking.best[0], next(iter(ranking.best[1:]), None))
+
+
 def _leader(rows: Sequence[Measurement], paired: _Paired, margin: float) -> Leader | None:
     working = [row for row in rows if row.status == "ok"]
     if len(working) < 2:
         return Leader(working[0].arm, None) if working else None
     speeds = _speeds(working, paired)
     first, second, *_ = sorted(working, key=lambda row: -speeds[row.arm])
-    if comparison := paired.get((case_key(first.case), frozenset((first.arm, second.arm)))):
+    pair = frozenset((first.arm, second.arm))
+    if comparison := paired.get((case_key(first.case), first.metric, pair)):
         is_tie = comparison.verdict not in ("faster", "slower")
     else:
         lead = speeds[first.arm] / speeds[second.arm] - 1
@@ -186,7 +201,7 @@ def _speeds(rows: Sequence[Measurement], paired: _Paired) -> dict[str, float]:
     for baseline in rows:
         speeds = {baseline.arm: 1.0}
         for row in (row for row in rows if row is not baseline):
-            own = paired.get((key, frozenset((row.arm, baseline.arm))))
+            own = paired.get((key, row.metric, frozenset((row.arm, baseline.arm))))
             if own is None or own.baseline != baseline.arm or not own.speedup:
                 break
             speeds[row.arm] = own.speedup

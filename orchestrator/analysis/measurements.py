@@ -20,6 +20,7 @@ def measure(
         "case": case.case.params,
         "arm": arm.name,
         "label": arm.label if arm.label != arm.name else None,
+        "varied": arm.varied or None,
         **_named(manifest.metric),
         "host": case.host,
         "device": manifest.device_of(arm, case.host),

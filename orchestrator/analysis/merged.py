@@ -43,6 +43,7 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
     result = Result(
         name=multirun.name,
         margin=config["plan"]["margin"],
+        metrics=list(dict.fromkeys(each for _, run in present for each in run.result.metrics)),
         measurements=in_order([row for _, run in present for row in run.result.measurements]),
         comparisons=in_order([row for _, run in present for row in run.result.comparisons]),
         rankings=in_order([row for _, run in present for row in run.result.rankings]),

@@ -11,6 +11,8 @@ from orchestrator.stats.drift import carry_over_pct
 from orchestrator.stats.interval import rounding_variance
 from orchestrator.vocabulary import counted, describe
 
+ACROSS_DEVICES = "across_devices"
+_HOST_CPU = "the host's CPU"
 _BLOCKS_TO_SEE_RARE_STALLS = 30
 _MOST_ARMS_NAMED = 6
 _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
@@ -19,6 +21,7 @@ _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
 def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
     return [
         *_stand_ins(tally),
+        *_devices(tally),
         *_races(tally),
         *_retries(tally),
         *_from_runners(tally),
@@ -39,6 +42,30 @@ def _stand_ins(tally: Tally) -> Iterator[Note]:
             where = counted(stand_ins.count(arm), "case")
             text = f"The baseline {wanted} {why}, so {arm} stands in for it on {where}."
             yield Note(kind="stand_in", text=text)
+
+
+def _devices(tally: Tally) -> Iterator[Note]:
+    """OpenCL knows the host's CPU by a name of its own."""
+    manifest = tally.manifest
+    systems = [manifest.system, *(later.system for later in manifest.resumptions)]
+    listed = (device for system in systems for device in system.get("opencl", {}).values())
+    cpus = {"cpu", *(device["name"] for device in listed if device["kind"] == "cpu")}
+    arms = {arm.name: arm for arm in manifest.arms}
+    found: dict[str, dict[str, None]] = {}
+    for case in tally.cases.values():
+        ran = (arm for arm in case.working_arms if arm in case.worked)
+        devices = {arm: manifest.device_of(arms[arm], case.host) for arm in ran}
+        places = {arm: _HOST_CPU if d in cpus else str(d) for arm, d in devices.items() if d}
+        for arm, place in places.items() if len(set(places.values())) > 1 else ():
+            found.setdefault(place, {})[arm] = None
+    if found:
+        where = "; ".join(f"{_named(list(own))} on {place}" for place, own in found.items())
+        text = f"The arms ran on different devices, so this compares those too: {where}."
+        yield Note(kind=ACROSS_DEVICES, text=text)
+
+
+def _named(arms: Sequence[str]) -> str:
+    return ", ".join(arms) if len(arms) <= _MOST_ARMS_NAMED else counted(len(arms), "arm")
 
 
 def _races(tally: Tally) -> Iterator[Note]:
@@ -81,9 +108,8 @@ def _from_runners(tally: Tally) -> Iterator[Note]:
             arms[arm] = None
             cases.add(key)
     for (kind, text), (arms, cases) in found.items():
-        names = ", ".join(arms) if len(arms) <= _MOST_ARMS_NAMED else counted(len(arms), "arm")
         where = f", on {counted(len(cases), 'case')}" if len(tally.cases) > 1 else ""
-        yield Note(kind=kind, text=f"{names}{where}: {text}")
+        yield Note(kind=kind, text=f"{_named(list(arms))}{where}: {text}")
 
 
 def _carry_over(tally: Tally) -> Iterator[Note]:
@@ -131,26 +157,28 @@ def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
             text=f"A `same` from under {_BLOCKS_TO_SEE_RARE_STALLS} blocks does not exclude rare "
             f"stalls. Set plan.min_blocks={_BLOCKS_TO_SEE_RARE_STALLS} if they matter.",
         )
-    for reason, key in (("budget", "plan.budget_s"), ("max_blocks", "plan.max_blocks")):
-        rows = [r for r in comparisons if r.verdict == "undecided" and r.stop_reason == reason]
-        if rows:
-            guesses = [row.blocks_needed for row in rows if row.blocks_needed]
-            guess = _advice_on_blocks(guesses) if guesses else ""
-            text = f"{counted(len(rows), 'comparison')} ended undecided. Raise {key}{guess}."
-            yield Note(kind="undecided", text=text)
+    ended = (row for row in comparisons if row.stop_reason in ("budget", "max_blocks"))
+    if rows := [row for row in ended if row.verdict == "undecided"]:
+        text = f"{counted(len(rows), 'comparison')} ended undecided. {_advice(rows)}"
+        yield Note(kind="undecided", text=text)
     if disagreeing := [row for row in comparisons if _halves_disagree(row)]:
         where = counted(len(disagreeing), "comparison")
         yield Note(
             kind="drift",
-            text=f"Opening and closing gain differ in sign in {where}: drift within a block is as "
-            "large as the gain. Prefer more and shorter blocks.",
+            text=f"In {where}, one arm was ahead in the first halves of the blocks and the other "
+            "in the second: drift is as large as the gain. Prefer more and shorter blocks.",
         )
 
 
-def _advice_on_blocks(guesses: list[int]) -> str:
-    """The median, since a difference that sits on the margin would take for ever."""
+def _advice(undecided: Sequence[Comparison]) -> str:
+    if any(row.seconds_needed for row in undecided):
+        return "`orchestrator resume --more` goes on with the run."
+    advice = "Run it again with more blocks"
+    if not (guesses := [row.blocks_needed for row in undecided if row.blocks_needed]):
+        return f"{advice}."
+    # The median, since a difference that sits on the margin would take for ever.
     which = "half of them" if len(guesses) > 1 else "it"
-    return f": about {median_low(guesses):,} blocks should decide {which}"
+    return f"{advice}: about {median_low(guesses):,} should decide {which}."
 
 
 def _halves_disagree(row: Comparison) -> bool:

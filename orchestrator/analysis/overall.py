@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from orchestrator.analysis.blocks import Quantity
 from orchestrator.analysis.comparisons import baseline_of
-from orchestrator.analysis.rankings import gains, unbeaten
+from orchestrator.analysis.rankings import gains, rank_on, unbeaten
 from orchestrator.analysis.result import Overall, OverallRanking
 from orchestrator.analysis.stopping import comparison_rule
 from orchestrator.analysis.tally import CaseTally
@@ -108,11 +108,15 @@ class _Field:
             return verdict == ("faster" if arm == winner else "slower")
 
         order = sorted(arms, key=lambda arm: -fmean(own[arm] for _, own in known))
+        if len(contests) == 1 and (only := rank_on(*contests[0][1:], self.quantity)):
+            order, best = only.order, only.best
+        else:
+            best = unbeaten(order, arms[0], beats) if self._is_paired else []
         return OverallRanking(
             metric=self.quantity.metric,
             cases=len(contests),
             order=order,
-            best=unbeaten(order, arms[0], beats) if self._is_paired else [],
+            best=best,
             left_out=_others(self.contests, contests),
         )
 

@@ -20,7 +20,7 @@ def rank(case: CaseTally, manifest: Manifest) -> Iterator[Ranking]:
     if len(case.working_arms) < 2:
         return
     for metric in manifest.judged:
-        if ranking := _rank(case, manifest, Quantity(metric)):
+        if ranking := rank_on(case, manifest, Quantity(metric)):
             yield ranking
 
 
@@ -46,7 +46,7 @@ def unbeaten(order: Sequence[str], baseline: str, beats: Callable[[str, str], bo
     ]
 
 
-def _rank(case: CaseTally, manifest: Manifest, quantity: Quantity) -> Ranking | None:
+def rank_on(case: CaseTally, manifest: Manifest, quantity: Quantity) -> Ranking | None:
     baseline, known = case.working_arms[0], gains(case, quantity)
     if len(known) < 2:
         return None

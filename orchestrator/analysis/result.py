@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from orchestrator.journal.records import FORMAT, Record
+from orchestrator.spec.metrics import Metric
 from orchestrator.vocabulary import Params, Status, StopReason, Verdict
 
 OF_THE_MACHINE = ("build_number", "build_commit", "gpu_info", "cpu_info")
@@ -29,6 +30,8 @@ class Measurement(Record):
     high: float | None = None
     label: str | None = None
     """The arm's display name, where it has one."""
+    varied: Params | None = None
+    """The values of `vary` that make the arm."""
     cause: str | None = None
     excerpt: str | None = None
     blocks: int | None = None
@@ -68,6 +71,8 @@ class Comparison(Record):
     verdict: Verdict
     stop_reason: StopReason | None
     blocks_needed: int | None = None
+    seconds_needed: float | None = None
+    """Of its case's time, beyond what it has had. Only where the run can go on."""
     opening_gain_pct: float | None = None
     closing_gain_pct: float | None = None
     drift_pct: float | None = None
@@ -124,6 +129,8 @@ class Result(Record):
     format: int = FORMAT
     name: str
     margin: float | None = None
+    metrics: list[Metric] = Field(default_factory=list)
+    """Of a sweep: what its jobs can give, the main one first."""
     measurements: list[Measurement]
     comparisons: list[Comparison] = Field(default_factory=list)
     rankings: list[Ranking] = Field(default_factory=list)

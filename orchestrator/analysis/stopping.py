@@ -6,8 +6,11 @@ from orchestrator.analysis.blocks import Quantity, Series
 from orchestrator.analysis.race import is_racing
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.journal.records import Manifest
+from orchestrator.spec.plan import MOST_REPETITIONS
 from orchestrator.stats.rounds import fewest_loadings
 from orchestrator.stats.rule import Rule
+
+_NEVER_REACHED = 1e-12
 
 
 def comparison_rule(manifest: Manifest, parts: int = 1) -> Rule:
@@ -22,8 +25,10 @@ def measurement_rule(manifest: Manifest) -> Rule:
 
 def _rule(manifest: Manifest, alpha: float) -> Rule:
     plan = manifest.plan
-    most = plan.most_blocks(len(manifest.arms))
-    return Rule(alpha, plan.margin, plan.min_blocks, most, plan.precision)
+    most, precision = plan.most_blocks(len(manifest.arms)), plan.precision
+    if extension := manifest.extension:
+        most, precision = MOST_REPETITIONS, _NEVER_REACHED if extension.narrows else precision
+    return Rule(alpha, plan.margin, plan.min_blocks, most, precision)
 
 
 def comparisons_of(case: CaseTally, arm: str, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:

@@ -17,6 +17,7 @@ def summarise(tally: Tally) -> Result:
     return Result(
         name=manifest.name,
         margin=manifest.plan.margin,
+        metrics=list(tally.metrics.values()),
         measurements=[
             row
             for case in cases

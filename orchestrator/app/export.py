@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from orchestrator.analysis.stored import read_tally, source_of
 from orchestrator.errors import UsageError, suggest
-from orchestrator.journal.records import ArmRecord, Manifest
+from orchestrator.journal.records import ArmRecord, Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports.arm_files import NAMES, arm_files
 from orchestrator.reports.formatting import case_title, shared_params
 from orchestrator.spec.cases import Case
+from orchestrator.vocabulary import case_key
 
 _LONGEST_FOLDER_NAME = 120
 
@@ -24,13 +26,16 @@ def export(
     if manifest.plan.order != "abba" or manifest.metric.unit != "s":
         raise UsageError(f"{directory.path}: arm files need a run in seconds, with plan=abba.")
     a, b = manifest.arms[0], _candidate(manifest, arm)
-    jobs = list(directory.read_jobs())
+    [run] = source_of(directory, read_tally(directory)).runs
+    jobs: dict[str, list[Job]] = {}
+    for job in run.jobs():
+        jobs.setdefault(case_key(job.case), []).append(job)
     out = out or directory.path / "abba"
 
     written, refusals = [], []
     for case, folder in zip(manifest.cases, _folders(manifest.cases), strict=True):
         try:
-            files = arm_files(manifest, jobs, case, a, b)
+            files = arm_files(manifest, jobs.get(case.key, []), case, a, b)
         except UsageError as refusal:
             refusals.append(str(refusal))
             continue

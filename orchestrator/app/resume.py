@@ -1,7 +1,10 @@
 """Finishing an interrupted sweep or multirun."""
 
+import platform
+from collections.abc import Mapping
 from pathlib import Path
 
+from orchestrator.analysis.more_time import can_go_on, open_cases
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import read_stored
 from orchestrator.app.conclude import conclude, is_concluded, tracker_for
@@ -9,7 +12,7 @@ from orchestrator.app.ending import Ending, ending_of, interrupted
 from orchestrator.app.listener import Listener
 from orchestrator.app.member import run_member
 from orchestrator.app.sweep import execute
-from orchestrator.engine.resume import rebuild_sweep
+from orchestrator.engine.resume import rebuild_sweep, refuse_more
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import UsageError
@@ -19,7 +22,9 @@ from orchestrator.spec.config import Config
 from orchestrator.spec.validation import validate
 
 
-def resume(path: Path, listener: Listener, retry_failed: bool = False) -> Ending:
+def resume(
+    path: Path, listener: Listener, retry_failed: bool = False, more_s: float | None = None
+) -> Ending:
     if not path.is_dir():
         raise UsageError(f"there is no directory {path}. `orchestrator compare` lists the runs.")
     directory = RunDirectory(path.resolve())
@@ -28,17 +33,29 @@ def resume(path: Path, listener: Listener, retry_failed: bool = False) -> Ending
         directory, only = RunDirectory(directory.path.parent), directory.path.name
     source = read_stored(directory.path)
     config = validate(Config, source.config)
-    if not _has_work(source, retry_failed):
+    shares = {} if more_s is None else _shares(source, only, more_s)
+    if not shares and not _has_work(source, retry_failed):
         if not is_concluded(source):
             return _conclude_late(source, config, listener)
         hint = " --retry-failed runs its failed arms again." if _has_work(source, True) else ""
         listener.say(f"{path} is finished, so there is nothing to resume.{hint}")
         return ending_of(source, config)
     if directory.multirun_file.exists():
-        return _resume_multirun(directory, only, config, listener, retry_failed)
+        return _resume_multirun(directory, only, config, listener, retry_failed, shares)
     manifest = directory.read_manifest()
     sweep = rebuild_sweep(manifest.config, manifest.origin)
-    return execute(Run(sweep, directory, manifest.command, listener.say), listener, retry_failed)
+    run = Run(sweep, directory, manifest.command, listener.say, more_s)
+    return execute(run, listener, retry_failed)
+
+
+def _shares(source: Source, only: str | None, more_s: float) -> dict[Path, float]:
+    """By run directory: equal ones for the runs with something open, or else for all."""
+    runs = [run for run in source.runs if only in (None, run.directory.path.name)]
+    runs = [run for run in runs if can_go_on(run.manifest)] or runs
+    runs = [run for run in runs if open_cases(run.tally)] or runs
+    for run in runs:
+        refuse_more(run.tally, platform.node())
+    return {run.directory.path: more_s / len(runs) for run in runs}
 
 
 def _has_work(source: Source, retry_failed: bool) -> bool:
@@ -55,7 +72,12 @@ def _conclude_late(source: Source, config: Config, listener: Listener) -> Ending
 
 
 def _resume_multirun(
-    parent: RunDirectory, only: str | None, config: Config, listener: Listener, retry_failed: bool
+    parent: RunDirectory,
+    only: str | None,
+    config: Config,
+    listener: Listener,
+    retry_failed: bool,
+    shares: Mapping[Path, float],
 ) -> Ending:
     multirun = parent.read_multirun()
     stop = None
@@ -64,11 +86,16 @@ def _resume_multirun(
             for member in (m for m in multirun.members if only in (None, m.directory)):
                 directory = RunDirectory(parent.path / member.directory)
                 has_started = directory.manifest_file.exists()
-                if not has_started or _has_work(read_stored(directory.path), retry_failed):
+                more_s = shares.get(directory.path)
+                if (
+                    more_s
+                    or not has_started
+                    or _has_work(read_stored(directory.path), retry_failed)
+                ):
                     listener.say(f"Job {member.directory} {' '.join(member.overrides)}")
                     sweep = rebuild_sweep(member.config, multirun.origin)
                     run_member(
-                        Run(sweep, directory, multirun.command, listener.say),
+                        Run(sweep, directory, multirun.command, listener.say, more_s),
                         listener,
                         retry_failed,
                     )

@@ -25,6 +25,8 @@ class Run:
     directory: RunDirectory
     command: Sequence[str]
     say: Callable[[str], None]
+    more_s: float | None = None
+    """For a stored run: the seconds to measure for from here, whatever its plan's limits."""
 
     @contextmanager
     def machine_to_itself(self) -> Iterator[None]:
@@ -77,7 +79,7 @@ class Run:
             return Tally(now)
         tally = Tally(self.directory.read_manifest(), self.directory.read_jobs())
         refuse_changes(tally, now)
-        reopen(tally, now, retry_failed)
+        reopen(tally, now, retry_failed, self.more_s)
         return tally
 
     def _without_secrets(self, job: Job) -> Job:

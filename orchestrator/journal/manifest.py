@@ -67,15 +67,13 @@ def describe_run(
 
 
 def continued(
-    before: Manifest, now: Manifest, measured_arms: Set[str], extra_budget_s: float
+    before: Manifest, now: Manifest, measured_arms: Set[str], grant: Mapping[str, Any]
 ) -> Manifest:
     """The stored manifest, noting this machine, and with arms that never worked as they are now."""
     devices = {
         arm.name: str(arm.identity["device"]) for arm in now.arms if "device" in arm.identity
     }
-    resumption = Resumption(
-        created=now.created, system=now.system, devices=devices, extra_budget_s=extra_budget_s
-    )
+    resumption = Resumption(created=now.created, system=now.system, devices=devices, **grant)
     pairs = zip(before.arms, now.arms, strict=True)
     return before.model_copy(
         update={

@@ -78,6 +78,10 @@ class Resumption(Record):
     """By arm."""
     extra_budget_s: float = 0.0
     """Granted by --retry-failed."""
+    budget_s: float | None = None
+    """Set by --more, from the start of the run. It also lifts `plan.max_blocks`."""
+    narrows: bool = False
+    """Nothing was open when --more was given, so no interval is now precise enough."""
 
 
 class Manifest(Record):
@@ -116,8 +120,15 @@ class Manifest(Record):
 
     @property
     def budget_s(self) -> float | None:
-        extra = sum(resumption.extra_budget_s for resumption in self.resumptions)
-        return None if self.plan.budget_s is None else self.plan.budget_s + extra
+        budget_s = self.plan.budget_s
+        for each in self.resumptions:
+            budget_s = each.budget_s or (budget_s and budget_s + each.extra_budget_s)
+        return budget_s
+
+    @property
+    def extension(self) -> Resumption | None:
+        """The last that gave it more time."""
+        return next((each for each in reversed(self.resumptions) if each.budget_s), None)
 
     @property
     def hosts(self) -> set[str]:

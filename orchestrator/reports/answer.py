@@ -8,6 +8,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from orchestrator.analysis.matrix import build_matrix
+from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.result import Comparison, Overall, OverallRanking, Result
 from orchestrator.reports.formatting import case_title, quantity, shared_params
 from orchestrator.reports.wording import Wording, labels, listed, wordings
@@ -24,6 +25,8 @@ def answer(result: Result) -> list[str]:
     words = wordings(result)
     judged = dict.fromkeys(row.metric for row in result.comparisons if row.speedup)
     sentences = [text for name in judged for text in _Story(result, words[name]).sentences()]
+    if any(note.kind == ACROSS_DEVICES for note in result.notes):
+        sentences += ["The arms ran on different devices."] * bool(sentences)
     return [*(sentences or [_without_comparisons(result)]), *_failures(result)]
 
 
@@ -50,6 +53,13 @@ class _Story:
     def _names(self) -> dict[str, str]:
         return labels(self.result)
 
+    def _name(self, arm: str) -> str:
+        return self._names.get(arm, arm)
+
+    @cached_property
+    def _is_race(self) -> bool:
+        return any(row.stop_reason == "raced_out" for row in self.result.comparisons)
+
     @cached_property
     def _comparisons(self) -> dict[tuple[str, str], list[Comparison]]:
         """By arm and baseline."""
@@ -73,7 +83,8 @@ class _Story:
         if ranking and ranking.best and len(self._gains) > 1:
             yield self._best(ranking)
             by_arm = {row.arm: row for row in self._gains}
-            told = [by_arm[arm] for arm in ranking.best if arm in by_arm][:_MOST_GAINS_TOLD]
+            told = [by_arm[arm] for arm in ranking.best if arm in by_arm]
+            told = told[: 1 if self._is_race else _MOST_GAINS_TOLD]
             # Where the baseline is the best, the runner-up shows by how much.
             told = told or [by_arm[arm] for arm in ranking.order if arm in by_arm][:1]
             yield from map(self._gain, told)
@@ -87,20 +98,21 @@ class _Story:
                 yield from self._other_winners([])
 
     def _best(self, ranking: OverallRanking) -> str:
-        best, *ties = (self._names[arm] for arm in ranking.best)
+        best, *ties = (self._name(arm) for arm in ranking.best)
         title = self.words.superlative + (" overall" if ranking.cases > 1 else "")
         if len(ranking.order) <= len(self._gains):
             title += f", of the {len(ranking.order):,} arms that worked on every case"
         if not ties:
             return f"{best} is {title}."
+        if self._is_race:
+            rivals = listed(ties) if len(ties) < _MOST_GAINS_TOLD else f"{len(ties):,} other arms"
+            return f"{best} leads the race, which does not rule out {rivals} as {title}."
         if len(ranking.best) == len(ranking.order):
             return f"No arm is shown to be {title}; {best} has the best estimate."
-        if any(row.stop_reason == "raced_out" for row in self.result.comparisons):
-            return f"{best} led the race, which does not rule out {listed(ties)} as {title}."
         return f"{listed([best, *ties])} are {title}: the data do not tell them apart."
 
     def _gain(self, row: Overall | _Mean) -> str:
-        arm, baseline = (self._names.get(name, name) for name in (row.arm, row.baseline))
+        arm, baseline = (self._name(name) for name in (row.arm, row.baseline))
         fact = f"{arm} {self.words.against(row, baseline)}"
         over = f"Over {row.cases:,} cases, " if row.cases > 1 else ""
         caveat = {
@@ -132,7 +144,7 @@ class _Story:
         lost = [row.best for row in rankings if row.best and set(best).isdisjoint(row.best)]
         if lost and len(rankings) > 1:
             leads = Counter(arms[0] for arms in lost).most_common()
-            parts = [f"{self._names[arm]} on {count:,}" for arm, count in leads]
+            parts = [f"{self._name(arm)} on {count:,}" for arm, count in leads]
             opening = f"On {counted(len(lost), 'case')}, another arm" if best else "Case by case,"
             yield f"{opening} {'leads' if best else 'these lead'}: {listed(parts)}."
 

@@ -1,12 +1,12 @@
 """Two arms of a run as the four files of an A B B A bracket."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from orchestrator.errors import UsageError
 from orchestrator.journal.records import ArmRecord, Job, Manifest
 from orchestrator.spec.cases import Case
-from orchestrator.vocabulary import Params, case_key, describe
+from orchestrator.vocabulary import Params, describe
 from orchestrator.workloads import WORKLOADS
 from orchestrator.workloads.functions import Function, parameters
 
@@ -17,14 +17,17 @@ _FEWEST_REPETITIONS = 3
 def arm_files(
     manifest: Manifest, jobs: Iterable[Job], case: Case, a: ArmRecord, b: ArmRecord
 ) -> dict[str, dict[str, Any]]:
-    """Each file pools one position of the blocks that ran as A B B A, and not as B A A B."""
+    """Each file pools one position of the rounds that ran as A B B A, and not as B A A B.
+
+    `jobs` are those of the case that count.
+    """
     order = [a.name, b.name, b.name, a.name]
-    pairs = ([job for job in block if job.arm in order] for block in _blocks(jobs, case))
-    brackets = [
-        four
-        for four in pairs
-        if [job.arm for job in four] == order and all(job.status == "ok" for job in four)
-    ]
+    own = [job for job in jobs if job.arm in order]
+    spoilt = {job.block for job in own if job.status != "ok"}
+    rounds: dict[tuple[int, int], list[Job]] = {}
+    for job in (job for job in own if job.block not in spoilt):
+        rounds.setdefault((job.block, job.round or 0), []).append(job)
+    brackets = [four for four in rounds.values() if [job.arm for job in four] == order]
     where = describe(case.params) or "the run"
     if not brackets:
         raise UsageError(f"{where} has no block in which {a.name} and {b.name} ran as A B B A.")
@@ -48,7 +51,7 @@ def arm_files(
         )
         return {
             **_controls(manifest, case, arm),
-            "blocks": [four[position].block for four in brackets],
+            "blocks": list(dict.fromkeys(four[position].block for four in brackets)),
             "repetitions": len(whole),
             "gpu_seconds_samples": whole,
             "stages": {s: {"samples_seconds": p} for s, p in zip(stages, parts, strict=True)},
@@ -59,17 +62,6 @@ def arm_files(
 
 def _series(job: Job, stages: Sequence[str]) -> list[list[float]]:
     return [job.samples, *(job.stages[stage] for stage in stages)]
-
-
-def _blocks(jobs: Iterable[Job], case: Case) -> Iterator[list[Job]]:
-    """The last complete attempt at each."""
-    attempts: dict[tuple[int, int], list[Job]] = {}
-    complete = {}
-    for job in (job for job in jobs if case_key(job.case) == case.key):
-        attempts.setdefault((job.block, job.attempt), []).append(job)
-        if job.closes_block:
-            complete[job.block] = attempts[job.block, job.attempt]
-    yield from complete.values()
 
 
 def _controls(manifest: Manifest, case: Case, arm: ArmRecord) -> Params:

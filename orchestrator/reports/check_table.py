@@ -3,7 +3,7 @@
 from collections import Counter
 
 from orchestrator.analysis.result import Measurement, Result
-from orchestrator.reports.failures import describe_failure, failure_groups
+from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
 from orchestrator.vocabulary import counted
 
@@ -14,6 +14,7 @@ _TONES: dict[str, Tone] = {"ok": "good", "unsupported": "unsure"}
 def check_sheet(result: Result) -> Sheet:
     by_workload: dict[str, dict[str, list[Measurement]]] = {}
     wholes = [row for row in result.measurements if row.stage is None]
+    wholes = [row for row in wholes if row.metric == wholes[0].metric]
     for row in wholes:
         arms = by_workload.setdefault(str(row.case.get("workload", "")), {})
         arms.setdefault(row.label or row.arm, []).append(row)
@@ -25,7 +26,7 @@ def check_sheet(result: Result) -> Sheet:
         Heading(f"{result.name}: {counted(len(wholes), 'result')}, {_statuses(wholes).text}"),
         Grid(_HEADERS, sections, title_header="workload"),
         Remark("largest error: as a share of a typical output", "legend"),
-        *(Remark(describe_failure(g), "failure", g[0].excerpt) for g in failure_groups(result)),
+        *failure_remarks(result),
     ]
 
 

@@ -1,7 +1,8 @@
 """Before and after: what changed, then a delta for each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import groupby
 
 from orchestrator.analysis.before_after import BeforeAfter, delta_pct
@@ -11,8 +12,9 @@ from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import spread
 from orchestrator.reports import formatting
-from orchestrator.reports.failures import describe_failure, failure_groups
+from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
+from orchestrator.reports.wording import Wording, noun_of, other_metrics
 from orchestrator.vocabulary import describe
 
 _ALL_DIGITS = 15
@@ -27,14 +29,14 @@ def compare_sheet(compared: BeforeAfter) -> Sheet:
     shared = formatting.shared_params(pair.row.case for pair in compared.pairs)
     grid = delta_grid(compared)
     later = [row for row in compared.result.measurements if row.side == "after"]
-    failures = failure_groups(compared.result.model_copy(update={"measurements": later}))
+    failures = failure_remarks(compared.result.model_copy(update={"measurements": later}))
     return [
         Heading(f"What changed from {compared.before.path} to {compared.after.path}"),
         *changes_sheet(compared),
         Heading(f"Results: {describe(shared)}" if shared else "Results"),
         *[grid] * bool(compared.pairs),
         *[_LEGEND] * any(header.text == "±" for header in grid.headers),
-        *(Remark(describe_failure(group), "failure") for group in failures),
+        *(failure._replace(excerpt=None) for failure in failures),
         *(Remark(note.text, "warning") for note in compared.result.notes),
     ]
 
@@ -56,7 +58,11 @@ def changes_sheet(compared: BeforeAfter) -> Sheet:
 def delta_grid(compared: BeforeAfter) -> Grid:
     shared = formatting.shared_params(pair.row.case for pair in compared.pairs)
     sections: dict[str, list[list[Cell]]] = {}
-    for pair in compared.pairs:
+    figures = other_metrics(compared.result)
+    pairs = [each for pair in compared.pairs for each in (pair, *_figure_pairs(pair, figures))]
+    has_metrics = len({pair.row.metric for pair in pairs}) > 1
+    judged = {row.metric for row in compared.result.comparisons}
+    for pair in pairs:
         row = pair.row
         test = "" if "test" in shared else str(row.case.get("test", ""))
         title = formatting.case_title(row.case, shared | {"test": test})
@@ -66,16 +72,28 @@ def delta_grid(compared: BeforeAfter) -> Grid:
             [
                 Cell(name),
                 Cell(test),
+                Cell(noun_of(row.metric) * has_metrics),
                 *_side(pair.before, factor),
                 *_side(pair.after, factor),
                 Cell(unit, "dim"),
-                *_outcome(pair),
+                *_outcome(pair, row.metric in judged),
             ]
         )
     numbers = [Header(text, is_number=True) for text in ("before", "±", "after", "±")]
-    headers = [Header("arm"), Header("test"), *numbers, Header("unit")]
+    headers = [Header("arm"), Header("test"), Header("metric"), *numbers, Header("unit")]
     headers += [Header("delta", is_number=True), Header("verdict")]
     return Grid(headers, list(sections.items())).without_empty_columns()
+
+
+def _figure_pairs(pair: Pair, metrics: Sequence[Wording]) -> Iterator[Pair]:
+    """Rows for the metrics that both sides have only as figures."""
+    sides = list(filter(None, pair))
+    for words in metrics if len(sides) == 2 else ():
+        if all(words.metric in side.figures for side in sides):
+            shape = asdict(words) | {"low": None, "high": None, "stddev": None}
+            yield Pair(
+                *(s.model_copy(update=shape | {"value": s.figures[words.metric]}) for s in sides)
+            )
 
 
 def _change_row(change: Change) -> list[Cell]:
@@ -131,7 +149,7 @@ def _side(row: Measurement | None, factor: float) -> list[Cell]:
     return [Cell(value), Cell("" if share is None else f"{share:.1%}", "dim")]
 
 
-def _outcome(pair: Pair) -> list[Cell]:
+def _outcome(pair: Pair, is_judged: bool) -> list[Cell]:
     old, new = pair
     if old is None or new is None:
         return [Cell(""), Cell("only before" if new is None else "only after", "dim")]
@@ -141,7 +159,9 @@ def _outcome(pair: Pair) -> list[Cell]:
         tone: Tone = "" if abs(delta) < 0.05 else "good" if is_better else "bad"
         noise = 100 * ((spread(old) or 0) + (spread(new) or 0))
         words = "unpaired, within ±" if abs(delta) < noise else "unpaired"
-        return [Cell(formatting.percent(delta), tone), Cell(words, "dim")]
+        return [Cell(formatting.percent(delta), tone), Cell(words * is_judged, "dim")]
+    if old.status == new.status == "ok":  # a figure of 0, which has no ratio
+        return [Cell(""), Cell("")]
     if new.status == "ok":
         return [Cell(""), Cell("works now", "good")]
     return [Cell(""), Cell("failed", "bad") if old.status == "ok" else Cell("still fails", "dim")]

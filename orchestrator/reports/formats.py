@@ -7,29 +7,34 @@ from typing import get_args
 from orchestrator.analysis.before_after import BeforeAfter
 from orchestrator.analysis.matrix import Matrix
 from orchestrator.analysis.merged import MISSING_JOB
+from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.source import Source
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports import matrix_table
 from orchestrator.reports.check_table import check_sheet
 from orchestrator.reports.compare_table import compare_sheet
+from orchestrator.reports.conclusion import answer_sheet, next_steps, overall_sheet
 from orchestrator.reports.markdown import render_markdown, sheet_as_markdown
 from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Remark, Sheet
 from orchestrator.reports.spreadsheet import records_as_csv, render_csv
-from orchestrator.reports.terminal import make_console, natural_width, print_result, print_sheet
+from orchestrator.reports.terminal import make_console, natural_width, print_sheet
+from orchestrator.reports.verdict_table import verdict_sheet
 
 FORMATS = ("table", "markdown", "json", "csv", "html")
 REPORT_FILES = {"result.json": "json", "report.md": "markdown", "report.html": "html"}
 SORTS = get_args(Sort)
-# Those that explain an empty cell or a tie.
-_MATRIX_NOTES = (MISSING_JOB, "undecided")
+# Those that explain an empty cell, a tie or a lead.
+_MATRIX_NOTES = (MISSING_JOB, "undecided", ACROSS_DEVICES)
 
 
 def print_source(source: Source, format: str, sort: Sort = "config") -> None:
     if format in ("table", "markdown") and source.config.get("check"):
         print_text(check_sheet(source.result), format)
     elif format == "table":
-        print_result(make_console(), source.result, sort)
+        result = source.result  # a terminal shows the end, so the answer comes last
+        sheet = [*verdict_sheet(result, sort), *overall_sheet(result), *answer_sheet(result)]
+        print_text([*sheet, *next_steps(source)], format)
     else:
         sys.stdout.write(_render(source, format, sort))
 
@@ -91,4 +96,6 @@ def _render(source: Source, format: str, sort: Sort) -> str:
         return source_page(source, sort)
     if format == "json":
         return source.result.model_dump_json(indent=2) + "\n"
-    return {"markdown": render_markdown, "csv": render_csv}[format](source.result, sort)
+    if format == "csv":
+        return render_csv(source.result, sort)
+    return render_markdown(source.result, sort, next_steps(source))

@@ -63,15 +63,24 @@ def time_unit(seconds: Iterable[float]) -> tuple[str, float]:
     return ("ms", 1e3) if shortest >= 1e-3 else ("µs", 1e6)
 
 
+def scaled_unit(unit: str, values: Iterable[float]) -> tuple[str, float]:
+    """What to show these values in, and the factor that converts to it."""
+    if unit == "s":
+        return time_unit(values)
+    if unit == "B" and (smallest := min(values, default=2**20)) >= 2**10:
+        return ("MiB", 2.0**-20) if smallest >= 2**20 else ("KiB", 2.0**-10)
+    return unit, 1.0
+
+
 def display_unit(unit: str, rows: Iterable[Measurement]) -> tuple[str, float]:
-    """What to show the rows of this unit in, and the factor that converts to it."""
-    if unit == "B":
-        smallest = min((row.value for row in rows if row.unit == "B" and row.value), default=2**20)
-        name, shift = ("MiB", 20) if smallest >= 2**20 else ("KiB", 10)
-        return (name, 2.0**-shift) if smallest >= 2**10 else (unit, 1.0)
-    if unit != "s":
-        return unit, 1.0
-    return time_unit(row.value for row in rows if row.unit == "s" and row.value)
+    """For the rows of this unit."""
+    return scaled_unit(unit, (row.value for row in rows if row.unit == unit and row.value))
+
+
+def whole_seconds(guess: float) -> int:
+    """Rounded up, to two digits."""
+    step: int = 10 ** max(len(str(int(guess))) - 2, 0)
+    return step * math.ceil(guess / step)
 
 
 def quantity(row: Measurement, digits: int = 3) -> str:

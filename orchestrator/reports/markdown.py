@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from textwrap import indent
 
 from orchestrator.analysis.result import Result
+from orchestrator.reports.conclusion import answer_sheet, overall_sheet
 from orchestrator.reports.rows import Sort
-from orchestrator.reports.sheet import Grid, Heading, Remark, Sheet, printable
+from orchestrator.reports.sheet import Grid, Heading, Remark, Sheet, Verbatim, printable
 from orchestrator.reports.verdict_table import verdict_sheet
 
 # Underscores inside a word are no emphasis, and names are full of them.
@@ -29,8 +31,10 @@ def table_lines(
     return [line(map(escape, headers)), rule, *(line(map(escape, row)) for row in rows)]
 
 
-def render_markdown(result: Result, sort: Sort = "config") -> str:
-    return sheet_as_markdown(verdict_sheet(result, sort))
+def render_markdown(result: Result, sort: Sort = "config", next_steps: Sheet = ()) -> str:
+    """A page is read from its top, so the answer comes first."""
+    sheet = [*answer_sheet(result), *next_steps, *overall_sheet(result)]
+    return sheet_as_markdown([*sheet, *verdict_sheet(result, sort)])
 
 
 def sheet_as_markdown(sheet: Sheet) -> str:
@@ -45,6 +49,8 @@ def sheet_as_markdown(sheet: Sheet) -> str:
             headers = [header.text for header in grid.headers]
             cells = ([cell.text for cell in row] for row in grid.rows)
             lines += table_lines(headers, [header.is_number for header in grid.headers], cells)
+        elif isinstance(block, Verbatim):  # indented, since a fence could be closed from inside
+            lines.append(indent(printable(block.text), " " * 6))  # within the last list item
         else:
             lines.append("- " + _OPENS_A_BLOCK.sub(r"\1\\\2", escape(block.text)))
     return "\n".join(lines) + "\n"

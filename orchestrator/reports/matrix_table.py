@@ -7,6 +7,7 @@ from orchestrator.analysis.matrix import Leader, Matrix, MatrixRow, Test
 from orchestrator.analysis.result import Measurement
 from orchestrator.reports.formatting import display_unit, significant
 from orchestrator.reports.sheet import Cell, Grid, Header, Remark, Tone
+from orchestrator.reports.wording import noun_of
 
 _NOT_RUN = Cell("—", "dim")
 _TIE = "(tie)"
@@ -20,6 +21,7 @@ def matrix_grid(matrix: Matrix, *, names_leaders: bool = True) -> Grid:
     kinds = kinds if names_leaders else []
     headers = [
         Header("model" if has_models else "case"),
+        Header("metric"),
         Header("test"),
         *(Header(name, is_number=True) for name in matrix.arms.values()),
         *(Header(f"best {kind}".strip()) for kind in kinds),
@@ -30,6 +32,7 @@ def matrix_grid(matrix: Matrix, *, names_leaders: bool = True) -> Grid:
         rows.append(
             [
                 Cell(row.model),
+                Cell(noun_of(row.metric or "")),
                 Cell(" / ".join(test.name for test in row.tests) if names_tests else ""),
                 *(_cell(row, arm) for arm in matrix.arms),
                 *(_leader_cell(matrix, leaders.get(kind)) for kind in kinds),
@@ -52,20 +55,23 @@ def tall_matrix_grid(matrix: Matrix) -> Grid:
 
 def row_titles(matrix: Matrix) -> list[str]:
     """Without what is the same in all of them."""
-    if _common_tests(matrix) is not None:
-        return [row.model for row in matrix.rows]
-    has_models = len({row.model for row in matrix.rows}) > 1
-    return [
-        f"{row.model * has_models} {' / '.join(test.name for test in row.tests)}".strip()
-        for row in matrix.rows
-    ]
+    names_tests = _common_tests(matrix) is None
+    has_models = not names_tests or len({row.model for row in matrix.rows}) > 1
+    titles = []
+    for row in matrix.rows:
+        tests = " / ".join(test.name for test in row.tests) * names_tests
+        title = f"{row.model * has_models} {tests}".strip()
+        titles.append(" · ".join(filter(None, (title, noun_of(row.metric or "")))))
+    return titles
 
 
 def matrix_remarks(matrix: Matrix, *, names_leaders: bool = True) -> Iterator[Remark]:
     tests = [test for row in matrix.rows for test in row.tests]
     if any(row.unit == "t/s" for test in tests if test.name for row in test.by_arm.values()):
         which = f" on {' and '.join(names)}" if (names := _common_tests(matrix)) else ""
-        yield Remark(f"Values are in t/s{which}.", "legend")
+        yield Remark(
+            f"{'Speeds' if matrix.rows[0].metric else 'Values'} are in t/s{which}.", "legend"
+        )
     if names_leaders and any(test.leader and test.leader.tied_with for test in tests):
         yield Remark(
             f"{_TIE}: the lead is inside the noise; more data may still prove it.", "legend"
@@ -86,12 +92,13 @@ def matrix_records(matrix: Matrix) -> Iterator[dict[str, Any]]:
                 },
                 "best": test.leader and test.leader.arm,
                 "tied_with": test.leader and test.leader.tied_with,
-            }
+            } | ({"metric": row.metric} if row.metric else {})
 
 
 def flat_matrix_records(matrix: Matrix) -> Iterator[dict[str, Any]]:
     """With a column per arm, under its display name unless another column has that."""
     names = [*matrix.arms.values(), "model", "test", "best", "tied_with"]
+    names += ["metric"] * any(row.metric for row in matrix.rows)
     columns = {a: n if names.count(n) == 1 else f"{n} ({a})" for a, n in matrix.arms.items()}
     for record in matrix_records(matrix):
         cells = {columns[arm]: cell for arm, cell in record.pop("cells").items()}
@@ -106,7 +113,7 @@ def _kinds(matrix: Matrix) -> list[str]:
 def _common_tests(matrix: Matrix) -> list[str] | None:
     """The tests, if each kind is the same test in every row."""
     names = sorted({test.name for row in matrix.rows for test in row.tests})
-    models = [row.model for row in matrix.rows]
+    models = [(row.model, row.metric) for row in matrix.rows]
     is_uniform = len(names) == len(_kinds(matrix)) and len(set(models)) == len(models)
     return names if is_uniform else None
 
@@ -131,7 +138,7 @@ def _value(test: Test, row: Measurement) -> str:
     unit, factor = display_unit(row.unit, test.by_arm.values())
     value = (row.value or 0) * factor
     if not test.name or unit != "t/s":
-        return f"{significant(value)} {unit} {test.kind}".strip()
+        return " ".join(filter(None, (significant(value), unit, test.kind)))
     if value < 1:
         return f"{significant(value, 2)} {test.kind}"
     decimals = 0 if test.kind == "pp" and value >= 10 else 1

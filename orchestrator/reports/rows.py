@@ -15,6 +15,8 @@ class Row:
     measurement: Measurement
     comparison: Comparison | None
     is_baseline: bool
+    is_best: bool | None = None
+    """Whether it is in its case's best set. None where there is none."""
 
     @property
     def name(self) -> str:
@@ -40,17 +42,25 @@ def rows_by_case(result: Result) -> list[list[Row]]:
 
     comparisons = {key(row, row.arm): row for row in result.comparisons}
     baselines = {key(row, row.baseline) for row in result.comparisons}
+    best_sets = {(case_key(row.case), row.metric): set(row.best) for row in result.rankings}
     cases: dict[str, list[Row]] = {}
     for measurement in result.measurements:
         own = key(measurement, measurement.arm)
+        best = None if measurement.stage else best_sets.get((own[0], measurement.metric))
+        is_best = measurement.arm in best if best else None
         cases.setdefault(own[0], []).append(
-            Row(measurement, comparisons.get(own), own in baselines)
+            Row(measurement, comparisons.get(own), own in baselines, is_best)
         )
     return list(cases.values())
 
 
 def sorted_rows_by_case(result: Result, sort: Sort) -> list[list[Row]]:
+    metrics = list(dict.fromkeys(row.metric for row in result.measurements))
+
+    def place(row: Measurement) -> tuple[int, str, float]:
+        return metrics.index(row.metric), row.stage or "", rank(row)
+
     cases = rows_by_case(result)
     for rows in cases if sort == "time" else ():
-        rows.sort(key=lambda row: (row.measurement.stage or "", rank(row.measurement)))
+        rows.sort(key=lambda row: place(row.measurement))
     return cases

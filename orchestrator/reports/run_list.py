@@ -26,6 +26,7 @@ def print_runs(root: Path, format: str, on_skip: Callable[[str], None]) -> None:
     else:
         headers = [Header("path"), Header("name"), Header("started")]
         headers += [Header("cases", is_number=True), Header("arms", is_number=True)]
+        headers.append(Header("metrics"))
         rows = [
             [
                 run["path"],
@@ -33,6 +34,7 @@ def print_runs(root: Path, format: str, on_skip: Callable[[str], None]) -> None:
                 run["created"][:16].replace("T", " "),
                 run["cases"],
                 run["arms"],
+                run["metrics"],
             ]
             for run in runs
         ]
@@ -59,4 +61,5 @@ def _describe_runs(root: Path, on_skip: Callable[[str], None]) -> Iterator[dict[
                 .isoformat("T", "microseconds"),
                 "cases": len({case.key for manifest in manifests for case in manifest.cases}),
                 "arms": len({arm.name for manifest in manifests for arm in manifest.arms}),
+                "metrics": ", ".join(dict.fromkeys(name for m in manifests for name in m.judged)),
             }

@@ -75,7 +75,13 @@ class Remark(NamedTuple):
     excerpt: str | None = None
 
 
-Sheet = Sequence[Heading | Grid | Remark]
+class Verbatim(NamedTuple):
+    """To be copied, so it is never wrapped."""
+
+    text: str
+
+
+Sheet = Sequence[Heading | Grid | Remark | Verbatim]
 
 
 def printable(text: str) -> str:

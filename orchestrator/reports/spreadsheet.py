@@ -31,7 +31,11 @@ def result_records(result: Result, sort: Sort = "config") -> list[dict[str, obje
         for row in rows
     ]
     first = dict.fromkeys(key for case in cases for key in case)
-    return [{**first, **case, **own} for case, own in zip(cases, records, strict=True)]
+    taken |= first.keys()
+    last = [dict(_later_fields(row, taken)) for row in rows]
+    # Every record has every earlier column, so that the later ones never come between them.
+    first |= dict.fromkeys(key for own in records for key in own) if any(last) else {}
+    return [first | case | own | more for case, own, more in zip(cases, records, last, strict=True)]
 
 
 def records_as_csv(records: Iterable[Mapping[str, object]]) -> str:
@@ -45,11 +49,21 @@ def records_as_csv(records: Iterable[Mapping[str, object]]) -> str:
 
 
 def _fields(row: Row) -> Iterator[tuple[str, object]]:
-    own = row.measurement.model_dump(exclude={"case", "excerpt", "samples", "settings"})
+    own = row.measurement.model_dump(exclude={"case", "excerpt", "samples", "settings", "varied"})
     yield from ((key, value) for key, value in own.items() if key in _ALWAYS or value is not None)
     for key in _COMPARED if row.comparison else ():
         if (value := getattr(row.comparison, key)) is not None:
             yield f"speedup_{key}" if key in own else key, value
+
+
+def _later_fields(row: Row, taken: set[str]) -> Iterator[tuple[str, object]]:
+    own = {
+        "is_best": row.is_best,
+        "seconds_needed": row.comparison and row.comparison.seconds_needed,
+    }
+    yield from ((k, value) for k, value in own.items() if value is not None and k not in taken)
+    for key, value in (row.measurement.varied or {}).items():
+        yield f"vary.{key}" if key in taken or key in own else key, value
 
 
 def _cell(value: object) -> object:

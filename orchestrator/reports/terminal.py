@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from textwrap import indent
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
@@ -11,7 +12,16 @@ from rich.text import Text
 
 from orchestrator.analysis.result import Result
 from orchestrator.reports.rows import Sort
-from orchestrator.reports.sheet import Cell, Grid, Heading, Remark, Sheet, one_line, printable
+from orchestrator.reports.sheet import (
+    Cell,
+    Grid,
+    Heading,
+    Remark,
+    Sheet,
+    Verbatim,
+    one_line,
+    printable,
+)
 from orchestrator.reports.verdict_table import verdict_sheet
 
 _WIDTH_WHEN_PIPED = 100
@@ -61,6 +71,8 @@ def print_sheet(console: Console, sheet: Sheet) -> None:
             grid = _fitted(block, console.width)
             console.print(Segments(_draw(grid, console.width)), crop=False, end="")
             print_sheet(console, grid.legend)
+        elif isinstance(block, Verbatim):
+            console.print(Text(indent(printable(block.text), "    "), "cyan"), soft_wrap=True)
         else:
             _print_remark(console, block, with_excerpt=excerpts <= _MOST_EXCERPTS)
 

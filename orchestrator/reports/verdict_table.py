@@ -1,39 +1,49 @@
 """The table of a result, as plain cells that each format draws in its own way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from statistics import median
 
-from orchestrator.analysis.result import Comparison, Result
+from orchestrator.analysis.notes import ACROSS_DEVICES
+from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.reports import formatting
-from orchestrator.reports.failures import describe_failure, failure_groups
+from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.formatting import percent, significant
 from orchestrator.reports.rows import Row, Sort, sorted_rows_by_case
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.vocabulary import describe
+from orchestrator.reports.wording import Wording, other_metrics, wordings
+from orchestrator.vocabulary import case_key, describe
 
-_TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
+TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
 _HOST_CPU = "cpu"
 """The device of Python arms. OpenCL may know the same processor by another name."""
 _MEANINGS = {
-    "speedup": "speedup: above 1 is better than the baseline",
+    "interval": "interval: where the true value lies",
+    "best": "best: no other arm is shown to beat it",
+    "blocks": "blocks: how often it was measured afresh",
     "drift": "drift: how much the baseline slowed during the run",
-    "open": "open, close: the speedup in the first and second half of the blocks",
+    "open": "open, close: the speedup in the first and in the second half of the block",
     "±": "±: the standard deviation of samples that ran back to back",
-    "roof": "roof: the share of the roofline that bounds the kernel",
+    "roof": "roof: the share of this device's peak that it reaches",
 }
-_DROPPED_FIRST = {"sys": 1, "user": 2, "MiB": 3, "roof": 4, "open": 5, "close": 5, "drift": 6}
+_DROPPED_FIRST = {"sys": 1, "user": 2, "GFLOPS": 2, "MiB": 3, "roof": 4, "blocks": 5, "GB/s": 6}
+_DROPPED_FIRST |= {"open": 7, "close": 7, "drift": 8}
+_NOTICEABLE_DRIFT_PCT = 10
 
 
 @dataclass(frozen=True)
 class _Column:
     header: Header
     text: Callable[[Row], str]
+    tone: Tone | None = ""
+    """None for that of the verdict."""
 
     def cell(self, row: Row) -> Cell:
-        if self.header.text in ("verdict", "speedup"):
-            is_ok = row.measurement.status == "ok"
-            return Cell(self.text(row), _TONES.get(row.verdict, "unsure") if is_ok else "bad")
-        return Cell(self.text(row), "dim" if self.header.text in ("drift", "open", "close") else "")
+        if self.tone is not None:
+            return Cell(self.text(row), self.tone)
+        is_ok = row.measurement.status == "ok"
+        return Cell(self.text(row), TONES.get(row.verdict, "unsure") if is_ok else "bad")
 
 
 def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
@@ -42,7 +52,8 @@ def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
         Heading(result_title(result)),
         *([grid] if result.measurements else []),
         *device_remarks(result),
-        *(Remark(describe_failure(g), "failure", g[0].excerpt) for g in failure_groups(result)),
+        *_drift_remarks(result),
+        *failure_remarks(result),
         *(Remark(note.text, "warning") for note in result.notes),
     ]
 
@@ -53,25 +64,54 @@ def result_title(result: Result) -> str:
 
 
 def verdict_grid(result: Result, sort: Sort = "config") -> Grid:
+    """A section for each case, and with several metrics for each of those."""
     shared = formatting.shared_params(row.case for row in result.measurements)
-    place = _place_of_case(result)
-    columns = _columns(result)
+    place, words = _place_of_case(result), wordings(result)
+    columns = _columns(result, words)
+    places = {metric: place for place, metric in enumerate(words)}
     sections = []
     for rows in sorted_rows_by_case(result, sort):
-        title = formatting.case_title(rows[0].measurement.case, shared)
-        cells = [[column.cell(row) for column in columns] for row in rows]
-        sections.append((f"{title} {place(rows)}".strip(), cells))
+        title = f"{formatting.case_title(rows[0].measurement.case, shared)} {place(rows)}".strip()
+        rows.sort(key=lambda row: places[row.measurement.metric])
+        for metric, own in groupby(rows, key=lambda row: row.measurement.metric):
+            parts = title, words[metric].noun if len(words) > 1 else ""
+            cells = [[column.cell(row) for column in columns] for row in own]
+            sections.append((" · ".join(filter(None, parts)), cells))
     return Grid([column.header for column in columns], sections).without_empty_columns()
 
 
 def device_remarks(result: Result) -> Iterator[Remark]:
-    """Only where arms ran on different OpenCL devices."""
+    """Where arms ran on different OpenCL devices, and no note says so."""
     arms: dict[str, dict[str, None]] = {}
     for row in result.measurements:
         if row.device:
             arms.setdefault(row.device, {})[row.label or row.arm] = None
-    if len(arms.keys() - {_HOST_CPU}) > 1:
+    if len(arms.keys() - {_HOST_CPU}) > 1 and not _is_across_devices(result):
         yield from (Remark(f"On {device}: {', '.join(arms[device])}", "fact") for device in arms)
+
+
+def verdict_text(row: Comparison, words: Wording) -> str:
+    if row.verdict == "undecided" and row.seconds_needed:
+        return f"undecided (~{formatting.whole_seconds(row.seconds_needed):,} s more)"
+    return words.verdict(row.verdict)
+
+
+def _is_across_devices(result: Result) -> bool:
+    return any(note.kind == ACROSS_DEVICES for note in result.notes)
+
+
+def _drift_remarks(result: Result) -> Iterator[Remark]:
+    paired = (row for row in result.comparisons if row.low and row.verdict != "unpaired")
+    by_case: dict[str, list[float]] = {}
+    for row in paired:
+        if row.metric == result.measurements[0].metric and not row.stage and row.drift_pct:
+            by_case.setdefault(case_key(row.case), []).append(abs(row.drift_pct))
+    if by_case and (drift := median(map(max, by_case.values()))) >= _NOTICEABLE_DRIFT_PCT:
+        text = (
+            f"The machine's speed moved by about {drift:.0f}% during the run. The arms took turns, "
+            "so their ratios hold; their own values may not repeat."
+        )
+        yield Remark(text, "legend")
 
 
 def _place_of_case(result: Result) -> Callable[[Sequence[Row]], str]:
@@ -89,43 +129,71 @@ def _place_of_case(result: Result) -> Callable[[Sequence[Row]], str]:
     return place
 
 
-def _columns(result: Result) -> list[_Column]:
-    def compared(header: str, text: Callable[[Comparison], str]) -> _Column:
-        return _number(header, lambda row: text(row.comparison) if row.comparison else "")
+def _columns(result: Result, words: Mapping[str, Wording]) -> list[_Column]:
+    names_devices = _is_across_devices(result)
+    # With two arms the verdict says it all, and a set of every arm says nothing.
+    marks_best = any(2 < len(row.order) > len(row.best) > 0 for row in result.rankings)
+
+    def compared(text: Callable[[Wording, Comparison], str]) -> Callable[[Row], str]:
+        return lambda row: text(words[own.metric], own) if (own := row.comparison) else ""
+
+    def of_one_block(header: str, text: Callable[[Comparison], str]) -> _Column:
+        """With no interval, these are all there is to judge by."""
+        shown = compared(lambda _, row: text(row) if row.blocks == 1 else "")
+        return _number(header, shown, "dim")
+
+    def verdict(row: Row) -> str:
+        if row.comparison and row.verdict == row.comparison.verdict:
+            return verdict_text(row.comparison, words[row.comparison.metric])
+        return row.verdict
 
     return [
         _Column(Header("arm"), lambda row: row.name),
+        _Column(Header("device"), lambda row: (row.measurement.device or "") * names_devices),
         *_value_columns(result),
-        *_figure_columns(result),
-        compared("speedup", formatting.speedup),
-        compared("interval", formatting.speedup_interval),
-        _Column(Header("verdict"), lambda row: row.verdict),
-        _number("blocks", lambda row: str((row.comparison or row.measurement).blocks or "")),
-        compared("drift", lambda row: percent(row.drift_pct)),
-        compared("open", lambda row: formatting.gain_as_speedup(row.opening_gain_pct)),
-        compared("close", lambda row: formatting.gain_as_speedup(row.closing_gain_pct)),
+        *_figure_columns(result, words),
+        _number("vs baseline", compared(Wording.change), None),
+        _number("interval", compared(Wording.interval)),
+        _Column(Header("verdict"), verdict, None),
+        _Column(
+            Header("best", meaning=_MEANINGS["best"]),
+            lambda row: "best" if marks_best and row.is_best else "",
+            "best",
+        ),
+        _number("blocks", lambda row: str((row.comparison or row.measurement).blocks or ""), "dim"),
+        of_one_block("drift", lambda row: percent(row.drift_pct)),
+        of_one_block("open", lambda row: formatting.gain_as_speedup(row.opening_gain_pct)),
+        of_one_block("close", lambda row: formatting.gain_as_speedup(row.closing_gain_pct)),
     ]
 
 
-def _number(header: str, text: Callable[[Row], str]) -> _Column:
+def _number(header: str, text: Callable[[Row], str], tone: Tone | None = "") -> _Column:
     dropped = _DROPPED_FIRST.get(header.partition(" ")[0], 0)
-    return _Column(Header(header, True, dropped, _MEANINGS.get(header, "")), text)
+    return _Column(Header(header, True, dropped, _MEANINGS.get(header, "")), text, tone)
 
 
-def _figure_columns(result: Result) -> list[_Column]:
+def _figure_columns(result: Result, words: Mapping[str, Wording]) -> list[_Column]:
+    """Of what has no rows of its own."""
+
     def figure(header: str, name: str, show: Callable[[float], str]) -> _Column:
         def text(row: Row) -> str:
             value = (row.measurement.model_extra or {}).get(name)
-            return show(value) if isinstance(value, int | float) else ""
+            return show(value) if isinstance(value, int | float) and name not in words else ""
 
         return _number(header, text)
+
+    def own_metric(metric: Wording) -> _Column:
+        values = (row.figures.get(metric.metric) for row in result.measurements)
+        unit, factor = formatting.scaled_unit(metric.unit, filter(None, values))
+        header = f"{metric.noun} {unit}".strip()
+        return figure(header, metric.metric, lambda value: significant(value * factor))
 
     unit, factor = formatting.display_unit("s", result.measurements)
 
     def in_unit(seconds: float) -> str:
         return significant(seconds * factor) if seconds * factor >= 1 else f"{seconds * factor:.2f}"
 
-    return [
+    usual = [
         figure("GFLOPS", "gflops", significant),
         figure("GB/s", "gb_per_sec", significant),
         figure("roof", "roofline_pct", lambda share: f"{share:.0f}%"),
@@ -133,6 +201,7 @@ def _figure_columns(result: Result) -> list[_Column]:
         figure(f"user {unit}", "user_seconds", in_unit),
         figure(f"sys {unit}", "system_seconds", in_unit),
     ]
+    return [*usual, *map(own_metric, other_metrics(result))]
 
 
 def _value_columns(result: Result) -> list[_Column]:
@@ -141,21 +210,25 @@ def _value_columns(result: Result) -> list[_Column]:
     def columns(unit: str) -> list[_Column]:
         header, factor = formatting.display_unit(unit, result.measurements)
 
-        def value(row: Row) -> str:
-            own = row.measurement
-            return significant(own.value * factor) if own.unit == unit and own.value else ""
+        def cell(text: Callable[[Measurement], str]) -> Callable[[Row], str]:
+            return lambda row: text(row.measurement) if row.measurement.unit == unit else ""
 
-        def deviation(row: Row) -> str:
-            own = row.measurement
-            return significant(own.stddev * factor, 2) if own.unit == unit and own.stddev else ""
+        def value(own: Measurement) -> str:
+            return significant(own.value * factor) if own.value else ""
 
-        def interval(row: Row) -> str:
-            own = row.measurement
-            if result.comparisons or own.unit != unit or own.low is None or own.high is None:
+        def deviation(own: Measurement) -> str:
+            return significant(own.stddev * factor, 2) if own.stddev else ""
+
+        def interval(own: Measurement) -> str:
+            if result.comparisons or own.low is None or own.high is None:
                 return ""
             return f"{significant(own.low * factor)}–{significant(own.high * factor)}"
 
-        return [_number(header, value), _number("±", deviation), _number("interval", interval)]
+        return [
+            _Column(Header(header or "value", True), cell(value)),
+            _number("±", cell(deviation)),
+            _number("interval", cell(interval)),
+        ]
 
     units = dict.fromkeys(row.unit for row in result.measurements)
     return [column for unit in units for column in columns(unit)]

@@ -44,7 +44,7 @@ class Wording:
 
     @property
     def noun(self) -> str:
-        return _NOUNS.get(self.metric, self.metric)
+        return noun_of(self.metric)
 
     @property
     def superlative(self) -> str:
@@ -90,14 +90,24 @@ class Wording:
         return (row.speedup or 1) < 1 if self.is_speed else self.better == "lower"
 
 
+def noun_of(metric: str) -> str:
+    return _NOUNS.get(metric, metric)
+
+
 def wordings(result: Result) -> dict[str, Wording]:
     """By metric, the main one first."""
     kinds = dict.fromkeys((row.metric, row.unit, row.better) for row in result.measurements)
     found = {kind[0]: Wording(*kind) for kind in kinds}
     for row in result.comparisons:
-        if row.metric not in found:  # every arm failed before it had a value
+        if row.metric not in found:  # in a result that was cut or edited
             found[row.metric] = Wording(row.metric, "", "lower")
     return found
+
+
+def other_metrics(result: Result) -> list[Wording]:
+    """A program's or a runner kind's own that have no rows, but are figures on the main one's."""
+    shown = {row.metric for row in result.measurements} | _NOUNS.keys()
+    return [Wording(m.name, m.unit, m.better) for m in result.metrics if m.name not in shown]
 
 
 def labels(result: Result) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Arms: `backends` × `vary`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,10 @@ from orchestrator.spec.config import Axes, Config
 from orchestrator.spec.kinds import all_kinds, find_kind
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, validate
-from orchestrator.vocabulary import Params, describe
+from orchestrator.vocabulary import Params, describe, spell
 
 MOST_ARMS = 1_000
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,15 @@ class Arm:
 
     @property
     def name(self) -> str:
-        return self._with_varied(self.backend)
+        return _with_values(self.backend, self.varied)
 
     @property
     def label(self) -> str:
-        return self._with_varied(self.settings.label or self.backend)
+        """`{KEY}` stands for a varied value. The values that it leaves out follow it."""
+        template = self.settings.label or self.backend
+        stem = _PLACEHOLDER.sub(lambda m: spell(self.varied.get(m[1], m[0])), template)
+        rest = {key: value for key, value in self.varied.items() if f"{{{key}}}" not in template}
+        return _with_values(stem, rest)
 
     @property
     def names(self) -> list[str]:
@@ -36,8 +42,9 @@ class Arm:
         items = [describe({key: value}) for key, value in self.varied.items()]
         return [self.name, self.backend, *items, self.label, self.settings.label or self.backend]
 
-    def _with_varied(self, stem: str) -> str:
-        return f"{stem}:{describe(self.varied, ',')}" if self.varied else stem
+
+def _with_values(stem: str, values: Params) -> str:
+    return f"{stem}:{describe(values, ',')}" if values else stem
 
 
 class _OwnVary(Settings):

@@ -10,7 +10,7 @@ from orchestrator.vocabulary import Order
 MOST_REPETITIONS = 100_000
 _USUAL_MIN_BLOCKS = 5
 _MOST_METRICS = 32
-_A_YEAR_S = 365 * 24 * 3600
+A_YEAR_S = 365 * 24 * 3600
 _A_WEEK_S = 7 * 24 * 3600
 
 
@@ -36,7 +36,7 @@ class Plan(Settings):
     order: Order
     max_blocks: Count
     min_blocks: Count
-    budget_s: Annotated[Number, Field(gt=0, le=_A_YEAR_S)] | None
+    budget_s: Annotated[Number, Field(gt=0, le=A_YEAR_S)] | None
     warmup: Annotated[int | Literal["auto", "once"], _count_or("auto", "once", least=0)]
     samples: Count
     launches: Annotated[int | Literal["auto"], _count_or("auto", least=1)]

@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.config import Config
 
-Item = TypeVar("Item", Arm, Case)
+
+class Named(Protocol):
+    @property
+    def names(self) -> list[str]: ...
+
+
+Item = TypeVar("Item", bound=Named)
+Other = TypeVar("Other", bound=Named)
 
 
 def select(
-    arms: list[Arm], cases: list[Case], only: Sequence[str], skip: Sequence[str]
-) -> tuple[list[Arm], list[Case]]:
-    items: list[Arm | Case] = [*arms, *cases]
+    arms: list[Item], cases: list[Other], only: Sequence[str], skip: Sequence[str]
+) -> tuple[list[Item], list[Other]]:
+    items: list[Named] = [*arms, *cases]
     for key, patterns in (("only", only), ("skip", skip)):
         for pattern in patterns:
-            if not any(_matches(item, [pattern]) for item in items):
+            if not any(matches(item, [pattern]) for item in items):
                 names = [name for item in items for name in item.names]
                 raise UsageError(
                     f"{key}: '{pattern}' matches no arm and no case. {suggest(pattern, names)}"
@@ -38,13 +45,13 @@ def pair_up(arms: list[Arm], cases: list[Case], config: Config) -> tuple[list[Ar
     return [arm for arm in arms if any(case.has_arm(arm.name) for case in paired)], paired
 
 
-def _matches(item: Arm | Case, patterns: Sequence[str]) -> bool:
+def matches(item: Named, patterns: Sequence[str]) -> bool:
     return any(name == glob or fnmatchcase(name, glob) for glob in patterns for name in item.names)
 
 
 def _keep(items: list[Item], only: Sequence[str], skip: Sequence[str], noun: str) -> list[Item]:
-    wanted = [item for item in items if _matches(item, only)] or items
-    kept = [item for item in wanted if not _matches(item, skip)]
+    wanted = [item for item in items if matches(item, only)] or items
+    kept = [item for item in wanted if not matches(item, skip)]
     if not kept:
         raise UsageError(f"skip: {list(skip)} leaves the sweep with no {noun}.")
     return kept

@@ -97,7 +97,7 @@ def test_cases_stop_on_their_own():
     assert (clear.blocks, clear.stop_reason) == (5, "decided")
     assert (close.blocks, close.stop_reason, close.verdict) == (20, "max_blocks", "undecided")
     assert close.blocks_needed > 20
-    assert "plan.max_blocks" in note(result, "undecided")
+    assert "resume --more" in note(result, "undecided")
 
 
 def test_precision_narrows_a_decided_interval():

@@ -1,0 +1,63 @@
+"""How many more seconds would decide what a run left open, if means and spreads stayed."""
+
+from statistics import fmean, median, median_low
+from typing import NamedTuple
+
+from orchestrator.analysis.result import Result
+from orchestrator.analysis.stopping import is_finished, measurement_rule
+from orchestrator.analysis.tally import CaseTally, Tally
+from orchestrator.journal.records import Manifest
+from orchestrator.spec.plan import MOST_REPETITIONS
+from orchestrator.vocabulary import case_key
+
+_RECENT_BLOCKS = 7
+# A difference that sits on the margin would take for ever, so not every one is waited for.
+_PATIENCE = 3
+
+
+class Need(NamedTuple):
+    seconds: float
+    decided: int
+    """How many of the open comparisons, and cases that never ran, those should decide."""
+    open: int
+
+
+def can_go_on(manifest: Manifest) -> bool:
+    """A fixed design has spent its α on one look."""
+    return not measurement_rule(manifest).is_fixed
+
+
+def open_cases(tally: Tally) -> list[CaseTally]:
+    """Those that the plan would go on with, had it no limit on blocks or time."""
+    plan = tally.manifest.plan.model_copy(update={"max_blocks": MOST_REPETITIONS})
+    unlimited = tally.manifest.model_copy(update={"plan": plan, "resumptions": []})
+    return [case for case in tally.cases.values() if not is_finished(case, unlimited)]
+
+
+def block_seconds(case: CaseTally) -> float:
+    """The first block has paid for compiling and packing."""
+    recent = (case.blocks[1:] or case.blocks)[-_RECENT_BLOCKS:]
+    return median(block.set_up_s + sum(block.visiting_s.values()) for block in recent)
+
+
+def time_to_decide(tally: Tally, result: Result) -> Need | None:
+    started = [case for case in tally.cases.values() if case.blocks]
+    if not started or not can_go_on(tally.manifest):
+        return None
+    plan = tally.manifest.plan
+    needs = [(case_key(r.case), r.seconds_needed) for r in result.comparisons if r.seconds_needed]
+    first_look_s = plan.min_blocks * fmean(map(block_seconds, started))
+    needs += [(key, first_look_s) for key, case in tally.cases.items() if not case.blocks]
+    if not needs:
+        return None
+    patience_s = max(median_low(s for _, s in needs), _PATIENCE * tally.spent_s / len(started))
+    share_s = max(seconds for _, seconds in needs if seconds <= patience_s)
+    # The open cases get equal shares, and hand back what they do not need.
+    taken: dict[str, float] = {}
+    for key, seconds in needs:
+        taken[key] = max(taken.get(key, 0), min(seconds, share_s))
+    if plan.precision is not None:
+        wide = (r for r in result.comparisons if r.stop_reason in ("budget", "max_blocks"))
+        taken |= dict.fromkeys((case_key(row.case) for row in wide), share_s)
+    decided = sum(seconds <= share_s for _, seconds in needs)
+    return Need(sum(taken.values()), decided, len(needs))

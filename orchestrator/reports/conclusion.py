@@ -1,0 +1,67 @@
+"""What stands beside the table: the arms over all cases, the answer, and what to do next."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from orchestrator.analysis.more_time import time_to_decide
+from orchestrator.analysis.result import Overall, Result
+from orchestrator.analysis.source import Source
+from orchestrator.reports.answer import answer
+from orchestrator.reports.formatting import whole_seconds
+from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Verbatim
+from orchestrator.reports.verdict_table import TONES
+from orchestrator.reports.winner import winner_sheet
+from orchestrator.reports.wording import labels, wordings
+from orchestrator.vocabulary import counted
+
+
+def answer_sheet(result: Result) -> Sheet:
+    return [Heading("Answer"), *(Remark(sentence, "fact") for sentence in answer(result))]
+
+
+def overall_sheet(result: Result) -> Sheet:
+    """Where it says more than the answer does."""
+    several = [row for row in result.overall if row.cases > 1]
+    if len({row.arm for row in several}) < 2:
+        return []
+    names, words = labels(result), wordings(result)
+    wins = Counter((row.metric, arm) for row in result.rankings for arm in row.best)
+
+    def cells(row: Overall) -> list[Cell]:
+        own, tone = words[row.metric], TONES.get(row.verdict, "unsure")
+        return [
+            Cell(names.get(row.arm, row.arm)),
+            Cell(own.change(row), tone),
+            Cell(own.interval(row) if row.low else ""),
+            Cell(own.verdict(row.verdict), tone),
+            Cell(f"{row.cases:,}"),
+            Cell(f"{wins[row.metric, row.arm]:,}" if wins else ""),
+        ]
+
+    sections: dict[str, list[list[Cell]]] = {}
+    for row in sorted(result.overall, key=lambda row: -(row.speedup or 0)):
+        if row.metric in words:
+            noun = f"{words[row.metric].noun} " * (len(words) > 1)
+            title = f"{noun}against {names.get(row.baseline, row.baseline)}"
+            sections.setdefault(title, []).append(cells(row))
+    headers = [Header("arm"), Header("geometric mean", True), Header("interval", True)]
+    headers += [Header("verdict"), Header("cases", True), Header("best on", True)]
+    grid = Grid(headers, list(sections.items()), "comparison").without_empty_columns()
+    return [Heading("Over all cases"), grid]
+
+
+def next_steps(source: Source) -> Sheet:
+    return [*winner_sheet(source), *_going_on(source)]
+
+
+def _going_on(source: Source) -> Iterator[Remark | Verbatim]:
+    needs = [need for run in source.runs if (need := time_to_decide(run.tally, run.result))]
+    if not needs or not source.is_finished:
+        return
+    # The jobs of a multirun get equal shares.
+    seconds = whole_seconds(max(need.seconds for need in needs) * len(needs))
+    count, total = sum(need.decided for need in needs), sum(need.open for need in needs)
+    which = "what is still open" if count == total else f"{count:,} of the {total:,} still open"
+    yield Remark(f"About {counted(seconds, 'more second')} should decide {which}:", "fact")
+    yield Verbatim(shlex.join(["orchestrator", "resume", str(source.path), "--more", str(seconds)]))
