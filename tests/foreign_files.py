@@ -8,11 +8,22 @@ from pathlib import Path
 import pytest
 
 from orchestrator.readers import read_sources
-from tests.support import SHARED
+from tests.support import ROOT, SHARED, call_cli
 
 CORPUS = SHARED / "corpus"
+SAMPLES = ROOT / "tests/data/foreign"
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not here")
 BANNER = "ggml_cuda_init: found 1 ROCm devices:\n  Device 0: Some GPU, gfx1100\n"
+BACKEND_OPS = """Backend 1/2: Vulkan0
+  Device description: Some GPU
+  MUL_MAT(type_a=q4_0,m=4096,n=1,k=512,bs=[1,1]):  9 runs - 2000.00 us/run - 4.00 GFLOP/run - \x1b[1;34m 2.00 TFLOPS\x1b[0m
+  ADD(type=f32,ne=[8,1]): ggml_vulkan: Compiling shaders
+      9 runs -  4.00 us/run -  48 kB/run -  10.00 GB/s
+  ADD(type=bf16,ne=[8,1]): not supported
+"""  # noqa: E501
+KERNEL_EXPLORER = """ 10.00 us 3357.08 GB/s float16 m=1 n=4096 k=4096 is_symmetric=True Int4
+ 40.00 us 839.27 GB/s float16 m=1 n=4096 k=4096 Dense
+"""
 
 
 def vulkan(*gpus):
@@ -31,9 +42,20 @@ def write(name, content):
     return path
 
 
-def read(path):
+def result_of(path):
     [source] = read_sources([Path(path)], pytest.fail)
-    return source.result.measurements
+    return source.result
+
+
+def read(path):
+    return result_of(path).measurements
+
+
+def compared(capsys, before, after):
+    """The comparisons of two files with these contents that have a speedup."""
+    paths = write("before.log", before), write("after.log", after)
+    output = call_cli(capsys, "compare", *paths, "--format=json")[1]
+    return [row for row in json.loads(output)["comparisons"] if row["speedup"]]
 
 
 def rates(rows):

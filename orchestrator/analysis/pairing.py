@@ -5,9 +5,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from orchestrator.analysis.result import CIRCUMSTANCES, Measurement
+from orchestrator.llama_output.names import name_of_backend
 from orchestrator.vocabulary import Params, case_key
 
 _Rows = dict[int, Measurement]
+# What a case means by leaving out one of these keys, which change the work that is done.
+_IMPLIED = {"concurrency": 1, "shared_prompt": False, "args": None, "prompt": None}
 
 
 class Pair(NamedTuple):
@@ -31,13 +34,25 @@ def pair_rows(
     def same(row: Measurement) -> Hashable:
         return case_key(row.case), across_arms or row.arm, row.metric, row.stage
 
+    def respelt(row: Measurement) -> Hashable:
+        return case_key(row.case), name_of_backend(row.arm), row.metric, row.stage
+
+    def on_one_gpu(row: Measurement) -> Hashable:
+        return similar(row), (row.settings or {}).get("gpu_info")
+
+    def of_any_model(row: Measurement) -> Hashable:
+        return row.case.get("test"), across_arms or _backend(row), row.metric, row.stage
+
     def similar(row: Measurement) -> Hashable:
         model = (row.settings or {}).get("model_type", row.case.get("model"))
         subject = model, row.case.get("op"), row.case.get("test")
         return subject, across_arms or _backend(row), row.metric, row.stage
 
     partners = _match(old, new, same, lambda *_: True)
+    partners |= _match(old, new, respelt, lambda *_: True)
+    partners |= _match(old, new, on_one_gpu, _are_compatible)
     partners |= _match(old, new, similar, _are_compatible)
+    partners |= _match(old, new, of_any_model, _differ_in_naming_a_model)
     old_failures, new_failures = (_run_failures(rows, across_arms) for rows in (before, after))
     pairs = [
         Pair(row, after[partners[index]] if index in partners else new_failures(row))
@@ -48,7 +63,7 @@ def pair_rows(
 
 
 def _backend(row: Measurement) -> str:
-    return row.backend or row.arm
+    return name_of_backend(row.backend or row.arm)
 
 
 def _match(
@@ -71,7 +86,7 @@ def _match(
 
 def _are_compatible(one: Measurement, other: Measurement) -> bool:
     """Builds add parameters, tables name a model by its type, and arms gain settings in names."""
-    cases = [dict(one.case), dict(other.case)]
+    cases = [_IMPLIED | one.case, _IMPLIED | other.case]
     if any(
         row.case.get("model", "") == (row.settings or {}).get("model_type") for row in (one, other)
     ):
@@ -81,6 +96,12 @@ def _are_compatible(one: Measurement, other: Measurement) -> bool:
     if not shorter.items() <= longer.items():
         return False
     return one.arm == other.arm or _agree(one.settings or {}, other.settings or {})
+
+
+def _differ_in_naming_a_model(one: Measurement, other: Measurement) -> bool:
+    """Whether llama-batched-bench logs its model depends on the build, and on what was pasted."""
+    is_one_sided = ("model" in one.case) != ("model" in other.case)
+    return is_one_sided and "test" in one.case and _are_compatible(one, other)
 
 
 def _agree(one: Params, other: Params) -> bool:

@@ -31,5 +31,7 @@ def name_of_model(path: str) -> str:
 
 
 def name_of_backend(spelling: str) -> str:
-    """`Metal` became `MTL` in 2026, also in lists such as `MTL,BLAS`."""
-    return _METAL.sub("Metal", spelling.strip())
+    """`Metal` became `MTL` in 2026, also in lists, whose order is that of loading."""
+    backends, colon, rest = _METAL.sub("Metal", spelling).partition(":")
+    names = sorted(backends.split(","), key=lambda name: (name in ("BLAS", "RPC"), name))
+    return ",".join(names) + colon + rest

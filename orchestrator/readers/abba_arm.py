@@ -1,6 +1,7 @@
 """One saved arm of an A B B A bracket."""
 
 import json
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -8,20 +9,19 @@ from orchestrator.analysis.bracket import CONTROLS, PROBLEM, SavedArm
 from orchestrator.analysis.result import Measurement
 from orchestrator.errors import UsageError
 from orchestrator.readers import values
-from orchestrator.readers.document import SECONDS, Document, Reading, why_not_json
+from orchestrator.readers.document import Document, why_not_json
+from orchestrator.readers.reader import SECONDS, Part, Reader, Reading
 from orchestrator.vocabulary import Scalar
 
 _FEWEST_REPETITIONS = 3
 
 
-def read(document: Document) -> Reading | None:
-    if "gpu_seconds_samples" not in document.json_object:
-        return None
-    arm = parse(document)
+def _read(part: Part) -> Reading:
+    arm = _saved_arm(part.records[0].fields, part.path)
     rows = [
         Measurement(
             case={key: value for key, value in arm.controls.items() if key in PROBLEM},
-            arm=document.path.stem,
+            arm=part.path.stem,
             stage=stage,
             status="ok",
             value=fmean(samples),
@@ -37,9 +37,12 @@ def read(document: Document) -> Reading | None:
 
 
 def parse(document: Document) -> SavedArm:
-    raw = document.json_object
-    if not raw and (reason := why_not_json(document.text)):
+    if not document.json_object and (reason := why_not_json(document.text)):
         raise UsageError(reason)
+    return _saved_arm(document.json_object, document.path)
+
+
+def _saved_arm(raw: dict[str, Any], path: Path) -> SavedArm:
     for key in ("repetitions", "gpu_seconds_samples"):
         if key not in raw:
             raise UsageError(f"has no {key}, which an arm file needs.")
@@ -65,10 +68,13 @@ def parse(document: Document) -> SavedArm:
         listed = stage.get("samples_seconds") if isinstance(stage, dict) else None
         by_stage[name] = samples(listed, f"stages.{name}.samples_seconds")
     controls = {key: _scalar(raw[key]) for key in CONTROLS if raw.get(key) is not None}
-    return SavedArm(str(document.path), controls, by_stage)
+    return SavedArm(str(path), controls, by_stage)
 
 
 def _scalar(value: Any) -> Scalar:
     if isinstance(value, bool):
         return value
     return values.setting(value) if isinstance(value, Scalar) else json.dumps(value, sort_keys=True)
+
+
+READER = Reader("an ABBA arm file", lambda record: "gpu_seconds_samples" in record.fields, _read)

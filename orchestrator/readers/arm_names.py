@@ -1,23 +1,34 @@
 """Telling apart foreign rows that name the same case and arm, so that none is merged or lost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import PurePath
 
-from orchestrator.analysis.result import CIRCUMSTANCES, Measurement
+from orchestrator.analysis.result import CIRCUMSTANCES, Measurement, Note
+from orchestrator.llama_output.names import name_of_backend
+from orchestrator.readers.llama_log import FileName
 from orchestrator.vocabulary import Params, case_key, describe
 
+_GPU = "gpu_info"
+_CIRCUMSTANCES = (*CIRCUMSTANCES, "file")
 
-def distinguish(rows: Sequence[Measurement]) -> list[Measurement]:
-    """An arm's name gains the settings in which its rows differ, and a repeat gains `#2`."""
-    by_arm: dict[str, dict[tuple[str, str | None], list[int]]] = defaultdict(dict)
+
+def distinguish(rows: Sequence[Measurement], anonymous: Container[str | None]) -> list[Measurement]:
+    """An arm's name gains the settings in which its rows differ, and a repeat gains `#2`.
+
+    `anonymous` holds the files whose own names may tell their rows apart.
+    """
+    rows = _with_one_spelling(rows)
+    by_arm: dict[str, dict[tuple[str, str, str | None], list[int]]] = defaultdict(dict)
     for index, row in enumerate(rows):
-        by_arm[row.arm].setdefault((case_key(row.case), row.stage), []).append(index)
+        by_arm[row.arm].setdefault((case_key(row.case), row.metric, row.stage), []).append(index)
     renamed = list(rows)
     for arm, groups in by_arm.items():
         if all(len(group) == 1 for group in groups.values()):
             continue
-        facts = {index: _facts(rows[index]) for group in groups.values() for index in group}
+        facts = {
+            index: _facts(rows[index], anonymous) for group in groups.values() for index in group
+        }
         keys = _telling_keys([[facts[i] for i in g] for g in groups.values() if len(g) > 1])
         for group in groups.values():
             seen: Counter[str] = Counter()
@@ -30,17 +41,46 @@ def distinguish(rows: Sequence[Measurement]) -> list[Measurement]:
     return renamed
 
 
-def _facts(row: Measurement) -> Params:
+def _with_one_spelling(rows: Sequence[Measurement]) -> list[Measurement]:
+    """A backend keeps the name that its files give it, unless they give it several."""
+    spellings = defaultdict(set)
+    for arm in {row.arm for row in rows if row.metric == "tokens_per_sec"}:
+        spellings[name_of_backend(arm)].add(arm)
+    names = {arm: name for name, arms in spellings.items() if len(arms) > 1 for arm in arms}
+    return [
+        row.model_copy(update={"arm": names[row.arm]}) if row.arm in names else row for row in rows
+    ]
+
+
+def unlike_gpus(rows: Sequence[Measurement]) -> list[Note]:
+    """Where backends meet in one case, a difference of GPUs would pass for one of backends."""
+    by_case: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in rows:
+        gpu = str((row.settings or {}).get(_GPU, ""))
+        if gpu and gpu not in row.arm and not FileName.parse(PurePath(row.source or "")):
+            by_case[case_key(row.case)][row.arm] = gpu
+    unlike = {
+        f"{arm} on {gpu}": None
+        for gpus in by_case.values()
+        if len(set(gpus.values())) > 1
+        for arm, gpu in gpus.items()
+    }
+    text = f"Arms of one case name different GPUs: {'; '.join(unlike)}."
+    return [Note(kind="devices", text=text)] if unlike else []
+
+
+def _facts(row: Measurement, anonymous: Container[str | None]) -> Params:
     path = PurePath(row.source or "")
-    return {**(row.settings or {}), "folder": path.parent.name or "."}
+    facts = {**(row.settings or {}), "folder": path.parent.name or "."}
+    return facts | {"file": path.name} if row.source in anonymous else facts
 
 
 def _telling_keys(clashes: list[list[Params]]) -> list[str]:
     every_key = dict.fromkeys(key for clash in clashes for facts in clash for key in facts)
-    tunings = [key for key in every_key if key not in CIRCUMSTANCES]
+    tunings = [key for key in every_key if key not in _CIRCUMSTANCES]
     keys = [
         key
-        for key in tunings
+        for key in (_GPU, *tunings)
         if any(len({facts[key] for facts in clash if key in facts}) > 1 for clash in clashes)
     ]
 
@@ -49,7 +89,7 @@ def _telling_keys(clashes: list[list[Params]]) -> list[str]:
 
     # A table leaves out the columns that are at their default, so absence can tell rows apart too.
     told = kinds(keys)
-    for key in (*tunings, *CIRCUMSTANCES):
+    for key in (*tunings, *(key for key in _CIRCUMSTANCES if key != _GPU)):
         if key in every_key and key not in keys and (more := kinds([*keys, key])) > told:
             keys, told = [*keys, key], more
     return keys

@@ -1,18 +1,17 @@
 """ggml's `test-backend-ops perf`: its console lines, its SQL, and the database built from that."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from orchestrator.analysis.result import Measurement, Note
 from orchestrator.errors import UsageError
 from orchestrator.llama_output.failures import classify
-from orchestrator.readers import records, values
-from orchestrator.readers.document import SECONDS, Document, Reading, excerpt
-from orchestrator.readers.records import Record
+from orchestrator.readers import values
+from orchestrator.readers.layouts.records import Record
+from orchestrator.readers.reader import SECONDS, Part, Reader, Reading
 from orchestrator.vocabulary import Params
 
-_TABLES = ("test_backend_ops",)
 _UNNAMED = "ggml"
 _BACKEND = re.compile(r"\s*Backend \d+/\d+: *(\S.*)")
 _DEVICE = re.compile(r"\s*Device description: *(\S.*)")
@@ -20,11 +19,12 @@ _OPERATION = re.compile(r"\s*([A-Z][A-Z0-9_]*)\(((?:\w+=.*?)?)\):")
 _TIMING = re.compile(r"\bruns\s+-\s+([\d.,]+)\s+us/run")
 _CHECKED = re.compile(r"^ *[A-Z_0-9]+\(.*\):.*\b(?:OK|FAIL|SUPPORTED)$", re.MULTILINE)
 _STARTED = re.compile(r"^Backend \d+/\d+:", re.MULTILINE)
+_OWN_LINE = re.compile(f"{_BACKEND.pattern}|{_OPERATION.pattern}|.*?{_TIMING.pattern}")
 _WORK = re.compile(r"-\s+([\d.,]+)\s+([kMGT]?)FLOP/run")
 _BANDWIDTH = re.compile(r"-\s+([\d.,]+)\s+GB/s")
 _PARAMETER = re.compile(r"(\w+)=((?:\[[^\]]*\]|[^,])*)")
-_PREFIXES = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_GB_PER_GIB = 2**30 / 1e9
+PREFIXES = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+GB_PER_GIB = 2**30 / 1e9
 _UNSUPPORTED: dict[str, Any] = {"status": "unsupported", "cause": "the backend does not support it"}
 _NO_TIMINGS = (
     "is output of test-backend-ops that has no timings. Its CSV never has any: "
@@ -39,28 +39,28 @@ _CONVERTED = Note(
 )
 
 
-def read(document: Document) -> Reading | None:
-    if records.is_sqlite(document):
-        rows = _from_records(records.from_sqlite(document, _TABLES))
-    elif "test_backend_ops" in document.text and "op_params" in document.text:
-        rows = _from_records(records.from_sql(document.text, _TABLES))
-    elif "op_params" in document.text.lower():
-        raise UsageError(_NO_TIMINGS)
+def _read(part: Part) -> Reading:
+    if not part.records or part.records[0].layout != "console":
+        rows = _from_records(part)
     else:
-        rows = list(_from_console(document.text)) if "):" in document.text else []
-        is_its_log = _CHECKED.search(document.text) or (not rows and _STARTED.search(document.text))
+        rows = list(_from_console(part))
+        is_its_log = _CHECKED.search(part.log) or (not rows and _STARTED.search(part.log))
         if is_its_log and not any(row.value for row in rows):
             raise UsageError(_NO_TIMINGS)
+    return Reading(rows, conversions(rows))
+
+
+def conversions(rows: Sequence[Measurement]) -> list[Note]:
     notes = [_SWAPPED] if any(_is_swapped(row.case) for row in rows) else []
-    notes += [_CONVERTED] if any("gb_per_sec" in row.figures for row in rows) else []
-    return Reading(rows, notes) if rows else None
+    has_bandwidth = any("gb_per_sec" in (row.metric, *row.figures) for row in rows)
+    return [*notes, _CONVERTED] if has_bandwidth else notes
 
 
 def _is_swapped(case: Params) -> bool:
     return case.get("op") in ("MUL_MAT", "MUL_MAT_ID") and "m" in case and "n" in case
 
 
-def _case(operation: str, parameters: str) -> Params:
+def case_of(operation: str, parameters: str) -> Params:
     case: Params = {"op": operation}
     for key, value in _PARAMETER.findall(parameters):
         case["op_param" if key == "op" else key] = values.setting(value)
@@ -69,27 +69,26 @@ def _case(operation: str, parameters: str) -> Params:
     return case
 
 
-def _from_console(text: str) -> Iterator[Measurement]:
+def _from_console(part: Part) -> Iterator[Measurement]:
     row: dict[str, Any] = {"arm": _UNNAMED, **SECONDS}
     case = None
     has_rows = False
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(part.lines, start=part.first_line):
         if backend := _BACKEND.match(line):
             row |= {"arm": backend[1].strip(), "device": None}
         elif device := _DEVICE.match(line):
             row["device"] = device[1].strip()
         elif operation := _OPERATION.match(line):
-            case = _case(*operation.groups())
+            case = case_of(*operation.groups())
         # A backend's own messages can come between an operation and its timing.
         if case and (outcome := _outcome(line, f"line {number}")):
             yield Measurement(case=case, **row, **outcome)
             case, has_rows = None, True
     if not has_rows and row["arm"] == _UNNAMED:
         return
-    if failure := classify(text, has_rows=True):
+    if failure := classify(part.log, has_rows=True):
         if failure.status != "cpu_fallback":
-            row |= {"status": failure.status, "cause": failure.cause, "excerpt": excerpt(text)}
-            yield Measurement(case=case or {}, **row)
+            yield Measurement(case=case or {}, **row, **part.failed(failure))
     elif case:
         yield Measurement(case=case, **row, status="incomplete", cause="the log ends here")
 
@@ -100,10 +99,10 @@ def _outcome(line: str, where: str) -> dict[str, Any] | None:
         return _UNSUPPORTED if "not supported" in line else None
     outcome = _timed(values.number(timing[1], where))
     if outcome["status"] == "ok" and (work := _WORK.search(line)):
-        flops = values.number(work[1], where) * _PREFIXES[work[2]]
+        flops = values.number(work[1], where) * PREFIXES[work[2]]
         outcome["gflops"] = flops / outcome["value"] / 1e9
     if bandwidth := _BANDWIDTH.search(line):
-        outcome["gb_per_sec"] = values.number(bandwidth[1], where) * _GB_PER_GIB
+        outcome["gb_per_sec"] = values.number(bandwidth[1], where) * GB_PER_GIB
     return outcome
 
 
@@ -113,18 +112,22 @@ def _timed(microseconds: float) -> dict[str, Any]:
     return {"status": "ok", "value": microseconds / 1e6}
 
 
-def _from_records(found: records.Records) -> list[Measurement]:
-    timed = [(where, row) for where, row in found.rows if row.get("test_mode", "perf") == "perf"]
-    if found.found and not timed:
+def _from_records(part: Part) -> list[Measurement]:
+    timed = [
+        record
+        for record in part.records
+        if record.fields.get("test_mode", "perf") == "perf" and "time_us" in record.fields
+    ]
+    if not timed:
         raise UsageError(_NO_TIMINGS)
-    rows = [_from_record(record, where) for where, record in timed]
-    if rows and found.damage:
-        cut = {"status": "incomplete", "cause": found.damage, **SECONDS}
+    rows = [_from_record(record.fields, record.where) for record in timed]
+    if part.damage:
+        cut = {"status": "incomplete", "cause": part.damage, **SECONDS}
         rows.append(Measurement(case={}, arm=rows[-1].arm, **cut))
     return rows
 
 
-def _from_record(record: Record, where: str) -> Measurement:
+def _from_record(record: dict[str, Any], where: str) -> Measurement:
     def figure(key: str) -> float:
         return values.number(record.get(key) or 0, f"{where}: {key}")
 
@@ -135,14 +138,23 @@ def _from_record(record: Record, where: str) -> Measurement:
     else:
         rates = {
             "gflops": figure("flops") / 1e9,
-            "gb_per_sec": figure("bandwidth_gb_s") * _GB_PER_GIB,
+            "gb_per_sec": figure("bandwidth_gb_s") * GB_PER_GIB,
         }
         outcome = _timed(figure("time_us")) | {key: rate for key, rate in rates.items() if rate}
     return Measurement(
-        case=_case(str(record.get("op_name")), str(record.get("op_params") or "")),
+        case=case_of(str(record.get("op_name")), str(record.get("op_params") or "")),
         arm=str(record.get("backend_name") or _UNNAMED),
         device=str(record.get("device_description") or "") or None,
         settings={"build_commit": str(commit)} if (commit := record.get("build_commit")) else None,
         **SECONDS,
         **outcome,
     )
+
+
+def _recognises(record: Record) -> bool:
+    return {"op_name", "op_params"} <= record.fields.keys()
+
+
+READER = Reader(
+    "test-backend-ops perf", _recognises, _read, reads_logs=True, console_line=_OWN_LINE
+)

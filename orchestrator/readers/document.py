@@ -1,20 +1,16 @@
-"""A file as the readers see it, and what they make of it."""
+"""A file as the readers see it."""
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.result import Measurement, Note
 from orchestrator.errors import UsageError
+from orchestrator.readers.layouts.records import lower_keys
 
-SECONDS: dict[str, Any] = {"metric": "seconds", "unit": "s", "better": "lower"}
 LARGEST_FILE_MIB = 64
-_EXCERPT_LINES = 20
-_EXCERPT_WIDTH = 300
 _DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^(?: *+> ?)++|^```\w*$", re.MULTILINE)
 
 
@@ -41,7 +37,12 @@ class Document:
     def text(self) -> str:
         """With plain newlines, and without terminal colours, code fences or quoting."""
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
-        return _DECORATION.sub("", "\n".join(text.splitlines()).replace("\xa0", " "))
+        lines = f"{text}.".splitlines()  # the dot keeps a last newline, which ends a last value
+        return _DECORATION.sub("", "\n".join(lines)[:-1].replace("\xa0", " "))
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.data.startswith(b"SQLite format 3\0")
 
     @cached_property
     def json_object(self) -> dict[str, Any]:
@@ -53,24 +54,6 @@ class Document:
         return lower_keys(value) if isinstance(value, dict) else {}
 
 
-@dataclass
-class Reading:
-    measurements: list[Measurement]
-    notes: list[Note] = field(default_factory=list)
-    is_contest: bool = False
-    """The file was made to set its other arms against its first."""
-
-
-def lower_keys(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in record.items()}
-
-
-def excerpt(log: str) -> str:
-    """Its end, without the results."""
-    lines = [line for line in log.splitlines() if line.strip()[:1] not in ("", "|", "{", "}", '"')]
-    return "\n".join(line[:_EXCERPT_WIDTH] for line in lines[-_EXCERPT_LINES:])
-
-
 def why_not_json(text: str) -> str:
     try:
         json.loads(text)
@@ -79,18 +62,3 @@ def why_not_json(text: str) -> str:
     except (ValueError, RecursionError) as error:
         return f"is not valid JSON: {error}."
     return ""
-
-
-def results_with(document: Document, key: str) -> list[tuple[str, dict[str, Any]]]:
-    """The entries of `{"results": [...]}` and where each stands, if they are of this kind."""
-    results = document.json_object.get("results")
-    entries = [
-        (f"results[{index}]", lower_keys(entry) if isinstance(entry, dict) else {})
-        for index, entry in enumerate(results if isinstance(results, list) else [])
-    ]
-    lacking = [where for where, entry in entries if key not in entry]
-    if len(lacking) == len(entries):
-        return []
-    if lacking:
-        raise UsageError(f"{lacking[0]} has no {key}.")
-    return entries

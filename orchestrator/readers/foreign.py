@@ -9,38 +9,25 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.analysis.result import OF_THE_MACHINE, Measurement, Note, Result
+from orchestrator.analysis.result import OF_THE_MACHINE, Measurement, Result
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import against_first
 from orchestrator.errors import UsageError
-from orchestrator.readers import (
-    abba_arm,
-    backend_ops,
-    hyperfine,
-    kernel_explorer,
-    llama_bench,
-    summary,
-)
-from orchestrator.readers.arm_names import distinguish
-from orchestrator.readers.document import Document, Reading, why_not_json
-from orchestrator.readers.llama_rows import FileName
+from orchestrator.readers import llama_bench, parts
+from orchestrator.readers.arm_names import distinguish, unlike_gpus
+from orchestrator.readers.document import Document, why_not_json
+from orchestrator.readers.llama_log import FileName
 from orchestrator.readers.merge import common, joint_id
-from orchestrator.readers.records import is_sqlite
+from orchestrator.readers.reader import SECONDS, Reading
+from orchestrator.readers.registry import READERS
 from orchestrator.redaction import Redactor
 
 SYSTEM_STATE = "system-state.json"
 EXPECTED = (
-    "Expected a run directory, output of llama-bench, test-backend-ops perf or kernel_explorer, "
-    "hyperfine's JSON, a summary.json or an ABBA arm file."
+    f"Expected a run directory, output of {', '.join(reader.name for reader in READERS[:-1])} "
+    f"or {READERS[-1].name}."
 )
-# llama-bench comes last: it also claims logs that hold nothing but ggml's banner.
-_READERS = (summary, hyperfine, abba_arm, backend_ops, kernel_explorer, llama_bench)
 _OPENING = 256
-_UNPAIRED = Note(
-    kind="unpaired",
-    text="hyperfine runs one command after the other, so drift may explain any difference. "
-    "`orchestrator ab` interleaves them and gives a verdict.",
-)
 
 
 class NoResultsError(UsageError):
@@ -51,6 +38,7 @@ class NoResultsError(UsageError):
 class ForeignFile:
     digest: str
     reading: Reading
+    is_anonymous: bool
 
 
 @contextmanager
@@ -68,30 +56,60 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def read_file(document: Document) -> ForeignFile:
-    is_binary = "\0" in document.text[:_OPENING] and not is_sqlite(document)
-    readings = (reader.read(document) for reader in _READERS if not is_binary)
-    reading = next(filter(None, readings), None)
-    if reading is None:
+    if "\0" in document.text[:_OPENING] and not document.is_sqlite:
         raise NoResultsError(_why_no_results(document))
+    contents = parts.split(document, READERS)
+    reading = Reading(skipped=contents.unknown)
+    faults = []
+    for run in contents.runs:
+        try:
+            reading.extend(_read_run(run))
+        except UsageError as error:
+            faults.append(error)
+            reading.skipped.append(f"the results from line {run.part.first_line} on: {error}")
+    if faults and all(row.value is None for row in reading.measurements):
+        raise faults[0]
+    if not reading.measurements:
+        raise NoResultsError(_why_no_results(document, reading.skipped))
     source = {"source": str(document.path)}
     reading.measurements = [
         row.model_copy(update=source | _redacted(row)) for row in reading.measurements
     ]
+    reading.skipped = [Redactor(line).text(line) for line in reading.skipped]
     # A name that states model and backend is part of the content.
     name = document.path.name if FileName.parse(document.path) else ""
     digest = hashlib.sha256(name.encode() + document.data).hexdigest()
-    return ForeignFile(digest, reading)
+    is_anonymous = all(run.reader.is_anonymous for run in contents.runs if run.reader)
+    return ForeignFile(digest, reading, is_anonymous and any(run.reader for run in contents.runs))
+
+
+def _read_run(run: parts.Run) -> Reading:
+    part, reader = run.part, run.reader
+    if run.fault:
+        raise UsageError(run.fault)
+    if reader is None:
+        return llama_bench.read_failed_start(part, is_all_log=not run.has_unknown)
+    if reader.reads_logs:
+        return reader.read(part)
+    reading = reader.read(part) if part.records else Reading()
+    if part.damage and not reading.measurements:
+        raise UsageError(f"holds no whole result of {reader.name}: {part.damage}.")
+    if part.damage:
+        like = reading.measurements[0].model_dump(include=set(SECONDS))
+        lost = Measurement(case={}, arm=reader.name, status="incomplete", cause=part.damage, **like)
+        reading.measurements.append(lost)
+    return reading
 
 
 def _redacted(row: Measurement) -> dict[str, Any]:
     """Logs echo command lines, and hyperfine's arms are command lines."""
-    if row.cause is None and row.case:
+    if row.cause is None and row.case.keys() & {"test", "op"} and " " not in row.arm:
         return {}
-    texts = {"arm": row.arm, "cause": row.cause, "excerpt": row.excerpt}
+    texts = {"arm": row.arm, "case": row.case, "cause": row.cause, "excerpt": row.excerpt}
     return Redactor(texts).tree(texts)
 
 
-def _why_no_results(document: Document) -> str:
+def _why_no_results(document: Document, skipped: Sequence[str] = ()) -> str:
     if not document.text.strip():
         return "is empty."
     if document.data.startswith((b"PK\3\4", b"\x1f\x8b")):
@@ -99,7 +117,7 @@ def _why_no_results(document: Document) -> str:
     is_meant_as_json = document.text.lstrip().startswith("{") or document.path.suffix == ".json"
     if is_meant_as_json and (reason := why_not_json(document.text)):
         return reason
-    return "holds no results."
+    return f"holds no results: {skipped[0]}" if skipped else "holds no results."
 
 
 def read_system_state(path: Path) -> dict[str, Any]:
@@ -113,12 +131,15 @@ def read_system_state(path: Path) -> dict[str, Any]:
 def foreign_source(
     path: Path, name: str, files: Sequence[ForeignFile], states: Iterable[dict[str, Any]]
 ) -> Source:
-    rows = distinguish([row for file in files for row in file.reading.measurements])
-    notes = list(dict.fromkeys(note for file in files for note in file.reading.notes))
-    is_contest = len(files) == 1 and files[0].reading.is_contest
-    comparisons = against_first(rows) if is_contest else []
-    if comparisons:
-        notes.append(_UNPAIRED)
+    reading = Reading()
+    for file in files:
+        reading.extend(file.reading)
+    anonymous = {file.reading.measurements[0].source for file in files if file.is_anonymous}
+    rows = distinguish(reading.measurements, anonymous)
+    contests = reading.contests if len(files) == 1 else []
+    comparisons = [row for own in contests for row in against_first([rows[i] for i in own])]
+    notes = [note for note in reading.notes if comparisons or note.kind != "unpaired"]
+    notes += unlike_gpus(rows)
     config = _shared_settings(rows)
     system = {key: config.pop(key) for key in OF_THE_MACHINE if key in config}
     return Source(

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.analysis.result import Measurement, Note
 from orchestrator.readers import values
-from orchestrator.readers.document import SECONDS, Document, Reading
+from orchestrator.readers.reader import SECONDS, Part, Reader, Reading
 from orchestrator.vocabulary import Params
 
 _LINE = re.compile(
@@ -23,13 +23,16 @@ _RECOMPUTED = Note(
 )
 
 
-def read(document: Document) -> Reading | None:
-    if "m=" not in document.text:
-        return None
-    lines = enumerate(document.text.split("\n"), start=1)
-    rows = [_row(match, f"line {n}") for n, line in lines if (match := _LINE.match(line))]
+def _read(part: Part) -> Reading:
+    rows = []
+    for record in part.records:
+        match = _LINE.match(record.fields["text"])
+        if match and not "is_symmetric=".startswith(match["name"][:13].lower()):
+            rows.append(_row(match, record.where))
+        else:
+            part.damage = f"{record.where} is cut off"
     is_quantised = any("symmetric" in row.case for row in rows)
-    return Reading(rows, [_RECOMPUTED] if is_quantised else []) if rows else None
+    return Reading(rows, [_RECOMPUTED] if is_quantised else [])
 
 
 def _row(match: re.Match[str], where: str) -> Measurement:
@@ -52,3 +55,6 @@ def _int4_bytes(case: Params) -> float:
     blocks = math.ceil(k / _WEIGHTS_PER_SCALE)
     zero_points = 0 if case["symmetric"] else n * math.ceil(blocks / 2)
     return n * blocks * (_WEIGHTS_PER_SCALE / 2 + width) + zero_points + m * (k + n) * width
+
+
+READER = Reader("kernel_explorer", lambda _: False, _read, console_line=_LINE)

@@ -1,103 +1,136 @@
 """llama-bench's output in any format, with the failures that its logs tell of."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from orchestrator.analysis.result import Measurement
-from orchestrator.llama_output.failures import Failure, classify, cpu_fallback
-from orchestrator.llama_output.names import name_of_model
-from orchestrator.readers import llama_markdown, records
-from orchestrator.readers.document import Document, Reading, excerpt
-from orchestrator.readers.llama_rows import TOKENS_PER_SEC, FileName, row_fields
-from orchestrator.readers.records import Records
+from orchestrator.errors import UsageError
+from orchestrator.llama_output.banner import BANNER
+from orchestrator.llama_output.failures import Failure, classify
+from orchestrator.llama_output.names import name_of_model, parse_test
+from orchestrator.readers.layouts.markdown import SIZE
+from orchestrator.readers.layouts.records import Layout, Record
+from orchestrator.readers.llama_log import UNKNOWN, FileName, Log
+from orchestrator.readers.llama_rows import Fields, backend_of, long_names, row_fields, table_test
+from orchestrator.readers.parts import COMMAND
+from orchestrator.readers.reader import Part, Reader, Reading
 
-_TABLES = ("llama_bench", "test")
-_OWN_WORDS = re.compile(r"error: failed to (?:load model|create context)|: GGML_ASSERT\(")
+_OWN_WORDS = re.compile(
+    r"error: (?:failed|unable) to (?:load model|create (?:the llama_)?context)|: GGML_ASSERT\("
+)
 _MODEL_PATH = re.compile(r"model '([^'\n]+)'")
 _BACKEND = re.compile(r"[Ff]ound \d+ (\w+) devices")
-_NO_RATE = Failure("incomplete", "the row states no rate")
+_TRAILER = re.compile(r"\s*build: (\w+) \((\d+)\)")
+_ARRAY_OPENS = re.compile(r"^ *\[[ ,]*$", re.MULTILINE)
+_ARRAY_CLOSES = re.compile(r"^[ ,]*\[?[ ,]*\]", re.MULTILINE)
+_FIRST_COLUMNS = ["model", "size", "params", "backend"]
+_ROUNDING = 0.00501
 
 
-def read(document: Document) -> Reading | None:
-    name = FileName.parse(document.path)
-    runs = list(_runs(document))
-    if not any(found.found for _, found in runs) and not _is_failed_start(document, name):
-        return None
-    return Reading([row for log, found in runs for row in _measure(log, found, document, name)])
-
-
-def _runs(document: Document) -> Iterator[tuple[str, Records]]:
-    if records.is_sqlite(document):
-        found = records.from_sqlite(document, _TABLES)
-        yield "", found if found.rows and "avg_ts" in found.rows[0][1] else Records()
-        return
-    text = document.text
-    tables = [("\n".join(run.lines), run.records) for run in llama_markdown.runs(text)]
-    has_table = any(found.rows for _, found in tables)
-    for found in _other_formats(text, has_table):
-        # `-o json -oe md` logs each result twice, and the table is the rounded copy.
-        if found.rows or (found.found and not has_table):
-            yield text, found
-            return
-    yield from tables
-
-
-def _other_formats(text: str, has_table: bool) -> Iterator[Records]:
-    folded = text.lower()
-    if '"avg_ts"' in folded or '"build_commit"' in folded:
-        yield records.from_json(text, "avg_ts")
-    if "insert" in folded or "create table" in folded:
-        yield records.from_sql(text, _TABLES)
-    if "avg_ts" in folded or "avg ts" in folded:
-        yield records.from_csv(text, "avg_ts")
-    elif not has_table and re.search(r'test"? *[,;\t] *"?t/s', folded):
-        yield records.from_csv(text, "t/s")  # a table that went through a spreadsheet
-
-
-def _is_failed_start(document: Document, name: FileName | None) -> bool:
-    if records.is_sqlite(document):
-        return False
-    text = document.text
-    if _OWN_WORDS.search(text) or any(map(llama_markdown.BANNER.match, text.split("\n"))):
+def _recognises(record: Record) -> bool:
+    keys = record.fields.keys()
+    if "avg_ts" in keys or (record.damage is not None and "build_commit" in keys):
         return True
-    failure = classify(text, has_rows=False) if name else None
-    return failure is not None and (failure.status != "incomplete" or text.strip() == "[")
+    if "column1" in keys:
+        return _fields(record) is not record.fields
+    # Other programs copy its table, and add rates of their own.
+    rates = [key for key in keys if "t/s" in key or key.endswith("(ms)")]
+    return "test" in keys and rates == ["t/s"]
 
 
-def _measure(
-    log: str, found: Records, document: Document, name: FileName | None
-) -> Iterator[Measurement]:
-    rows = [row_fields(record, where, name) for where, record in found.rows]
-    fallback = cpu_fallback(log)
-    for fields, (_, record) in zip(rows, found.rows, strict=True):
-        says_cpu = record.get("backends", record.get("backend")) == "CPU"
-        if not fields["value"]:
-            yield Measurement(**fields | {"value": None} | _failed(_NO_RATE, log))
-        elif fallback and not says_cpu:
-            yield Measurement(**fields, **_failed(fallback, log))
-        else:
-            yield Measurement(**fields, status="ok")
+def _fields(record: Record) -> Fields:
+    """Without a header, the columns at both ends are certain and those between are not."""
+    cells = list(record.fields.values())
+    is_headerless = record.layout == "markdown" and "column1" in record.fields
+    if not (
+        is_headerless and len(cells) > 5 and SIZE.fullmatch(cells[1]) and parse_test(cells[-2])
+    ):
+        return record.fields
+    keys = [*_FIRST_COLUMNS, *list(record.fields)[4:-2], "test", "t/s"]
+    return dict(zip(keys, cells, strict=True))
 
-    failure = classify(log, has_rows=bool(rows))
-    if failure is None or failure.status == "cpu_fallback":
-        failure = Failure("incomplete", found.damage) if found.damage else None
-    if failure is None:
+
+def _read(part: Part) -> Reading:
+    name, reading = FileName.parse(part.path), Reading()
+    if any(record.layout == "json" for record in part.records) and _is_unclosed(part.log):
+        part.damage = part.damage or "the JSON ends without its ], as it does when a run dies"
+    log = Log(part)
+    trailers = [(n, found) for n, line in enumerate(part.lines) if (found := _TRAILER.match(line))]
+    for record in part.records:
+        fields = _fields(record)
+        if "test#2" in fields:
+            raise UsageError(f"{record.where} is under two columns named test. Split the table.")
+        if "avg_ts" not in fields and not table_test(fields):
+            reading.skipped.append(f"{record.where} names no test such as pp512.")
+            continue
+        builds = (found for n, found in trailers if part.first_line + n > record.line)
+        if record.layout == "markdown" and (build := next(builds, None)):
+            fields = fields | {"build_commit": build[1], "build_number": build[2]} | fields
+        says_cpu = backend_of(long_names(fields)) == "CPU"
+        row = log.measure(row_fields(fields, record.where, name), says_cpu=says_cpu)
+        reading.measurements.append(row)
+    if failure := log.failure():
+        reading.measurements.append(_ending(part, log, failure, reading.measurements))
+    return reading
+
+
+def _is_unclosed(log: str) -> bool:
+    return _ARRAY_OPENS.search(log) is not None and _ARRAY_CLOSES.search(log) is None
+
+
+def read_failed_start(part: Part, *, is_all_log: bool) -> Reading:
+    """For lines that hold no results. A banner above some other table is no failure."""
+    log = part.log
+    has_banner = is_all_log and BANNER.search(log)
+    if not (has_banner or _OWN_WORDS.search(log)):
+        is_its_log = FileName.parse(part.path) or COMMAND.search(log)
+        failure = classify(log, has_rows=False) if is_its_log else None
+        if failure is None or (failure.status == "incomplete" and log.strip() != "["):
+            return Reading()
+    return _read(part)
+
+
+def _ending(part: Part, log: Log, failure: Failure, rows: Sequence[Measurement]) -> Measurement:
+    if name := FileName.parse(part.path):
+        return log.ending(failure, name.model, name.arm, rows)
+    path, backend = _MODEL_PATH.search(part.log), _BACKEND.search(part.log)
+    model = rows[-1].case["model"] if rows else part.path.stem
+    if path and (not rows or failure.status == "load_error"):
+        model = name_of_model(path[1])
+    arm = rows[-1].arm if rows else backend[1] if backend else UNKNOWN
+    return log.ending(failure, model, arm, rows)
+
+
+def _copies(records: Sequence[Record]) -> Iterator[Record]:
+    """`-o json -oe md` logs each result twice. The layout that says more is kept."""
+    layouts = get_args(Layout)
+    if len({record.layout for record in records}) < 2:
         return
-    if name is None:
-        path, backend = _MODEL_PATH.search(log), _BACKEND.search(log)
-        model = rows[-1]["case"]["model"] if rows else document.path.stem
-        if path and (not rows or failure.status == "load_error"):
-            model = name_of_model(path[1])
-        name = FileName(model, rows[-1]["arm"] if rows else backend[1] if backend else "unknown")
-    yield Measurement(
-        case={"model": name.model},
-        arm=name.arm,
-        settings=rows[-1]["settings"] if rows else None,
-        **TOKENS_PER_SEC,
-        **_failed(failure, log),
-    )
+    originals: dict[tuple[str, int], list[tuple[Fields, set[str]]]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: layouts.index(record.layout)):
+        try:
+            row = row_fields(_fields(record), record.where, None)
+        except UsageError:  # it is reported when the record is read
+            continue
+        test, cents = row["case"]["test"], round((row["value"] or 0) * 100)
+        near = (own for step in (0, -1, 1) for own in originals.get((test, cents + step), ()))
+        for original, seen_in in near:
+            if record.layout not in seen_in and _repeats(row, original):
+                seen_in.add(record.layout)
+                yield record
+                break
+        else:
+            originals[test, cents].append((row, {record.layout}))
 
 
-def _failed(failure: Failure, log: str) -> dict[str, Any]:
-    return {"status": failure.status, "cause": failure.cause, "excerpt": excerpt(log)}
+def _repeats(row: Fields, original: Fields) -> bool:
+    own, other = row["settings"], original["settings"]
+    shared = own.keys() & other.keys()
+    stated = [key for key in shared if key == "model_type" or isinstance(own[key], int)]
+    is_close = abs((row["value"] or 0) - (original["value"] or 0)) <= _ROUNDING
+    return is_close and all(own[key] == other[key] for key in stated)
+
+
+READER = Reader("llama-bench", _recognises, _read, reads_logs=True, copies=_copies)

@@ -29,7 +29,7 @@ _MLFLOW_COPIES = ("mlartifacts", "mlruns")
 
 
 def read_sources(paths: Sequence[Path], on_skip: OnSkip) -> list[Source]:
-    """One source per path. `on_skip` gets a line about each file that is passed over."""
+    """One source per path. `on_skip` gets a line about whatever is passed over."""
     return [merge(read_parts([path], on_skip), path) for path in paths]
 
 
@@ -99,6 +99,8 @@ class _Found:
             document = Document.load(path)
             if not is_own_result(document):
                 self.files.append(read_file(document))
+                for line in self.files[-1].reading.skipped:
+                    self.on_skip(f"skipped part of {path}: {line}")
             elif is_named or path.name == "result.json":
                 self.runs.append(read_own_result(document))
             else:  # as a rule, a report on the files around it

@@ -6,13 +6,11 @@ from orchestrator.analysis.result import Measurement
 from orchestrator.errors import UsageError
 from orchestrator.llama_output.names import name_of_test, parse_test
 from orchestrator.readers import values
-from orchestrator.readers.document import Document, Reading, results_with
-from orchestrator.readers.llama_rows import TOKENS_PER_SEC
+from orchestrator.readers.reader import TOKENS_PER_SEC, Part, Reader, Reading, listed, lists
 
 
-def read(document: Document) -> Reading | None:
-    rows = [_row(result, where) for where, result in results_with(document, "tokens_per_sec")]
-    return Reading(rows) if rows else None
+def _read(part: Part) -> Reading:
+    return Reading([_row(own, where) for where, own in listed(part, "results", "tokens_per_sec")])
 
 
 def _row(result: dict[str, Any], where: str) -> Measurement:
@@ -31,3 +29,6 @@ def _row(result: dict[str, Any], where: str) -> Measurement:
         value=rate or None,
         **TOKENS_PER_SEC,
     )
+
+
+READER = Reader("a summary.json", lambda record: lists(record, "results", "tokens_per_sec"), _read)

@@ -2,6 +2,9 @@
 
 import math
 import re
+from contextlib import suppress
+from statistics import stdev
+from typing import Any
 
 from orchestrator.errors import UsageError
 from orchestrator.vocabulary import Scalar
@@ -14,6 +17,11 @@ _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?
 _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
 _INTEGER = re.compile(r"-?\d{1,18}")
 _DECIMAL = re.compile(r"-?\d{1,18}[.,]\d+")
+_FIGURE = r"\d{1,3}(?:[ \u202f'\u2019]\d{3})+(?![\d])(?:[.,]\d+)?|\d[\d.,]*+(?:[eE][-+]?\d+)?"
+# What stands for ± depends on the code pages that the log went through.
+_MEAN_AND_DEVIATION = re.compile(
+    rf"({_FIGURE})(?:(?! *[-/+] *\d)[^\d.,(\[>→]++({_FIGURE}))?(?! *[kKx×%])[^\d(\[]*(?:[(\[].*)?"
+)
 
 
 def number(value: object, name: str) -> float:
@@ -53,6 +61,32 @@ def samples(values: object, name: str) -> list[float]:
     if 0 in parsed:
         raise UsageError(f"{name}[{parsed.index(0)}] should be a positive number, not 0.")
     return parsed
+
+
+def described(listed: object, name: str) -> dict[str, Any]:
+    """The fields of a measurement that has these samples."""
+    parsed = samples(listed, name)
+    deviation = stdev(parsed) if len(parsed) > 1 else None
+    return {"samples": parsed, "sample_count": len(parsed), "stddev": deviation}
+
+
+def mean_and_deviation(cell: object, name: str) -> dict[str, Any]:
+    """The fields of a measurement, from `12.5 ± 0.1`. The value is None for other text."""
+    match = _MEAN_AND_DEVIATION.fullmatch(str(cell).strip())
+    if match is None:
+        return {"value": None}
+    deviation = number(match[2], name) if match[2] else None
+    return {"value": number(match[1], name) or None, "stddev": deviation}
+
+
+def parameter(value: object) -> Scalar:
+    """A number only if it is spelt as one, so that versions 1.1 and 1.10 stay two cases."""
+    text = str(value).strip()
+    for kind in (int, float):
+        with suppress(ValueError):
+            if len(text) < 19 and str(parsed := kind(text)) == text and math.isfinite(parsed):
+                return parsed
+    return text
 
 
 def setting(value: object) -> Scalar:

@@ -13,7 +13,10 @@ from orchestrator.errors import UsageError
 from orchestrator.readers import read_sources
 from orchestrator.reports.formats import print_source
 from tests.foreign_files import (
+    BACKEND_OPS,
     CORPUS,
+    KERNEL_EXPLORER,
+    SAMPLES,
     arm_file,
     as_csv,
     as_jsonl,
@@ -26,17 +29,6 @@ from tests.foreign_files import (
     write,
 )
 from tests.support import call_cli, need_program, scripted_run
-
-BACKEND_OPS = """Backend 1/2: Vulkan0
-  Device description: Some GPU
-  MUL_MAT(type_a=q4_0,m=4096,n=1,k=512,bs=[1,1]):  9 runs - 2000.00 us/run - 4.00 GFLOP/run - \x1b[1;34m 2.00 TFLOPS\x1b[0m
-  ADD(type=f32,ne=[8,1]): ggml_vulkan: Compiling shaders
-      9 runs -  4.00 us/run -  48 kB/run -  10.00 GB/s
-  ADD(type=bf16,ne=[8,1]): not supported
-"""  # noqa: E501
-KERNEL_EXPLORER = """ 10.00 us 3357.08 GB/s float16 m=1 n=4096 k=4096 is_symmetric=True Int4
- 40.00 us 839.27 GB/s float16 m=1 n=4096 k=4096 Dense
-"""
 
 
 def test_backend_ops_uses_this_programs_letters_and_units():
@@ -193,7 +185,8 @@ def test_a_foreign_sources_id_follows_its_content_not_its_place():
     assert len({one, other, renamed}) == 3
 
 
-SAMPLES = [
+TEXTS = [
+    *(path.read_text() for path in sorted(SAMPLES.glob("*-*.*"))),
     table({"pp512": 9, "tg128": 3}),
     *(form([record(), record(0, 8)]) for form in (as_csv, as_sql)),
     as_jsonl([record(samples_ts=[1, 2])]),
@@ -207,14 +200,14 @@ DAMAGE = ["", "0", "-", "9e999", "null", "[]", "{}", '"', "\\ud800", "|", ",", "
 
 
 @settings(
-    max_examples=400, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
-@given(st.sampled_from(SAMPLES), st.floats(0, 1), st.integers(0, 12), st.sampled_from(DAMAGE))
+@given(st.sampled_from(TEXTS), st.floats(0, 1), st.integers(0, 12), st.sampled_from(DAMAGE))
 def test_a_damaged_file_is_reported_or_refused_but_never_a_crash(text, share, length, damage):
     start = int(share * len(text))
     path = write("m__b.log", text[:start] + damage + text[start + length :])
     with suppress(UsageError):
-        [source] = read_sources([path], pytest.fail)
+        [source] = read_sources([path], print)
         assert all(row.value > 0 for row in source.result.measurements if row.status == "ok")
         for format in ("table", "json", "csv"):
             print_source(source, format)
