@@ -103,3 +103,15 @@ def test_nothing_outside_the_runners_names_a_runner_kind():
         if name.startswith(tuple(kinds)) and path.relative_to(PACKAGE).parts[0] != "runners"
     ]
     assert strays == []
+
+
+def test_the_core_has_no_special_case_for_a_runner_kind():
+    core = ("stats", "spec", "schedule", "journal", "analysis", "engine")
+    paths = [path for layer in core for path in (PACKAGE / layer).rglob("*.py")]
+    strays = [
+        f"{path.relative_to(ROOT)} has {node.value!r}"
+        for path in [*paths, *(PACKAGE / "runners").glob("*.py")]
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and node.value in shipped_kinds()
+    ]
+    assert strays == []

@@ -14,6 +14,7 @@ def gate_failures(result: Result, *, strict: bool, threshold: float) -> list[str
     """A sentence for each reason to fail. `threshold` is the largest unpaired loss that passes."""
     rows = {_key(row): row for row in result.measurements}
     margin = threshold if result.margin is None else result.margin
+    has_several_metrics = len({row.metric for row in result.comparisons}) > 1
     failures = []
     for comparison in result.comparisons:
         own = rows.pop(_key(comparison), None)
@@ -21,7 +22,8 @@ def gate_failures(result: Result, *, strict: bool, threshold: float) -> list[str
         if reason is None and strict:
             reason = _strict_reason(comparison, margin)
         if reason:
-            failures.append(f"{_subject(comparison)} {reason}.")
+            metric = f" ({comparison.metric})" if has_several_metrics else ""
+            failures.append(f"{_subject(comparison)}{metric} {reason}.")
     failures += _failures_without_a_comparison(list(rows.values()))
     if not failures and not result.comparisons:
         failures.append(_NOTHING_COMPARED)

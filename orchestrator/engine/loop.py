@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from pydantic import ValidationError
+
 from orchestrator.analysis.allotment import arms_due, rounds_of
 from orchestrator.analysis.race import next_race_step
 from orchestrator.analysis.stopping import is_finished
@@ -16,6 +18,7 @@ from orchestrator.engine.meter import Meter
 from orchestrator.engine.residents import Residents
 from orchestrator.journal.records import Job, Manifest, RaceStep
 from orchestrator.runners.interface import Runner
+from orchestrator.runners.outcome import Outcome
 from orchestrator.schedule.blocks import group_order, set_up_order, slots
 from orchestrator.schedule.order import Slot
 from orchestrator.schedule.turns import long_turns, turns
@@ -223,11 +226,7 @@ class Loop:
             },
         }
         jobs = [
-            self._tally.vetted(
-                Job(
-                    case=attempt.case.case.params, attempt=attempt.number, **shared, **vars(outcome)
-                )
-            )
+            self._tally.vetted(_job_of(attempt, outcome, shared))
             for attempt, outcome in zip(attempts, outcomes, strict=True)
         ]
         return jobs, [outcome.permanent for outcome in outcomes]
@@ -237,6 +236,16 @@ class Loop:
         if not (suspects and self._watch):
             return False
         return self._watch.is_device_lost(suspects, arm, self._residents.visit_alone)
+
+
+def _job_of(attempt: _Attempt, outcome: Outcome, shared: Mapping[str, Any]) -> Job:
+    place = {"case": attempt.case.case.params, "attempt": attempt.number, **shared}
+    try:
+        return Job(**place, **vars(outcome))
+    except ValidationError as error:  # the runner may be another package's
+        first = error.errors()[0]
+        cause = f"its runner gave an Outcome that is not valid: {first['loc'][0]}: {first['msg']}"
+        return Job(**place, **vars(Outcome("runtime_error", cause)))
 
 
 def _keeps_failing(case: CaseTally, arm: str) -> bool:

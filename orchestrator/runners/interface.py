@@ -1,6 +1,7 @@
 """The life of an arm: provided for once, then in every block set up, visited and torn down."""
 
 import errno
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -10,6 +11,7 @@ from pkgutil import resolve_name
 
 from orchestrator.errors import StoppedShortError, UsageError
 from orchestrator.runners.outcome import Outcome
+from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
@@ -61,6 +63,13 @@ class Runner:
     def visit_together(self, cases: Sequence[Case], arm: Arm) -> list[Outcome]:
         """For the cases of one group."""
         return [self.visit(case, arm) for case in cases]
+
+    def sample(self, take: Callable[[], float]) -> Outcome:
+        """Warms up and samples as the plan says. `take` executes once, and returns the seconds."""
+        plan = self.sweep.plan
+        sampling = Sampling(plan.job_warmup, plan.samples, plan.min_time_s)
+        warmup = sampling.warm_up(take, time.monotonic)
+        return Outcome(warmup=warmup, samples=sampling.measure(take, time.monotonic))
 
     def rest(self) -> None:
         """Another runner's arm is next, so nothing of this one may run until its next visit."""

@@ -97,7 +97,7 @@ def _explain(error: ErrorDetails, where: str) -> str:
     if cause is not None:
         problem = str(cause)
     elif error["type"] == "literal_error":
-        choices = re.findall(r"'([^']*)'", context["expected"])
+        choices = [word.strip("'") for word in re.findall(r"'[^']*'|\d+", context["expected"])]
         problem = f"unknown value {error['input']!r}. {suggest(str(error['input']), choices)}"
     elif error["type"] == "missing":
         problem = "this key is required."

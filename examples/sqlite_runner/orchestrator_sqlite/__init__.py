@@ -1,0 +1,1 @@
+"""The runner kind `sqlite`, which times a query on a database in memory."""
