@@ -78,19 +78,27 @@ def test_an_unusable_number_costs_one_arm(changes, cause):
     assert [row.verdict for row in result.comparisons] == ["failed", "faster", "faster"]
 
 
-def test_a_stored_sample_of_zero_costs_its_block(capsys):
+@pytest.mark.parametrize("samples", [[0.0], [1.0, -1.0], [math.nan], [math.inf], [1e-320], []])
+def test_a_stored_sample_that_is_no_measurement_costs_its_block(capsys, samples):
     scripted_run(trade_off(), plan={"max_blocks": 3})
     jobs = read_journal("run")
-    jobs[0]["samples"] = [0.0]
+    jobs[0]["samples"] = samples
     Path("run/jobs.jsonl").write_text("".join(json.dumps(job) + "\n" for job in jobs))
     status, out, _ = call_cli(capsys, "report", "run", "--format", "json")
     assert (status, json.loads(out)["comparisons"][0]["blocks"]) == (0, 2)
 
 
-def test_a_plan_key_of_a_later_release_is_ignored():
+def test_keys_of_a_later_release_are_ignored():
     before = scripted_run(trade_off()).result
     manifest = read_json("run/manifest.json")
-    for plan in (manifest["plan"], manifest["config"]["plan"]):
-        plan["key_of_a_later_release"] = 1
+    jobs = read_journal("run")
+    for record in (
+        *(manifest, manifest["config"]["plan"], *manifest["cases"], *manifest["arms"]),
+        *(manifest[key] for key in ("plan", "config", "origin", "metric", "system")),
+        *jobs,
+        *jobs[0]["metrics"],
+    ):
+        record["key_of_a_later_release"] = 1
+    Path("run/jobs.jsonl").write_text("".join(json.dumps(job) + "\n" for job in jobs))
     Path("run/manifest.json").write_text(json.dumps(manifest))
     assert read_stored(Path("run")).result == before

@@ -115,6 +115,19 @@ def test_a_signal_prints_the_results_so_far_and_the_way_on(number, status):
     assert (row.blocks, row.stop_reason) == (2, "interrupted")
 
 
+def test_a_job_that_outlasts_its_timeout_during_ctrl_z_is_run_again():
+    scripts = {"a": "true", "b": "[ -e paused ] || sleep 635.5; true"}
+    process = start_cli(*sweep_of(scripts, blocks=2, plan={"timeout_s": 3, "retries": 0}))
+    wait_until(lambda: processes_running("sleep 635.5"))
+    process.send_signal(signal.SIGSTOP)
+    Path("conf/paused").touch()
+    wait_until(lambda: not processes_running("sleep 635.5"))
+    process.send_signal(signal.SIGCONT)
+    process.communicate()
+    assert process.returncode == 0
+    assert [job["status"] for job in read_journal("run")] == 8 * ["ok"]
+
+
 def test_no_child_outlives_kill_9():
     process = start_cli(*sweep_of({"a": "trap '' TERM; setsid -f sleep 632.5; sleep 632.5"}))
     wait_until(lambda: len(processes_running("sleep 632.5")) == 2)
