@@ -75,6 +75,9 @@ class ScriptedBackend(Backend):
 
 
 def scripted_sweep(arms=("a", "b"), cases=({"size": 1},), seed=1, **config):
+    """An arm is a name, or a backend's name and what it varies."""
+    arms = ((arm, {}) if isinstance(arm, str) else arm for arm in arms)
+    arms = tuple(Arm(*arm, ScriptedBackend(runner="scripted")) for arm in arms)
     cases = tuple(Case(params=params, model=params.get("model")) for params in cases)
     config["plan"] = {"rounds": 1} | config.get("plan", {})
     return Sweep(
@@ -83,8 +86,8 @@ def scripted_sweep(arms=("a", "b"), cases=({"size": 1},), seed=1, **config):
         seed=seed,
         cases=cases,
         all_cases=cases,
-        arms=tuple(Arm(name, {}, ScriptedBackend(runner="scripted")) for name in arms),
-        baseline=arms[0],
+        arms=arms,
+        baseline=arms[0].name,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from orchestrator.analysis.result import Comparison, Measurement, Ranking, Result
 from orchestrator.analysis.unpaired import spread
@@ -16,8 +17,12 @@ _Paired = dict[tuple[str, str, frozenset[str]], Comparison]
 @dataclass(frozen=True)
 class Leader:
     arm: str
-    tied_with: str | None
-    """The runner-up, where the lead over it is inside the noise."""
+    ties: Sequence[str] = ()
+    """Those behind it over which its lead is inside the noise, the nearest first."""
+
+    @property
+    def tied_with(self) -> str | None:
+        return next(iter(self.ties), None)
 
 
 @dataclass
@@ -177,22 +182,24 @@ def _ranked_leader(test: Test, ranking: Ranking | None) -> Leader | None:
     """Only if the whole best set is shown: an arm may have been beaten by one that is not."""
     if ranking is None or not ranking.best or not test.by_arm.keys() >= set(ranking.best):
         return None
-    return Leader(ranking.best[0], next(iter(ranking.best[1:]), None))
+    return Leader(ranking.best[0], ranking.best[1:])
 
 
 def _leader(rows: Sequence[Measurement], paired: _Paired, margin: float) -> Leader | None:
     working = [row for row in rows if row.status == "ok"]
     if len(working) < 2:
-        return Leader(working[0].arm, None) if working else None
+        return Leader(working[0].arm) if working else None
     speeds = _speeds(working, paired)
-    first, second, *_ = sorted(working, key=lambda row: -speeds[row.arm])
-    pair = frozenset((first.arm, second.arm))
-    if comparison := paired.get((case_key(first.case), first.metric, pair)):
-        is_tie = comparison.verdict not in ("faster", "slower")
-    else:
-        lead = speeds[first.arm] / speeds[second.arm] - 1
-        is_tie = lead <= max(margin, (spread(first) or 0) + (spread(second) or 0))
-    return Leader(first.arm, second.arm if is_tie else None)
+    first, *others = sorted(working, key=lambda row: -speeds[row.arm])
+
+    def is_tied(other: Measurement) -> bool:
+        pair = frozenset((first.arm, other.arm))
+        if comparison := paired.get((case_key(first.case), first.metric, pair)):
+            return comparison.verdict not in ("faster", "slower")
+        lead = speeds[first.arm] / speeds[other.arm] - 1
+        return lead <= max(margin, (spread(first) or 0) + (spread(other) or 0))
+
+    return Leader(first.arm, [row.arm for row in takewhile(is_tied, others)])
 
 
 def _speeds(rows: Sequence[Measurement], paired: _Paired) -> dict[str, float]:

@@ -49,3 +49,5 @@ class Source:
     runs: tuple[StoredRun, ...] = ()
     """One for a run directory, one per job for a multirun, none for foreign files."""
     is_finished: bool = True
+    systems: tuple[dict[str, Any], ...] = ()
+    """Those of the parts that it was merged from; `system` has only what they share."""

@@ -45,6 +45,12 @@ def spread(row: Measurement) -> float | None:
     return row.stddev / row.value if row.value and row.stddev is not None else None
 
 
+def are_tied(one: Measurement, other: Measurement, margin: float) -> bool:
+    """Their values differ by no more than the margin, or than their spreads together."""
+    smaller, larger = sorted((one.value or 1, other.value or 1))
+    return larger / smaller - 1 <= max(margin, (spread(one) or 0) + (spread(other) or 0))
+
+
 def _half_width(row: Measurement) -> float:
     if row.low and row.high:
         return math.log(row.high / row.low) / 2

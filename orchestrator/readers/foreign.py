@@ -1,7 +1,7 @@
 """Other programs' files, read and put together as one source."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -129,7 +129,7 @@ def read_system_state(path: Path) -> dict[str, Any]:
 
 
 def foreign_source(
-    path: Path, name: str, files: Sequence[ForeignFile], states: Iterable[dict[str, Any]]
+    path: Path, name: str, files: Sequence[ForeignFile], states: Collection[dict[str, Any]]
 ) -> Source:
     reading = Reading()
     for file in files:
@@ -147,6 +147,7 @@ def foreign_source(
         path=path,
         result=Result(name=name, measurements=rows, comparisons=comparisons, notes=notes),
         system=system | common(states),
+        systems=tuple(states),
         config=config,
     )
 

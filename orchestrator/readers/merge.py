@@ -40,6 +40,7 @@ def merge(parts: Sequence[Source], path: Path | None = None) -> Source:
             notes=notes,
         ),
         system=common(part.system for part in parts),
+        systems=tuple(own for part in parts for own in part.systems or [part.system]),
         config=common(part.config for part in parts),
         runs=tuple(run for part in parts for run in part.runs),
         is_finished=all(part.is_finished for part in parts),

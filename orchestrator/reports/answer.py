@@ -191,8 +191,11 @@ def _without_comparisons(result: Result) -> str:
         return (
             f"{counted(len(working), 'value')} were measured, and no case has two arms to compare."
         )
-    [(arm, count)] = Counter(leader.arm for leader in contested).most_common(1)
-    return (
-        f"{names[arm]} leads on {count} of {counted(len(contested), 'case')}; the arms were not "
-        "interleaved, so drift may explain small leads."
-    )
+    cases = counted(len(contested), "case")
+    caveat = "the arms were not interleaved, so drift may explain small leads"
+    if not (clear := Counter(leader.arm for leader in contested if not leader.ties)):
+        return f"No arm leads by more than the noise on {cases}; {caveat}."
+    [(arm, count)] = clear.most_common(1)
+    tied = sum(arm in (leader.arm, *leader.ties) for leader in contested) - count
+    more = f", and is tied for the lead on {tied:,} more" * bool(tied)
+    return f"{names[arm]} leads on {count} of {cases}{more}; {caveat}."

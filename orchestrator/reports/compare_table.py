@@ -8,7 +8,7 @@ from itertools import groupby
 from orchestrator.analysis.before_after import BeforeAfter, delta_pct
 from orchestrator.analysis.changes import Change
 from orchestrator.analysis.pairing import Pair
-from orchestrator.analysis.result import Measurement
+from orchestrator.analysis.result import OF_THE_MACHINE, Measurement
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import spread
 from orchestrator.reports import formatting
@@ -20,6 +20,12 @@ from orchestrator.vocabulary import describe
 _ALL_DIGITS = 15
 _LONGEST_WHOLE = 40
 _HASH = re.compile(r"[0-9a-f]{40,}")
+_RECORDED_BY: dict[tuple[bool, ...], str] = {
+    (False, False): "neither side records it",
+    (True, False): "only the earlier side records it",
+    (False, True): "only the later side records it",
+    (True, True): "the sides record it in different ways",
+}
 _LEGEND = Remark(
     "±: half of a sweep's interval, or the standard deviation that a file states", "legend"
 )
@@ -118,6 +124,11 @@ def _telling_part(text: str, other: str) -> str:
 
 
 def _unchanged(compared: BeforeAfter) -> Iterator[Remark]:
+    def states_machine(source: Source) -> bool:
+        """`system` lacks what the files disagree on."""
+        stated = (key for row in source.result.measurements for key in row.settings or ())
+        return bool(source.system) or not set(OF_THE_MACHINE).isdisjoint(stated)
+
     def states_config(source: Source) -> bool:
         return bool(source.config) or any(row.settings for row in source.result.measurements)
 
@@ -125,7 +136,7 @@ def _unchanged(compared: BeforeAfter) -> Iterator[Remark]:
     changed = {change.area for change in compared.result.changes}
     are_alike = bool(compared.before.runs) == bool(compared.after.runs)
     for area, where, recorded in (
-        ("machine", "on the machine", [bool(source.system) for source in sources]),
+        ("machine", "on the machine", [states_machine(source) for source in sources]),
         ("config", "in the config", [states_config(source) for source in sources]),
     ):
         if area in changed:
@@ -133,10 +144,7 @@ def _unchanged(compared: BeforeAfter) -> Iterator[Remark]:
         if all(recorded) and are_alike:
             yield Remark(f"Nothing changed {where}, as far as it is recorded.", "fact")
         else:
-            which = (
-                "the sides do not both record it" if any(recorded) else "neither side records it"
-            )
-            yield Remark(f"No change is known {where}: {which}.", "fact")
+            yield Remark(f"No change is known {where}: {_RECORDED_BY[tuple(recorded)]}.", "fact")
 
 
 def _side(row: Measurement | None, factor: float) -> list[Cell]:

@@ -129,9 +129,10 @@ def _cell(row: MatrixRow, arm: str) -> Cell:
 
 
 def _tone(test: Test, arm: str) -> Tone:
-    if test.leader is None or test.leader.arm != arm or len(test.by_arm) == 1:
+    leader = test.leader
+    if leader is None or arm not in (leader.arm, *leader.ties) or len(test.by_arm) == 1:
         return ""
-    return "tied" if test.leader.tied_with else "best"
+    return "tied" if leader.ties else "best"
 
 
 def _value(test: Test, row: Measurement) -> str:

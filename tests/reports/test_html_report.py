@@ -1,24 +1,35 @@
 """The HTML report, as Chromium shows it."""
 
-import itertools
+import json
+import math
 import random
+import re
 from pathlib import Path
 
 import pytest
 
+from orchestrator.plugin import Metric, Outcome
 from orchestrator.reports.formats import write_reports
-from orchestrator.runners.outcome import Outcome
-from tests.foreign_files import as_jsonl, record, summary, table, write
+from tests.foreign_files import CORPUS, as_jsonl, needs_corpus, record, summary, table, write
 from tests.support import call_cli, need_program, read_json, scripted_run
 
-LABELS = """svg => {
-    const frame = svg.getBoundingClientRect();
-    return [...svg.querySelectorAll('text')].map(text => {
-        const box = text.getBoundingClientRect();
-        return {text: text.textContent, left: box.left - frame.left, right: box.right - frame.left,
-                middle: (box.top + box.bottom) / 2, height: box.height, room: frame.width};
-    });
+CUT_OFF = """() => [...document.querySelectorAll('p, td, th, dd, pre, text, .strip span')]
+    .filter(element => {
+        const box = element.getBoundingClientRect();
+        return box.width && (box.left < 0 || box.right > innerWidth);
+    })
+    .map(element => element.textContent)"""
+WORST_CONTRAST = """() => {
+    const light = colour => {
+        const [r, g, b] = colour.match(/[\\d.]+/g).map(part => (part / 255) ** 2.2);
+        return 0.05 + 0.2126 * r + 0.7152 * g + 0.0722 * b;
+    };
+    const paper = light(getComputedStyle(document.body).backgroundColor);
+    const inks = [...document.querySelectorAll('h1, p, a, td span, th, svg text')]
+        .map(own => light(getComputedStyle(own)[own.matches('text') ? 'fill' : 'color']));
+    return [paper, Math.min(...inks.map(ink => Math.max(ink / paper, paper / ink)))];
 }"""
+SIZES = (256, 1024, 4096, 16384)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +42,7 @@ def browser():
 @pytest.fixture
 def show(browser):
     """Opens a file offline. Any further request, dialog or error fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1200, "height": 800})
+    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
     page, surprises = context.new_page(), []
     for event in ("dialog", "pageerror", "console"):
         page.on(event, lambda what: surprises.append(what))
@@ -46,9 +57,38 @@ def show(browser):
     assert surprises == []
 
 
+@pytest.fixture(scope="module")
+def kernel_report(tmp_path_factory):
+    """`small` wins up to n=1024, and `large` and its `twin` above that and overall."""
+    noise = random.Random(1)
+
+    def script(case, arm):
+        n = case["n"]
+        factor = {"plain": 4, "slow": 8, "small": 0.8 if n <= 1024 else 2}.get(arm, 1)
+        peaks = {"peak_gflops": 100, "peak_gb_per_sec": 20}
+        return Outcome(
+            samples=[n * 1e-6 * factor * noise.lognormvariate(0, 0.01) for _ in range(3)],
+            facts={"flops": n * 2e4, "bytes": n * 1e4, **peaks},
+        )
+
+    source = scripted_run(
+        script,
+        tmp_path_factory.mktemp("kernels") / "run",
+        arms=("plain", "slow", "small", "large", "twin"),
+        cases=[{"n": n} for n in SIZES],
+        plan={"rounds": 2, "min_blocks": 10, "max_blocks": 10},
+    )
+    return page_of(source)
+
+
 def noisy(times):
     noise = random.Random(1)
     return lambda case, arm: [times[arm] * noise.lognormvariate(0, 0.02) for _ in range(5)]
+
+
+def page_of(source):
+    write_reports(source, "config")
+    return source.path / "report.html"
 
 
 def from_cli(capsys, *arguments):
@@ -57,53 +97,175 @@ def from_cli(capsys, *arguments):
     return write("page.html", output)
 
 
-def labels(page, section):
-    return page.locator(f"#{section} svg").first.evaluate(LABELS)
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def rows(page, section):
+    """The cells that have text, of the rows that show."""
+    return page.locator(f"#{section} tbody tr:not([hidden])").evaluate_all(
+        "all => all.map(row => [...row.cells].map(own => own.textContent.trim()).filter(Boolean))"
+    )
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def assert_reads_everywhere(page):
+    page.evaluate("document.querySelectorAll('details').forEach(own => own.open = true)")
+    for width, scheme in ((390, "dark"), (1280, "light")):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=scheme)
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.evaluate(CUT_OFF) == []
+        paper, contrast = page.evaluate(WORST_CONTRAST)
+        assert (paper < 0.1, contrast > 4.5) == (scheme == "dark", True)
 
 
 def test_two_arms_on_one_case(show):
     source = scripted_run(noisy({"old": 0.2, "new": 0.1}), arms=("old", "new"))
-    write_reports(source, "config")
-    page = show("run/report.html")
-    speedup = f"{read_json('run/result.json')['comparisons'][0]['speedup']:.2f}×"
-    assert page.inner_text("h1").startswith(f"new is {speedup} as fast as old")
-    assert speedup in Path("run/report.md").read_text()
-
-    found = {label["text"]: label for label in labels(page, "speedups")}
-    assert {"new", speedup, "faster"} <= found.keys()
-    band, frame = (page.locator(f"#speedups {s}").bounding_box() for s in ("#margin path", "svg"))
-    assert band["x"] < frame["x"] + (found["1×"]["left"] + found["1×"]["right"]) / 2
-    assert frame["x"] + (found["1×"]["left"] + found["1×"]["right"]) / 2 < band["x"] + band["width"]
+    page = show(page_of(source))
+    [stored] = read_json("run/result.json")["comparisons"]
+    change, interval = f"{stored['speedup']:.2f}× as fast", "{low:.2f}–{high:.2f}".format(**stored)
+    assert page.inner_text("h1").startswith(f"new is {change} as old")
+    old, new = rows(page, "speedups")
+    assert (old[-1], new[0], new[2:]) == ("baseline", "new", [change, interval, "faster"])
+    for marker, tick in zip(page.locator("#speedups b").all(), ("1×", "2×"), strict=True):
+        at, _ = centre(page.locator("#speedups th").get_by_text(tick, exact=True))
+        assert centre(marker)[0] == pytest.approx(at, abs=8)
 
     legend = page.locator("#samples .legend span").evaluate_all(
-        "all => all.map(e => e.style.color)"
+        "all => all.map(e => getComputedStyle(e).color)"
     )
     fills = page.locator("#samples use[style*='0.45']").evaluate_all(
-        "all => all.map(e => e.style.fill)"
+        "all => all.map(e => getComputedStyle(e).fill)"
     )
     sample_counts = [row.sample_count for row in source.result.measurements]
     assert len(set(legend)) == 2
     assert [fills.count(colour) for colour in legend] == sample_counts
     assert source.system["host"] in page.inner_text("#system")
-    assert page.inner_text("#repeat .command") == "orchestrator"
+    assert page.inner_text("#repeat > pre") == "orchestrator"
 
 
-def test_eight_arms_on_sixty_cases_stay_legible_and_small(show):
-    times = {f"backend_{index}:rows={index}": 1 + index / 4 for index in range(8)}
-    cases = [{"model": f"model-{n // 10}", "n": 1024 * n} for n in range(60)]
-    source = scripted_run(noisy(times), arms=tuple(times), cases=cases, plan={"max_blocks": 5})
-    write_reports(source, "config")
-    page = show("run/report.html")
-    found = labels(page, "speedups")
-    rows = [label for label in found if label["text"].startswith("model=")]
-    assert len(rows) == 60
-    assert all(b["middle"] - a["middle"] >= a["height"] >= 11 for a, b in itertools.pairwise(rows))
-    assert all(label["left"] >= -1 and label["right"] <= label["room"] + 1 for label in found)
-    assert (
-        page.locator("#matrix tbody tr").count() == page.locator("#matrix td .best").count() == 60
+def test_ties_are_told_and_shown_as_ties(show, kernel_report):
+    page = show(kernel_report)
+    assert re.match("(large and twin|twin and large) are the fastest", page.inner_text("h1"))
+    assert set(texts(page, "#overall .unbeaten td:first-child")) == {"large", "twin"}
+    assert rows(page, "overall")[-1][:2] == ["slow", "2.00× as long"]
+    assert (page.locator("#matrix .best").count(), page.locator("#matrix .tied").count()) == (2, 4)
+    assert_reads_everywhere(page)
+
+
+def test_curves_have_bands_and_a_mark_where_the_best_arm_changes(show, kernel_report):
+    curves = show(kernel_report).locator("#curves")
+    assert curves.locator("[style*='opacity: 0.18']").count() == 5
+    left, right = (centre(curves.get_by_text(n, exact=True))[0] for n in ("1024", "4096"))
+    assert left < centre(curves.locator("[style*=dasharray]"))[0] < right
+    remark = curves.locator("figure .caption").inner_text()
+    assert re.fullmatch(r"Best: small from 256 to 1024; .* \(tied\) from 4096 to 16384.", remark)
+
+
+def test_the_roofline_puts_a_kernel_at_its_intensity_and_rate(show, kernel_report):
+    roofline = show(kernel_report).locator("#roofline")
+    assert "20.0 GB/s and 100 GFLOPS" in roofline.inner_text()
+    x, y = centre(roofline.locator("use[style*=arm3]").first)
+    assert x == pytest.approx(centre(roofline.get_by_text("2", exact=True))[0], abs=3)
+    assert y == pytest.approx(centre(roofline.get_by_text("20", exact=True))[1], abs=4)
+
+
+def test_long_tables_sort_and_filter_and_links_lead_to_sections(show, kernel_report):
+    page = show(kernel_report)
+    assert texts(page, "nav a") == texts(page, "h2")
+    page.click("nav >> text=Speedups")
+    assert page.locator("section:target h2").inner_text() == "Speedups"
+    assert 0 < page.locator("#speedups h2").bounding_box()["y"] < 100
+    at_first = rows(page, "speedups")
+
+    page.fill("#speedups input", "SLOW 4096")
+    assert [row[0] for row in rows(page, "speedups")] == ["n=4096", "slow"]
+    assert page.inner_text("#speedups output") == "1 of 20 rows"
+    page.fill("#speedups input", "")
+
+    header = page.locator("#speedups th").get_by_text("value")
+    header.click()
+    values = [row[1].replace(",", "").split() for row in rows(page, "speedups")]
+    seconds = [float(number) * {"µs": 1e-6, "ms": 1e-3}[unit] for number, unit in values]
+    assert (len(seconds), seconds) == (20, sorted(seconds))
+    header = page.locator("#speedups th").get_by_text("change")
+    header.click()
+    assert [row[0] for row in rows(page, "speedups")][:4] == 4 * ["slow"]
+    header.click(click_count=2)
+    assert rows(page, "speedups") == at_first
+
+
+def test_it_reads_without_scripts(browser, show, kernel_report):
+    with browser.new_context(java_script_enabled=False, offline=True) as context:
+        page = context.new_page()
+        page.goto(kernel_report.as_uri())
+        assert page.locator("input").count() == 0
+        assert page.inner_text("body") == show(kernel_report).inner_text("body")
+
+
+def test_two_varied_keys_get_a_heat_map_and_the_winner_its_settings(show):
+    arms = [("mine", {"ROWS": n, "LOCAL": size}) for n in (1, 2, 4) for size in (64, 16)]
+    noise = random.Random(1)
+
+    def script(_, arm):
+        count, size = map(int, re.findall(r"\d+", arm))
+        if (count, size) == (4, 16):
+            return Outcome("load_error", "too many registers", permanent=True)
+        return (1 + abs(math.log2(count / 2))) * 128 / size * noise.lognormvariate(0, 1e-4)
+
+    config = {"backends": {"mine": {"runner": "command", "argv": ["true"]}}}
+    page = show(page_of(scripted_run(script, arms=arms, **config)))
+    assert texts(page, ".heat thead th") == ["ROWS", "LOCAL", "16", "64"]
+    assert rows(page, "heat-map")[1:] == [["2", "8.00 s", "2.00 s"], ["4", "load error", "4.00 s"]]
+    assert texts(page, ".heat .unbeaten") == ["2.00 s"]
+    heats = page.locator(".heat td[style]").evaluate_all(
+        "all => all.map(e => Number(e.style.getPropertyValue('--heat')))"
     )
-    assert page.evaluate("document.documentElement.scrollWidth") == 1200
-    assert Path("run/report.html").stat().st_size < 1.5e6
+    assert heats == pytest.approx([0, 2 / 3, 1 / 3, 1, 2 / 3], abs=0.01)
+    assert "vary.ROWS=2" in page.inner_text("#next")
+    assert_reads_everywhere(page)
+
+
+def test_each_metric_has_its_plot_in_which_right_is_better(show):
+    noise = random.Random(1)
+
+    def script(_, arm):
+        seconds, memory, recall = (1, 2**20, 0.6) if arm == "a" else (0.5, 2**21, 0.9)
+        return Outcome(
+            samples=[seconds * noise.lognormvariate(0, 1e-4)],
+            series={"peak_memory_bytes": [memory], "recall": [recall]},
+            metrics=[Metric(name="recall", unit="", better="higher")],
+        )
+
+    plan = {"metrics": ["seconds", "peak_memory_bytes", "recall"]}
+    page = show(page_of(scripted_run(script, plan=plan)))
+    assert texts(page, "#speedups h3") == ["time", "memory", "recall"]
+    assert [(row[1], row[2], row[4]) for row in rows(page, "speedups")[1::2]] == [
+        ("500 ms", "2.00× as fast", "faster"),
+        ("2.00 MiB", "2.00× the memory", "larger"),
+        ("0.900", "1.50× the recall", "better"),
+    ]
+    xs = [centre(marker)[0] for marker in page.locator("#speedups b").all()]
+    assert [b > a for a, b in zip(xs[::2], xs[1::2], strict=True)] == [True, False, True]
+    assert texts(page, "#samples figcaption") == ["time", "memory", "recall"]
+
+
+def test_many_comparisons_stay_small_and_keep_their_losses(show):
+    def script(case, arm):
+        return {"b0": 1.0, "b7": 1.1 if case["n"] == 7 else 0.5}.get(arm, 0.25)
+
+    arms, cases = [f"b{index}" for index in range(8)], [{"n": n} for n in range(60)]
+    path = page_of(scripted_run(script, arms=arms, cases=cases, plan={"max_blocks": 3}))
+    page = show(path)
+    assert texts(page, "#speedups td:has-text('as long')") == ["1.100× as long"]
+    assert "Left out: the 20 smallest differences." in page.text_content("#speedups")
+    assert len(rows(page, "matrix")) == 60
+    assert path.stat().st_size < 1.5e6
 
 
 def test_stages_and_failures_are_shown(show):
@@ -112,29 +274,50 @@ def test_stages_and_failures_are_shown(show):
             return Outcome(status="wrong_result", cause="row 7 differs", excerpt="<b>1 != 2</b>")
         return Outcome(samples=[2.0], stages={"score": [1.0 if arm == "a" else 0.5]})
 
-    write_reports(scripted_run(script, arms=("a", "b", "broken")), "config")
-    page = show("run/report.html")
-    assert {"b · score", "2.00×", "failed"} <= {label["text"] for label in labels(page, "speedups")}
+    page = show(page_of(scripted_run(script, arms=("a", "b", "broken"))))
+    by_name = {row[0]: row[1:] for row in rows(page, "speedups")}
+    assert (by_name["b · score"][1], by_name["broken"]) == ("2.00× as fast", ["failed"])
     assert "row 7 differs" in page.inner_text("#failures summary")
     assert page.inner_text("#failures pre") == "<b>1 != 2</b>"
 
 
-def test_a_run_in_which_everything_failed_has_a_page(show):
-    write_reports(scripted_run(lambda case, arm: Outcome(status="hang", cause="stuck")), "config")
-    assert show("run/report.html").inner_text("h1") == "Nothing could be measured."
+def test_no_failure_is_dropped_without_a_word(show):
+    def script(case, arm):
+        return Outcome("hang", "stuck", excerpt=f"log {case['n']}", permanent=True)
+
+    arms, cases = [f"b{index}" for index in range(12)], [{"n": n} for n in range(13)]
+    page = show(page_of(scripted_run(script, arms=arms, cases=cases)))
+    assert page.inner_text("h1") == "Nothing could be measured."
+    assert texts(page, "#failures summary") == [f"hang {arm} on 13 casesstuck" for arm in arms]
+    last = page.locator("#failures details").last.text_content()
+    assert "3 more, without their excerpts: n=10; n=11; n=12." in last
 
 
 def test_names_stay_text_in_tables_and_plots(show):
-    names = ("<script>alert(1)</script>", "</svg><img src=x>", "$\\bad{$ 模型")
+    names = ("<script>alert(1)</script>", "</svg><img src=x>", "$\\bad{$ 模型 #1c2330")
+    cases = [{"model": names[1], names[2]: n} for n in (1, 2)]
     script = noisy(dict.fromkeys(names, 1.0))
-    cases = [{"model": name} for name in names[:2]]
     source = scripted_run(script, arms=names, cases=cases, name=names[0], plan={"max_blocks": 2})
-    write_reports(source, "config")
-    page = show("run/report.html")
-    assert page.locator("script, img").count() == 0
-    assert page.title() == names[0]
-    assert page.locator("#matrix th").all_inner_texts()[1:] == list(names)
-    assert set(names[1:]) <= {label["text"] for label in labels(page, "speedups")}
+    page = show(page_of(source))
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    assert page.title().startswith(names[0])
+    assert texts(page, "#matrix th")[1:] == list(names)
+    assert names[2] in texts(page, "#curves svg text")
+
+
+def test_machines_show_their_differences_and_a_hash_is_told_once(show, capsys):
+    for host in ("north", "south"):
+        scripted_run(lambda case, arm: 1.0, host, cases=[{"model": host}])
+        manifest = read_json(f"{host}/manifest.json")
+        manifest["system"] = {"host": host, "kernel": "6.1", "governor": f"{host}-governor"}
+        for arm in manifest["arms"]:
+            arm["identity"] = {"binary_sha256": 64 * "f"}
+        Path(host, "manifest.json").write_text(json.dumps(manifest))
+    page = show(from_cli(capsys, "report", "north", "south"))
+    assert ["governor", "north-governor", "south-governor"] in rows(page, "system")
+    assert texts(page, "#system dt") == ["kernel"]
+    assert page.inner_text("#system").count(64 * "f") == 1
+    assert_reads_everywhere(page)
 
 
 def test_foreign_logs_get_values_a_matrix_and_their_samples(show, capsys):
@@ -143,22 +326,67 @@ def test_foreign_logs_get_values_a_matrix_and_their_samples(show, capsys):
     write("logs/m__vulkan.jsonl", as_jsonl([record(rate=500, samples_ts=[499, 500, 501])]))
     page = show(from_cli(capsys, "report", "logs"))
     assert page.inner_text("h1").startswith("rocm leads on 1 of 1 case")
-    assert "t/s, higher is better" in {label["text"] for label in labels(page, "values")}
-    cells = page.locator("#matrix td").all_inner_texts()
-    assert cells == ["m", "⚠ load error", "683 pp / 13.8 tg", "500 pp"]
-    assert "vulkan" in {label["text"] for label in labels(page, "samples")}
+    assert ["vulkan", "500 t/s"] in rows(page, "values")
+    assert rows(page, "matrix") == [["m", "⚠ load error", "683 pp / 13.8 tg", "500 pp"]]
+    assert texts(page, "#samples .legend li") == ["▲ vulkan"]
     assert "logs/m__metal.log" in page.inner_text("#failures")
 
 
-def test_a_comparison_opens_with_what_changed(show, capsys):
-    for name, rate in (("old", 100), ("new", 110)):
-        write(f"{name}/summary.json", summary(("m", "x", "pp512", rate)))
+def test_the_headline_knows_ties_and_the_chosen_filters(show, capsys):
+    rates = {"big": (100, 101, 50), "mid": (200, 150, 90), "small": (300, 200, 900)}
+    for model, own in rates.items():
+        for backend, rate in zip(("rocm", "vulkan", "cpu"), own, strict=True):
+            write(f"logs/{model}__{backend}.log", table({"pp512": rate}))
+
+    def headline(*filters):
+        return show(from_cli(capsys, "report", "logs", *filters)).inner_text("h1")
+
+    assert headline("--backend=rocm=ROCm", "--backend=vulkan").startswith(
+        "ROCm leads on 2 of 3 cases, and is tied for the lead on 1 more;"
+    )
+    assert headline("--model=small").startswith("cpu leads on 1 of 1 case;")
+    assert headline("--model=big").startswith("No arm leads by more than the noise")
+
+
+@needs_corpus
+def test_a_published_matrix_reads_on_a_phone(show, capsys):
+    page = show(from_cli(capsys, "report", CORPUS / "matrix-2025"))
+    assert len(rows(page, "matrix")) == 18
+    assert_reads_everywhere(page)
+
+
+def test_a_comparison_names_the_model_and_opens_with_its_losses(show, capsys):
+    tests = ("pp512", "pp1024", "tg128", "tg256")
+    for name, rates in (("old", (100, 100, 100, 100)), ("new", (300, 101, 90, 50))):
+        own = [("tiny", "x", test, rate) for test, rate in zip(tests, rates, strict=True)]
+        write(f"{name}/summary.json", summary(*own))
         write(f"{name}/system-state.json", {"tuned_profile": name})
     page = show(from_cli(capsys, "compare", "old", "new"))
-    assert page.inner_text("h1").startswith("Speed changed by +10.0%")
-    assert page.locator("section").first.locator("td").all_inner_texts()[1:] == [
-        "tuned_profile",
-        "old",
-        "new",
+    assert "model=tiny" in page.inner_text("header")
+    assert texts(page, ".chip")[:2] == ["worse: 2", "better: 1"]
+    assert [(row[0], row[-1]) for row in rows(page, "results") if row[1:]] == [
+        ("test=tg256", "2.00× as long"),
+        ("test=tg128", "1.111× as long"),
+        ("test=pp512", "3.00× as fast"),
+        ("test=pp1024", "1.010× as fast"),
     ]
-    assert page.inner_text("#table .good") == "+10.0%"
+    assert rows(page, "changes") == [["machine", "tuned_profile", "old", "new"]]
+    assert_reads_everywhere(page)
+
+
+def test_less_time_reads_as_a_gain_in_a_comparison(show, capsys):
+    scripted_run(lambda case, arm: 1.0, "old", arms=["a"])
+    scripted_run(lambda case, arm: 0.5, "new", arms=["a"])
+    page = show(from_cli(capsys, "compare", "old", "new"))
+    assert page.inner_text("h1").startswith("Speed changed by +100%")
+    assert page.inner_text("#results .good") == "2.00× as fast"
+    assert not re.search(r"-\d+(\.\d)?%", page.inner_text("body"))
+
+
+def test_a_comparison_says_which_side_records_the_machine(show, capsys):
+    write("old/summary.json", summary(("a", "x", "pp512", 100)))
+    for model, build in (("a", 1), ("b", 2)):
+        own = record(build_number=build, build_commit=f"c{build}", gpu_info=f"GPU {build}")
+        write(f"new/{model}__x.jsonl", as_jsonl([own]))
+    page = show(from_cli(capsys, "compare", "old", "new"))
+    assert "on the machine: only the later side records it." in page.inner_text("#changes")

@@ -1,118 +1,73 @@
 """Filling the page's template."""
 
-import shlex
+import base64
+import hashlib
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
-from itertools import islice
 from typing import Any
 
 import jinja2
-import yaml
+from markupsafe import Markup
 
 from orchestrator.analysis.before_after import BeforeAfter
-from orchestrator.analysis.changes import flatten
-from orchestrator.analysis.matrix import Matrix, build_matrix
-from orchestrator.analysis.result import Measurement, Result
+from orchestrator.analysis.matrix import Matrix
+from orchestrator.analysis.result import Result
 from orchestrator.analysis.source import Source
-from orchestrator.reports import formatting, verdict_table
-from orchestrator.reports.compare_table import changes_sheet, delta_grid
-from orchestrator.reports.failures import failure_groups
-from orchestrator.reports.headline import comparison_headline, headline
-from orchestrator.reports.html import drawing, samples
-from orchestrator.reports.html.forest import draw_forest
-from orchestrator.reports.html.timeline import draw_timeline
-from orchestrator.reports.html.values import draw_values
-from orchestrator.reports.matrix_table import matrix_grid, matrix_remarks
+from orchestrator.reports.answer import answer
+from orchestrator.reports.headline import comparison_headline
+from orchestrator.reports.html.chosen import as_chosen
+from orchestrator.reports.html.comparison import comparison_counts, comparison_sections
+from orchestrator.reports.html.forest import tone_of
+from orchestrator.reports.html.parts import Section, joined
+from orchestrator.reports.html.sections import sections_of
+from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.rows import Sort
-from orchestrator.reports.sheet import Grid, printable
-from orchestrator.vocabulary import case_key, counted, describe
+from orchestrator.reports.sheet import Cell, printable
+from orchestrator.reports.verdict_table import result_title
+from orchestrator.vocabulary import case_key, counted
 
-_MOST_PANELS = 12
-_MOST_POINTS = 2400
-"""In all panels together, and as many again in the overview."""
-_MOST_ROWS = 1000
-_MOST_FAILURES = 100
-_MOST_EXCERPTS = 10
-_MOST_MATRIX_ARMS = 24
+_TEMPLATES = files(__package__).joinpath("templates")
 
 
 def source_page(source: Source, sort: Sort = "config", matrix: Matrix | None = None) -> str:
-    result = source.result
-    looks = _looks(result)
-    grid = verdict_table.verdict_grid(result, sort)
-    is_wanted = matrix is not None or (len(looks) > 1 and len(grid.sections) > 1)
-    if matrix is None and len(looks) <= _MOST_MATRIX_ARMS:
-        matrix = build_matrix(result)
-    with drawing.styled():
-        plots = {"forest": draw_forest(result, looks), **_sample_plots(source, looks)}
-        if matrix and not plots["forest"]:
-            plots["values"] = draw_values(matrix, looks)
-            plots["value_looks"] = [looks[arm] for arm in matrix.arms]
-    matrix = matrix if is_wanted else None
-    manifests = [run.manifest for run in source.runs]
+    subject = Subject(as_chosen(source, matrix) if matrix else source, sort, matrix)
+    result = subject.result
     return _fill(
         result,
-        title=verdict_table.result_title(result),
-        headline=headline(result),
-        facts=_facts(source),
+        sections_of(subject),
+        answer=answer(result),
+        counts=_verdict_counts(subject),
+        facts=_facts(subject.source),
         is_finished=source.is_finished,
-        matrix=matrix and matrix_grid(matrix, names_leaders=False),
-        matrix_remarks=list(matrix_remarks(matrix, names_leaders=False)) if matrix else [],
-        table=grid,
-        table_remarks=[*grid.legend, *verdict_table.device_remarks(result)],
-        system={key: formatting.fact(key, value) for key, value in _system(source).items()},
-        commands=list(dict.fromkeys(shlex.join(manifest.command) for manifest in manifests)),
-        config=source.config and yaml.safe_dump(source.config, sort_keys=False, allow_unicode=True),
-        **plots,
     )
 
 
 def comparison_page(compared: BeforeAfter) -> str:
-    result = compared.result
-    later = [row for row in result.measurements if row.side == "after"]
-    with drawing.styled():
-        forest = draw_forest(result, _looks(result.model_copy(update={"measurements": later})))
     return _fill(
-        result,
-        title=result.name,
-        headline=comparison_headline(compared),
+        compared.result,
+        comparison_sections(compared),
+        answer=[comparison_headline(compared)],
+        counts=comparison_counts(compared) if len(compared.pairs) > 1 else [],
         facts=[f"before: {compared.before.path}", f"after: {compared.after.path}"],
         is_finished=True,
-        changes=changes_sheet(compared),
-        forest=forest,
-        table=delta_grid(compared),
     )
 
 
-def _looks(result: Result) -> dict[str, drawing.Look]:
-    names = {row.arm: row.label or row.arm for row in result.measurements}
-    return drawing.looks(names | {r.arm: r.arm for r in result.comparisons if r.arm not in names})
-
-
-def _sample_plots(source: Source, looks: Mapping[str, drawing.Look]) -> dict[str, Any]:
-    panels = samples.gather(source)
-    wholes = [panel for panel in panels if panel.stage is None]
-    overview = None
-    if source.runs and len(wholes) > 1:
-        overview = draw_timeline(samples.relative_to_own_median(wholes), looks, _MOST_POINTS)
-    shown = panels
-    if len(panels) > _MOST_PANELS:
-        shown = sorted(panels, key=lambda panel: -panel.unsteadiness)[: _MOST_PANELS // 2]
-    shared = formatting.shared_params(row.case for row in source.result.measurements)
-    return {
-        "looks": [look for arm, look in looks.items() if any(arm in p.traces for p in panels)],
-        "overview": overview,
-        "panel_count": len(panels),
-        "is_from_journal": bool(source.runs),
-        "panels": [
-            (
-                " · ".join(filter(None, (formatting.case_title(panel.case, shared), panel.stage))),
-                draw_timeline(panel, looks, _MOST_POINTS // len(shown)),
-            )
-            for panel in shown
-        ],
-    }
+def _verdict_counts(subject: Subject) -> list[Cell]:
+    if len(subject.result.comparisons) < 2:
+        return []
+    return [
+        Cell(
+            joined(
+                subject.metric_title(metric), f"{count:,} {subject.words[metric].verdict(name)}"
+            ),
+            tone_of(name),
+        )
+        for metric, own in subject.by_metric.items()
+        for name, count in Counter(row.verdict for row in own.comparisons).most_common()
+    ]
 
 
 def _facts(source: Source) -> list[str]:
@@ -132,44 +87,28 @@ def _facts(source: Source) -> list[str]:
     return facts
 
 
-def _system(source: Source) -> dict[str, Any]:
-    arms = {arm.name: arm.identity for run in source.runs for arm in run.manifest.arms}
-    return flatten(source.system) | flatten(arms, "arms.")
+def _read(name: str) -> str:
+    return _TEMPLATES.joinpath(name).read_text(encoding="utf-8")
 
 
-def _first_rows(grid: Grid) -> tuple[Grid, int]:
-    """And how many are left out."""
-    sections, room = [], _MOST_ROWS
-    for title, rows in grid.sections:
-        if room > 0:
-            sections.append((title, list(islice(rows, room))))
-        room -= len(rows)
-    shown = Grid(grid.headers, sections, grid.title_header)
-    is_flat = all(len(rows) == 1 for _, rows in sections)
-    return shown.flattened() if is_flat else shown, max(-room, 0)
+def _breakable(name: str) -> Markup:
+    """A long name may go on to another line after a separator."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_:,])(?![_ ])", name))
 
 
-def _by_excerpt(group: Sequence[Measurement]) -> dict[str, list[str]]:
-    """The files or cases in which each of the first few excerpts was seen."""
-    places: dict[str, list[str]] = {}
-    for row in group[:_MOST_FAILURES]:
-        places.setdefault(row.excerpt or "", []).append(row.source or describe(row.case))
-    return dict(islice(places.items(), _MOST_EXCERPTS))
-
-
-def _fill(result: Result, **content: Any) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
-    failures = failure_groups(result)
-    page = environment.from_string(template).render(
-        verdicts=Counter(row.verdict for row in result.comparisons).most_common(),
-        margin=result.margin,
+def _fill(result: Result, sections: Sequence[Section], **content: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_read), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"breakable": _breakable, "kind": lambda part: type(part).__name__}
+    script = _read("tables.js")
+    page = environment.get_template("page.html.jinja").render(
+        title=result_title(result),
         notes=result.notes,
-        failures=[(group, _by_excerpt(group)) for group in failures[:_MOST_FAILURES]],
-        failure_count=len(failures),
-        first_rows=_first_rows,
-        describe=describe,
-        pieces=drawing.pieces,
+        sections=sections,
+        style=Markup(_read("page.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **content,
     )
     return printable(page)

@@ -1,0 +1,32 @@
+"""A source cut down to the rows and columns of a matrix, so that the whole page speaks of those."""
+
+from dataclasses import replace
+
+from orchestrator.analysis.matrix import Matrix
+from orchestrator.analysis.source import Source
+from orchestrator.vocabulary import case_key
+
+
+def as_chosen(source: Source, matrix: Matrix) -> Source:
+    result = source.result
+    cells = [
+        own
+        for row in matrix.rows
+        for by_arm in (row.failures, *(test.by_arm for test in row.tests))
+        for own in by_arm.values()
+    ]
+    cases = {case_key(own.case) for own in cells}
+    measurements = [
+        row.model_copy(update={"label": matrix.arms[row.arm]})
+        for row in result.measurements
+        if row.arm in matrix.arms and case_key(row.case) in cases
+    ]
+    update: dict[str, object] = {"measurements": measurements}
+    if len(measurements) < len(result.measurements):
+        update |= {"rankings": [], "overall": [], "overall_rankings": []}
+        update["comparisons"] = [
+            row
+            for row in result.comparisons
+            if {row.arm, row.baseline} <= matrix.arms.keys() and case_key(row.case) in cases
+        ]
+    return replace(source, result=result.model_copy(update=update))

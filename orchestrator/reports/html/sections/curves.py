@@ -1,0 +1,221 @@
+"""Each arm's value along a numeric key of the cases, with marks where the best arm changes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple
+
+from orchestrator.analysis.matrix import rank
+from orchestrator.analysis.result import Measurement
+from orchestrator.llama_output.names import name_of_test, parse_test
+from orchestrator.reports import formatting
+from orchestrator.reports.html import drawing
+from orchestrator.reports.html.forest import band
+from orchestrator.reports.html.looks import Look
+from orchestrator.reports.html.parts import Caption, Legend, Part, Section, Tile, Tiles, joined
+from orchestrator.reports.html.scale import Scale
+from orchestrator.reports.html.subject import Subject
+from orchestrator.vocabulary import Params, case_key, counted
+
+PLACE = 20
+_MOST_CHARTS = 8
+_MOST_ARMS = 8
+_WIDEST_BAND = 1.5
+_CHARACTERS_ACROSS = 44
+
+
+@dataclass
+class _Family:
+    """Cases that differ in one number alone."""
+
+    key: str
+    others: Params
+    metric: str
+    points: dict[float, dict[str, Measurement]] = field(default_factory=dict)
+    """By that number, then by arm."""
+
+    @property
+    def rows(self) -> list[Measurement]:
+        return [row for by_arm in self.points.values() for row in by_arm.values()]
+
+
+class _Reign(NamedTuple):
+    """A stretch over which these arms are all in every best set."""
+
+    first: float
+    last: float
+    arms: list[str]
+
+
+def section(subject: Subject) -> Section | None:
+    return curves(subject, subject.looks, marks_best=True)
+
+
+def curves(subject: Subject, looks: Mapping[str, Look], *, marks_best: bool) -> Section | None:
+    families = [
+        (family, _reigns(subject, family) if marks_best else []) for family in _families(subject)
+    ]
+    if not families:
+        return None
+    telling = sorted(range(len(families)), key=lambda index: len(families[index][1]) < 2)
+    shown = [families[index] for index in sorted(telling[:_MOST_CHARTS])]
+    arms = _drawn_arms(shown, looks)
+    caption = "A band is a value's interval, or the standard deviation that its file states."
+    if any(len(reigns) > 1 for _, reigns in shown):
+        caption += " A dashed line marks where the best arm changes."
+    parts: list[Part] = [
+        Caption(caption),
+        Legend(list(arms.values())),
+        Tiles([_tile(subject, family, reigns, arms) for family, reigns in shown]),
+    ]
+    if rest := len(families) - len(shown):
+        parts.append(Caption(f"Left out: {counted(rest, 'more chart')}."))
+    if rest := len({row.arm for family, _ in shown for row in family.rows}) - len(arms):
+        parts.append(Caption(f"Left out: {counted(rest, 'more arm')}."))
+    return Section("curves", "Curves", parts)
+
+
+def _numbers(case: Params) -> Iterator[tuple[str, float, Params]]:
+    """Each number of a case, with its name and the rest of the case."""
+    for key, value in case.items():
+        if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+            yield key, value, {k: v for k, v in case.items() if k != key}
+    if lengths := parse_test(str(case.get("test", ""))):
+        prompt, generated, depth = lengths
+        name = name_of_test(*lengths)
+        yield "depth", depth, case | {"test": name_of_test(prompt, generated, 0)}
+        if prompt:
+            yield "prompt tokens", prompt, case | {"test": name.replace(f"pp{prompt}", "pp")}
+        if generated:
+            yield (
+                "generated tokens",
+                generated,
+                case | {"test": name.replace(f"tg{generated}", "tg")},
+            )
+
+
+def _families(subject: Subject) -> list[_Family]:
+    """Two points make a curve only where nothing has three."""
+    found: dict[tuple[str, str, str], _Family] = {}
+    for row in subject.result.measurements:
+        for key, number, others in _numbers(row.case) if row.value and not row.stage else ():
+            identity = row.metric, key, case_key(others)
+            family = found.setdefault(identity, _Family(key, others, row.metric))
+            family.points.setdefault(number, {})[row.arm] = row
+    fewest = 3 if any(len(family.points) > 2 for family in found.values()) else 2
+    order = list(dict.fromkeys(identity[:2] for identity in found))
+    long_enough = [family for family in found.values() if len(family.points) >= fewest]
+    return sorted(long_enough, key=lambda family: order.index((family.metric, family.key)))
+
+
+def _reigns(subject: Subject, family: _Family) -> list[_Reign]:
+    """Tied arms may swap places by chance, so a reign lasts until its last arm is beaten."""
+    reigns: list[_Reign] = []
+    for number, by_arm in sorted(family.points.items()):
+        best = subject.best_set(next(iter(by_arm.values())).case, family.metric)
+        if reigns and (still := [arm for arm in reigns[-1].arms if arm in best]):
+            reigns[-1] = _Reign(reigns[-1].first, number, still)
+        elif best:
+            reigns.append(_Reign(number, number, list(best)))
+    return reigns
+
+
+def _drawn_arms(
+    shown: Sequence[tuple[_Family, list[_Reign]]], looks: Mapping[str, Look]
+) -> dict[str, Look]:
+    """Of too many: those that are best somewhere, then those that come nearest."""
+    places: dict[str, list[int]] = {}
+    for by_arm in (by_arm for family, _ in shown for by_arm in family.points.values()):
+        for place, row in enumerate(sorted(by_arm.values(), key=rank)):
+            places.setdefault(row.arm, []).append(place)
+    leaders = [reign.arms[0] for _, reigns in shown for reign in reigns]
+    others = sorted(places, key=lambda arm: fmean(places[arm]))
+    kept = list(dict.fromkeys(leaders + others))[:_MOST_ARMS]
+    return {arm: look for arm, look in looks.items() if arm in kept}
+
+
+def _tile(
+    subject: Subject, family: _Family, reigns: Sequence[_Reign], looks: Mapping[str, Look]
+) -> Tile:
+    rows = [row for row in family.rows if row.arm in looks] or family.rows
+    unit, factor = formatting.display_unit(rows[0].unit, rows)
+    places = _places(sorted(family.points))
+    meaning = f"{unit or family.metric}, {rows[0].better} is better"
+    with drawing.chart(family.key, meaning) as chart:
+        for arm, look in looks.items():
+            if own := [
+                (x, family.points[n][arm]) for n, x in places.items() if arm in family.points[n]
+            ]:
+                _draw_arm(chart, own, look, factor)
+        for earlier, later in pairwise(reigns):
+            between = (places[earlier.last] + places[later.first]) / 2
+            chart.axes.axvline(between, color=drawing.INK, linewidth=0.8, linestyle=(0, (4, 3)))
+        chart.axes.set_xlim(-0.05, 1.05)
+        drawing.mark(chart.axes.xaxis, _ticks(places))
+        chart.log_y(Scale.around(end * factor for row in rows for end in _framed(row)))
+        title = joined(
+            f"By {family.key}",
+            subject.case_title(family.others),
+            subject.metric_title(family.metric),
+        )
+        has_rivals = len({row.arm for row in family.rows}) > 1
+        return Tile(title, chart.svg(), _who_is_best(subject, family, reigns) * has_rivals)
+
+
+def _draw_arm(
+    chart: drawing.Chart, points: Sequence[tuple[float, Measurement]], look: Look, factor: float
+) -> None:
+    xs = [x for x, _ in points]
+    lows, values, highs = (
+        [end * factor for end in ends]
+        for ends in zip(*(band(row) for _, row in points), strict=True)
+    )
+    chart.axes.fill_between(xs, lows, highs, color=look.colour, alpha=0.18, linewidth=0)
+    style = ":" if look.is_earlier else f"{look.marker}-"
+    chart.axes.plot(xs, values, style, color=look.colour, linewidth=1.3, markersize=4)
+
+
+def _framed(row: Measurement) -> tuple[float, float]:
+    """A very wide band runs off the edge, rather than flatten the curves."""
+    low, value, high = band(row)
+    return max(low, value / _WIDEST_BAND), min(high, value * _WIDEST_BAND)
+
+
+def _places(numbers: Sequence[float]) -> dict[float, float]:
+    """From 0 to 1. Uneven steps get a logarithmic axis, with zero a step to the left."""
+    xs = list(numbers)
+    positive = [number for number in numbers if number > 0]
+    is_even = len({round(b - a, 9) for a, b in pairwise(numbers)}) == 1
+    if numbers[0] >= 0 and not is_even:
+        xs = [math.log(number) for number in positive]
+        xs = [xs[0] - (xs[-1] - xs[0]) / (len(xs) - 1)] * (numbers[0] == 0) + xs
+    return {n: (x - xs[0]) / (xs[-1] - xs[0]) for n, x in zip(numbers, xs, strict=True)}
+
+
+def _ticks(places: Mapping[float, float]) -> dict[float, str]:
+    """At both ends, and at the cases between as far as their numbers fit."""
+    first, *between, last = places
+    ticks: dict[float, str] = {}
+    for number in (first, last, *between):
+        x, text = places[number], f"{number:.10g}"
+        if all(
+            abs(x - at) * _CHARACTERS_ACROSS > (len(text) + len(other)) / 2 + 1
+            for at, other in ticks.items()
+        ):
+            ticks[x] = text
+    return dict(sorted(ticks.items()))
+
+
+def _who_is_best(subject: Subject, family: _Family, reigns: Sequence[_Reign]) -> str:
+    def told(reign: _Reign) -> str:
+        names = [subject.looks[arm].name for arm in reign.arms]
+        who = f"{', '.join(names)} (tied)" if len(names) > 1 else names[0]
+        if len(reigns) == 1:
+            return f"{who} throughout"
+        if reign.first == reign.last:
+            return f"{who} at {reign.first:.10g}"
+        return f"{who} from {reign.first:.10g} to {reign.last:.10g}"
+
+    return f"Best: {'; '.join(map(told, reigns))}." if reigns else ""
