@@ -41,16 +41,19 @@ class Visit:
     round: int
     after: str | None
     """The arm that ran just before it on the same case."""
+    fall: float | None = None
+    """Of the main metric: by how much its cost fell from the first half of the job to the last."""
 
     @classmethod
     def of(cls, job: Job, metric: Metric, stage: Stage, main: Metric, after: str | None) -> Self:
         samples = samples_of(job, Quantity(metric.name, stage), main)
         typical = max(median(samples), metric.resolution)
-        readings = {}
+        readings, fall = {}, None
         if metric is main and stage is None:
             # A program's own `bytes` or `flops` must not pass for the figure of that name.
             names = (name for name in job.series if all(name != own.name for own in job.metrics))
             readings = job.facts | {n: median(job.series[n]) for n in names if job.series[n]}
+            fall = _fall(job, metric)
         resolution = job.resolution if metric is main else metric.resolution
         return cls(
             cost=metric.sign * math.log(typical),
@@ -59,7 +62,16 @@ class Visit:
             readings=readings,
             round=job.round or 0,
             after=after,
+            fall=fall,
         )
+
+
+def _fall(job: Job, metric: Metric) -> float | None:
+    """A single sample is set against the end of its warm-up, unless that was the cold start."""
+    values = job.samples if len(job.samples) > 1 else [*job.warmup[1:][-1:], *job.samples]
+    if not (half := len(values) // 2) or values[0] <= 0:
+        return None
+    return metric.sign * math.log(median(values[:half]) / median(values[-half:]))
 
 
 @dataclass(slots=True)

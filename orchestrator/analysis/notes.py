@@ -1,5 +1,6 @@
 """The closed set of caveats, each with its likely cause and a next step."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import median, median_low
 
@@ -8,13 +9,17 @@ from orchestrator.analysis.result import Comparison, Note
 from orchestrator.analysis.stopping import comparison_rule
 from orchestrator.analysis.tally import Tally
 from orchestrator.stats.drift import carry_over_pct
-from orchestrator.stats.interval import rounding_variance
+from orchestrator.stats.interval import mean_interval, rounding_variance
+from orchestrator.stats.moments import Moments
 from orchestrator.vocabulary import counted, describe
 
 ACROSS_DEVICES = "across_devices"
 _HOST_CPU = "the host's CPU"
 _BLOCKS_TO_SEE_RARE_STALLS = 30
 _MOST_ARMS_NAMED = 6
+_JOBS_TO_SEE_A_FALL = 4
+_NOTABLE_FALL = 0.01
+_FALSE_UNSETTLED_RATE = 0.002
 _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
 
 
@@ -26,6 +31,7 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
         *_retries(tally),
         *_from_runners(tally),
         *_carry_over(tally),
+        *_unsettled(tally),
         *_coarse_timer(tally),
         *_about_verdicts(comparisons),
     ]
@@ -128,6 +134,27 @@ def _carry_over(tally: Tally) -> Iterator[Note]:
                     "cache state carries over, which no order cancels: raise plan.cooldown_s or "
                     "plan.warmup.",
                 )
+
+
+def _unsettled(tally: Tally) -> Iterator[Note]:
+    """Noise is as likely to rise within a job as to fall, so only a proven fall counts."""
+    cells = sum(len(case.arms) for case in tally.cases.values())
+    alpha = _FALSE_UNSETTLED_RATE / max(cells, 1)
+    worst: dict[str, float] = {}
+    for case in tally.cases.values():
+        for arm in case.working_arms:
+            falls = Moments.of(visit.fall for visit in case.visits(arm) if visit.fall is not None)
+            if falls.count >= _JOBS_TO_SEE_A_FALL:
+                fall = mean_interval(falls, alpha, single_look=True)
+                if fall.centre > max(fall.half_width, _NOTABLE_FALL):
+                    worst[arm] = max(worst.get(arm, 0), fall.centre)
+    if worst:
+        names = ", ".join(worst) if len(worst) <= _MOST_ARMS_NAMED else counted(len(worst), "arm")
+        yield Note(
+            kind="unsettled",
+            text=f"The times of {names} had not settled: within a job they still fell, by up to "
+            f"{-100 * math.expm1(-max(worst.values())):.1f}%. Give plan.warmup a higher number.",
+        )
 
 
 def _coarse_timer(tally: Tally) -> Iterator[Note]:

@@ -47,5 +47,7 @@ def _backends(commands: Commands) -> dict[str, dict[str, Any]]:
         label = name if name in commands.names else redactor.text(f"{name}: {line}")
         own = {key: values[index % len(values)] for key, values in given.items()}
         own |= {"runner": "command", "argv": line, "label": label[:_LONGEST_LABEL]}
+        if own.keys() & {"prepare", "cleanup"}:
+            own["hooks_around"] = "execution"
         backends[name.replace(".", "_")] = commands.shared | own
     return backends

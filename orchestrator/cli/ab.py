@@ -92,6 +92,11 @@ def _parser() -> Parser:
         default="discard",
         help="what becomes of their stdout",
     )
+    add(
+        "--leftovers",
+        choices=("wait", "end"),
+        help="what becomes of processes that outlive a command (default: wait, and time them)",
+    )
     add("--metric", action="append", default=[], metavar="NAME", help="each that gets a verdict")
     for flag, (key, meaning) in _FLAGS_OF_THE_PLAN.items():
         add(flag, dest=key, metavar="N", help=meaning)
@@ -122,6 +127,7 @@ def _refuse_if_a_command(word: str, is_shell: bool, command_count: int) -> None:
 
 def _commands(lines: list[str], flags: argparse.Namespace) -> Commands:
     shared = {key: getattr(flags, key) for key in ("shell", "timing", "output")}
+    shared |= {"leftovers": flags.leftovers} if flags.leftovers else {}
     given = {key: values for key in _FOR_ALL_OR_EACH if (values := getattr(flags, key))}
     return Commands(lines, flags.name, shared | {"env": _environment(flags.env)}, given)
 

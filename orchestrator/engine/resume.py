@@ -16,7 +16,7 @@ from orchestrator.vocabulary import Params
 
 
 def rebuild_sweep(config: Mapping[str, Any], origin: Origin) -> Sweep:
-    return build_sweep(restore(dict(config)), origin)
+    return build_sweep(restore(dict(config)), origin, is_stored=True)
 
 
 def refuse_changes(tally: Tally, now: Manifest) -> None:

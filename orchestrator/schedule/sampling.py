@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 from typing import Literal
 
 MOST_SAMPLES = 100_000
 _SETTLED_WITHIN = 0.02
+_STEADY_FALL = 5
+_NO_LOWER = 0.999
 _SHORTEST_WARMUP_S = 0.01
 _LONGEST_WARMUP_S = 1.0
 
@@ -17,7 +20,11 @@ def has_settled(seconds: Sequence[float]) -> bool:
     if len(seconds) < 2 * window:
         return False
     earlier, later = seconds[-2 * window : -window], seconds[-window:]
-    return median(later) >= median(earlier) * (1 - _SETTLED_WITHIN)
+    # A slow ramp loses little from one to the next, but noise seldom falls in such good order.
+    last = seconds[-_STEADY_FALL:]
+    is_steady = all(after < before * _NO_LOWER for before, after in pairwise(last))
+    is_apart = window > 1 and max(later) < min(earlier) * _NO_LOWER
+    return not (is_steady or is_apart) and median(later) >= median(earlier) * (1 - _SETTLED_WITHIN)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Arms: `backends` × `vary`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from orchestrator.errors import UsageError, suggest
@@ -23,6 +24,7 @@ class Arm:
     backend: str
     varied: Params
     settings: Backend
+    shares_label: bool = False
 
     @property
     def name(self) -> str:
@@ -30,17 +32,25 @@ class Arm:
 
     @property
     def label(self) -> str:
-        """`{KEY}` stands for a varied value. The values that it leaves out follow it."""
-        template = self.settings.label or self.backend
-        stem = _PLACEHOLDER.sub(lambda m: spell(self.varied.get(m[1], m[0])), template)
-        rest = {key: value for key, value in self.varied.items() if f"{{{key}}}" not in template}
-        return _with_values(stem, rest)
+        if not self.shares_label:
+            return self._given_label
+        is_template = _PLACEHOLDER.search(self.settings.label or "")
+        return f"{self._given_label} ({self.name if is_template else self.backend})"
 
     @property
     def names(self) -> list[str]:
         """What `baseline`, `only` and `skip` match against."""
         items = [describe({key: value}) for key, value in self.varied.items()]
-        return [self.name, self.backend, *items, self.label, self.settings.label or self.backend]
+        labels = [self._given_label, self.settings.label or self.backend]
+        return [self.name, self.backend, *items, *labels, *[self.label] * self.shares_label]
+
+    @property
+    def _given_label(self) -> str:
+        """`{KEY}` stands for a varied value. The values that it leaves out follow it."""
+        template = self.settings.label or self.backend
+        stem = _PLACEHOLDER.sub(lambda m: spell(self.varied.get(m[1], m[0])), template)
+        rest = {key: value for key, value in self.varied.items() if f"{{{key}}}" not in template}
+        return _with_values(stem, rest)
 
 
 def _with_values(stem: str, values: Params) -> str:
@@ -70,7 +80,17 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
         refuse_beyond(MOST_ARMS, len(arms), "arms", "backends × vary")
     if not arms:
         raise UsageError("backends: `exclude` leaves the sweep with no arms.")
-    return list(arms.values())
+    return _told_apart(list(arms.values()))
+
+
+def _told_apart(arms: list[Arm]) -> list[Arm]:
+    """A label that looks like another arm's gets its backend's name."""
+    looks = [" ".join(arm.label.split()) for arm in arms]
+    counts = Counter(looks)
+    return [
+        replace(arm, shares_label=counts[look] > 1 and arm.label != arm.name)
+        for arm, look in zip(arms, looks, strict=True)
+    ]
 
 
 def _backend_type(name: str, entry: dict[str, Any], config: Config) -> type[Backend]:

@@ -81,6 +81,10 @@ class Backend(Settings):
     def applies_to(self, case: Params, config: Config) -> bool:
         return True
 
+    def own_values(self) -> Params:
+        """Those that it uses in place of a case's values of the same names."""
+        return {}
+
     def has_metric(self, name: str) -> bool:
         return any(metric.name == name for metric in self.METRICS)
 

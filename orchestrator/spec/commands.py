@@ -11,7 +11,7 @@ from orchestrator.errors import UsageError
 from orchestrator.spec.validation import Text
 from orchestrator.vocabulary import spell
 
-QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
 _SHELL_OPERATOR = re.compile(r"[|;<>`*]|&(?=[&\s]|$)|\$[\w({]|(?<!\S)~|^\s*\w+=")
 
 
@@ -38,7 +38,7 @@ def check_command(command: str | tuple[str, ...], shell: bool, where: str) -> No
         raise UsageError(f"{where}: cannot split {command!r}: {error}.") from None
     if not words or not words[0]:
         raise UsageError(f"{where}: the command is empty.")
-    if isinstance(command, str) and not shell and _SHELL_OPERATOR.search(QUOTED.sub("", command)):
+    if isinstance(command, str) and not shell and _SHELL_OPERATOR.search(_QUOTED.sub("", command)):
         raise UsageError(
             f"{where}: {shlex.quote(command)} uses shell syntax, but runs without a shell. "
             "Ask for one (sh -c '…'; for all of a command's lines, --shell or shell: true), or "

@@ -19,6 +19,7 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.selection import pair_up, select
 from orchestrator.spec.validation import validate
+from orchestrator.vocabulary import spell
 
 MOST_CELLS = 100_000
 
@@ -67,8 +68,13 @@ def draw_seed() -> int:
     return secrets.randbelow(2**31)
 
 
-def build_sweep(raw: object, origin: Origin, default_seed: int | None = None) -> Sweep:
-    """Raises UsageError for anything that is wrong with the config."""
+def build_sweep(
+    raw: object, origin: Origin, default_seed: int | None = None, *, is_stored: bool = False
+) -> Sweep:
+    """Raises UsageError for anything that is wrong with the config.
+
+    A stored one is spared the checks that came after the first release, so that it can resume.
+    """
     config = validate(Config, raw)
     for group in ("backends", "models", "shapes"):
         refuse_dotted_names(group, getattr(config, group))
@@ -85,6 +91,8 @@ def build_sweep(raw: object, origin: Origin, default_seed: int | None = None) ->
     arms, cases = select(all_arms, all_cases, config.only, config.skip)
     refuse_beyond(MOST_CELLS, len(arms) * len(cases), "pairs of case and arm", "cases × arms")
     arms, cases = pair_up(arms, cases, config)
+    if not is_stored:
+        _refuse_two_values(arms, cases, config)
     baseline = _baseline(config, origin, arms, all_arms)
     arms.sort(key=lambda arm: arm.name != baseline)
     plan = _plan_for(arms, config.plan)
@@ -113,6 +121,18 @@ def _leading_kind(arms: list[Arm]) -> type[Backend]:
             continue
         raise UsageError(f"backends.{arm.backend}: it {clash}. Put them in separate sweeps.")
     return kind
+
+
+def _refuse_two_values(arms: list[Arm], cases: list[Case], config: Config) -> None:
+    """The row would state the case's value, and have run with the arm's."""
+    for arm in arms:
+        gridded = {key: value for key, value in arm.varied.items() if key in config.grid}
+        own = gridded | arm.settings.own_values()
+        for case in (case for case in cases if own and case.has_arm(arm.name)):
+            for key in (k for k in own if spell(case.params.get(k, own[k])) != spell(own[k])):
+                where = f"grid.{key}" if key in config.grid else f"the cases' {key}"
+                other = "`vary`" if key in arm.varied else f"backends.{arm.backend}"
+                raise UsageError(f"{where}: it is in {other} too. Keep it in one of them.")
 
 
 def _plan_for(arms: list[Arm], plan: Plan) -> Plan:

@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 from itertools import count, repeat
+from random import Random
 
 import pytest
 
@@ -160,6 +161,21 @@ def test_auto_warm_up_lasts_while_timings_fall():
     ramp = Machine(0.005 * (1 + 2 * 0.8**i) for i in count()).warm_up("auto")
     assert ramp[-1] < 0.005 * 1.02
     assert len(ramp) < 60
+
+
+@pytest.mark.parametrize("noise", [0, 0.002])
+def test_auto_warm_up_outlasts_a_ramp_of_under_one_percent_a_step(noise):
+    random = Random(1)
+    ramp = (0.013 - 0.0001 * min(step, 30) for step in count())
+    taken = Machine(seconds * random.gauss(1, noise) for seconds in ramp).warm_up("auto")
+    assert 30 <= len(taken) < 100
+
+
+@pytest.mark.parametrize("noise", [0.001, 0.02])
+def test_auto_warm_up_of_a_steady_arm_stays_short(noise):
+    random = Random(1)
+    machine = Machine(0.006 * random.gauss(1, noise) for _ in count())
+    assert sum(len(machine.warm_up("auto")) for _ in range(500)) / 500 < 3.5
 
 
 def test_auto_warm_up_gives_up_after_a_second():

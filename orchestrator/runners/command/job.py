@@ -6,26 +6,32 @@ from pathlib import Path
 
 from orchestrator.runners.command.own_metrics import OwnMetrics, own_metrics
 from orchestrator.runners.command.reported import Report, ReportError, parse_report
-from orchestrator.runners.hooks import HOOKS, JobFailedError, check, prepared
+from orchestrator.runners.hooks import JobFailedError, check, prepared
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
 from orchestrator.schedule.sampling import Sampling
+from orchestrator.spec.metrics import PEAK_MEMORY
 from orchestrator.spec.plan import Plan
 
 _USAGE = ("user_seconds", "system_seconds", "cpu_seconds", "peak_memory_bytes")
+_LONGEST_LEFTOVERS_S = 1.0
+_NOTABLE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Recipe:
     """What every job of one arm on one case has in common."""
 
-    commands: dict[str, list[str]]
-    """By setting: `argv`, and `prepare` and `cleanup` if given."""
+    argv: list[str]
+    hooks: dict[str, list[str]]
+    """`prepare` and `cleanup`, if given."""
+    hooks_each_execution: bool
     env: dict[str, str]
     cwd: Path
     stdout: Capture | None
     stderr: Capture
     is_reported: bool
+    waits_for_leftovers: bool
 
 
 class CommandJob:
@@ -34,13 +40,20 @@ class CommandJob:
         self._recipe = recipe
         self._plan = plan
         self._deadline = time.monotonic() + plan.timeout_s
+        self._hooks = {
+            name: Program(argv, recipe.env, recipe.cwd, plan.timeout_s, stderr=recipe.stderr)
+            for name, argv in recipe.hooks.items()
+        }
+        judged = plan.metrics or ()
+        # A time that the program reports does not depend on when its processes end.
+        needs_the_end = not recipe.is_reported or any(name in _USAGE for name in judged)
+        self._waits = recipe.waits_for_leftovers and needs_the_end
+        self._judges_memory = PEAK_MEMORY.name in judged
         self._taken: list[tuple[Execution, Report | None]] = []
 
     def run(self) -> Outcome:
-        named = (name for name in HOOKS if name in self._recipe.commands)
-        hooks = {name: self._program(name, self._plan.timeout_s) for name in named}
         try:
-            with prepared(self._spawner, hooks):
+            with prepared(self._spawner, {} if self._recipe.hooks_each_execution else self._hooks):
                 return self._measure()
         except JobFailedError as failure:
             return failure.outcome
@@ -71,7 +84,7 @@ class CommandJob:
             resolution=resolution,
             series=usage | {metric.name: values for metric, values in own.series.items()},
             metrics=list(own.series),
-            caveats=own.caveats,
+            caveats=own.caveats | _about_leftovers([execution for execution, _ in timed]),
         )
 
     def _own_metrics(self, reports: list[Report]) -> OwnMetrics:
@@ -83,21 +96,50 @@ class CommandJob:
             raise JobFailedError(Outcome("runtime_error", str(error))) from None
 
     def _take(self) -> float:
-        execution = self._spawner.execute(self._program("argv", self._deadline - time.monotonic()))
+        if not self._recipe.hooks_each_execution:
+            return self._execute()
+        left_s = self._deadline - time.monotonic()
+        with prepared(self._spawner, self._hooks):
+            self._deadline = time.monotonic() + left_s  # each hook has a timeout of its own
+            seconds = self._execute()
+            left_s = self._deadline - time.monotonic()
+        self._spawner.end_job()
+        self._deadline = time.monotonic() + left_s
+        return seconds
+
+    def _execute(self) -> float:
+        recipe = self._recipe
+        program = Program(
+            recipe.argv,
+            recipe.env,
+            recipe.cwd,
+            self._deadline - time.monotonic(),
+            recipe.stdout,
+            recipe.stderr,
+            leftovers_s=_LONGEST_LEFTOVERS_S if self._waits else 0,
+            starts_small=self._judges_memory,
+        )
+        execution = self._spawner.execute(program)
         check(execution, self._plan.timeout_s)
+        if execution.has_leftovers:
+            cause = (
+                f"what it started was still running {_LONGEST_LEFTOVERS_S:g} s after it ended. "
+                "Make it `wait` for its work, and start a server in prepare; or, if that is no "
+                "part of the work, use `leftovers: end` or `ab --leftovers end`"
+            )
+            raise JobFailedError(Outcome("runtime_error", cause, execution.excerpt))
         try:
-            report = parse_report(execution.stdout) if self._recipe.is_reported else None
+            report = parse_report(execution.stdout) if recipe.is_reported else None
         except ReportError as error:
             raise JobFailedError(Outcome("runtime_error", str(error), execution.excerpt)) from None
         self._taken.append((execution, report))
         return _samples(execution, report)[-1]
 
-    def _program(self, name: str, timeout_s: float) -> Program:
-        recipe = self._recipe
-        stdout = None if name in HOOKS else recipe.stdout
-        return Program(
-            recipe.commands[name], recipe.env, recipe.cwd, timeout_s, stdout, recipe.stderr
-        )
+
+def _about_leftovers(executions: list[Execution]) -> dict[str, str]:
+    if all(each.leftover_seconds > _NOTABLE_SHARE * each.seconds for each in executions):
+        return {"background": "it ends before the processes that it starts, which are timed too."}
+    return {}
 
 
 def _samples(execution: Execution, report: Report | None) -> list[float]:

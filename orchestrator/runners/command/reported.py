@@ -56,7 +56,7 @@ def parse_report(stdout: str) -> Report:
 
 def _last_digit(line: str) -> float:
     """From the text, since 0.010000 and 0.01 are one float but not one timer."""
-    printed = json.loads(line, parse_float=Decimal, parse_int=Decimal)
+    printed = json.loads(line, parse_float=str, parse_int=str)
     times = [printed.get("seconds"), printed.get("samples"), *printed.get("stages", {}).values()]
     flat = [time for some in times if some for time in (some if isinstance(some, list) else [some])]
-    return 10.0 ** min(int(time.as_tuple().exponent) for time in flat)
+    return 10.0 ** min(int(Decimal(time).as_tuple().exponent) for time in flat)

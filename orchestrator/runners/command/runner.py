@@ -1,26 +1,29 @@
 """Times any command."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
+from orchestrator.errors import UsageError
 from orchestrator.runners.command.job import CommandJob, Recipe
+from orchestrator.runners.command.placeholders import UnsafeValueError, fill
+from orchestrator.runners.command.program_watch import ProgramWatch
+from orchestrator.runners.command.programs import named_files
 from orchestrator.runners.command.settings import CommandBackend
+from orchestrator.runners.command.unused import Unused
 from orchestrator.runners.files import digest_of, log_stem
 from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import Capture, Spawner, find_program
+from orchestrator.runners.processes.spawner import Capture, Spawner
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
+from orchestrator.spec.commands import as_words
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
 _LONGEST_REPORT_BYTES = 4 * 2**20
-_SCRIPTS = (".py", ".sh", ".js", ".pl", ".rb", ".jl", ".lua", ".jar")
 
 
 class CommandRunner(Runner):
@@ -31,13 +34,18 @@ class CommandRunner(Runner):
         self._case: Case | None = None
         self._recipes: dict[str, Recipe] = {}
         self._warm: set[str] = set()
+        self._unused = Unused(sweep)
+        self._watch = ProgramWatch(self._spawner)
 
     def identify(self, arm: Arm) -> Identity:
         """By the programs and scripts that it names, unless `prepare` may build them."""
         settings = _settings(arm)
         files: dict[Path, None] = {}
-        for case in self.sweep.cases if settings.prepare is None else ():
-            files.update(dict.fromkeys(self._named_files(settings, case)))
+        for case in self.sweep.cases:
+            if case.has_arm(arm.name):
+                self._watch.add((case.key, arm.name), self._recipe(case, arm))
+            if settings.prepare is None:
+                files.update(dict.fromkeys(self._named_files(settings, case)))
         readable = [path for path in files if os.access(path, os.R_OK) and path.is_file()]
         return Identity({"binary_sha256": digest_of(readable)} if readable else {})
 
@@ -47,7 +55,16 @@ class CommandRunner(Runner):
             self._case, self._recipes, self._warm = case, {}, set()
         if arm.name not in self._recipes:
             self._recipes[arm.name] = self._recipe(case, arm)
-        recipe, plan = self._recipes[arm.name], self.sweep.plan
+        recipe = self._recipes[arm.name]
+        with self._watch.visiting((case.key, arm.name), recipe):
+            outcome = self._warm_job(recipe, arm)
+        return replace(outcome, caveats=outcome.caveats | self._unused.caveats(arm))
+
+    def close(self) -> None:
+        self._spawner.close()
+
+    def _warm_job(self, recipe: Recipe, arm: Arm) -> Outcome:
+        plan = self.sweep.plan
         if plan.warmup != "once" or arm.name in self._warm:
             return self._job(recipe, plan)
         # A whole job, so that `prepare` also runs before the first execution that counts.
@@ -57,35 +74,35 @@ class CommandRunner(Runner):
         self._warm.add(arm.name)
         return replace(self._job(recipe, plan), warmup=rehearsal.samples)
 
-    def close(self) -> None:
-        self._spawner.close()
-
     def _job(self, recipe: Recipe, plan: Plan) -> Outcome:
         outcome = CommandJob(self._spawner, recipe, plan).run()
         self._spawner.end_job()
         return outcome
 
-    def _named_files(self, settings: CommandBackend, case: Case) -> Iterator[Path]:
-        """Any word counts, since the real program may stand behind `taskset` or `env`."""
+    def _named_files(self, settings: CommandBackend, case: Case) -> list[Path]:
         env = self._environment | settings.environment(case.params)
         with suppress(ValueError):  # a line that only a shell can split
-            words = settings.model_copy(update={"shell": False}).words(settings.argv, case.params)
-            for before, word in pairwise(["", *words]):
-                if word.endswith(_SCRIPTS) and os.access(settings.directory / word, os.R_OK):
-                    yield settings.directory / word
-                elif before != "-o" and (path := find_program(word, env, settings.directory)):
-                    yield Path(path)
+            words = [fill(word, settings.values(case.params)) for word in as_words(settings.argv)]
+            return list(named_files(words, env, settings.directory))
+        return []
 
     def _recipe(self, case: Case, arm: Arm) -> Recipe:
         settings = _settings(arm)
         log = self.log_dir / log_stem(describe(case.params), arm.name)
         stdout_log = Path(f"{log}.stdout.log") if settings.output == "log" else None
         is_reported = settings.timing == "reported"
-        commands = {key: getattr(settings, key) for key in ("prepare", "argv", "cleanup")}
+        commands = {}
+        for key in ("argv", "prepare", "cleanup"):
+            try:
+                if (command := getattr(settings, key)) is not None:
+                    commands[key] = settings.words(command, case.params)
+            except UnsafeValueError as error:
+                message = f"backends.{arm.backend}.{key}: {error}"
+                raise UsageError(self.sweep.redactor.text(message)) from None
         return Recipe(
-            commands={
-                k: settings.words(v, case.params) for k, v in commands.items() if v is not None
-            },
+            argv=commands.pop("argv"),
+            hooks=commands,
+            hooks_each_execution=settings.hooks_around == "execution" and bool(commands),
             env=self._environment | settings.environment(case.params),
             cwd=settings.directory,
             stdout=Capture(stdout_log, _LONGEST_REPORT_BYTES)
@@ -93,6 +110,7 @@ class CommandRunner(Runner):
             else None,
             stderr=Capture(Path(f"{log}.stderr.log")),
             is_reported=is_reported,
+            waits_for_leftovers=settings.leftovers == "wait",
         )
 
 

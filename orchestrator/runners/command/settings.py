@@ -1,17 +1,17 @@
 """The settings of `command` backends."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from orchestrator.errors import UsageError, suggest
+from orchestrator.runners.command.placeholders import PLACEHOLDER, fill, fill_script, fill_words
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backend import VARY_ONE_BACKEND, Backend
 from orchestrator.spec.cases import Case, plain_cases
-from orchestrator.spec.commands import QUOTED, Command, Environment, as_words, check_command
+from orchestrator.spec.commands import Command, Environment, as_words, check_command
 from orchestrator.spec.config import Config
 from orchestrator.spec.metrics import (
     CPU_SECONDS,
@@ -24,9 +24,7 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Text, Value
 from orchestrator.system.resources import of_a_program
-from orchestrator.vocabulary import Params, Scalar, spell
-
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+from orchestrator.vocabulary import Params, spell
 
 
 class CommandBackend(Backend):
@@ -37,6 +35,8 @@ class CommandBackend(Backend):
     shell: bool = False
     prepare: Command | None = None
     cleanup: Command | None = None
+    hooks_around: Literal["job", "execution"] = "job"
+    leftovers: Literal["wait", "end"] = "wait"
     env: Environment = Field(default_factory=dict)
     cwd: Text | None = None
     timing: Literal["wall", "reported"] = "wall"
@@ -93,38 +93,31 @@ class CommandBackend(Backend):
     @property
     def placeholders(self) -> set[str]:
         commands = (self.argv, self.prepare or (), self.cleanup or (), tuple(self.env.values()))
-        return {name for command in commands for name in _PLACEHOLDER.findall(str(command))}
+        return {name for command in commands for name in PLACEHOLDER.findall(str(command))}
+
+    @property
+    def placeholders_that_count(self) -> set[str]:
+        """Not those in a shell's comment, behind a backslash, or in `cleanup` alone."""
+        bare = self.model_copy(update={"variables": {}})
+
+        def with_(values: Params) -> object:
+            commands = filter(None, (self.argv, self.prepare))
+            return [bare.words(each, values) for each in commands], bare.environment(values)
+
+        return {name for name in self.placeholders if with_({name: 0}) != with_({name: 1})}
+
+    def own_values(self) -> Params:
+        return self.variables
+
+    def values(self, case: Params) -> dict[str, str]:
+        return {name: spell(value) for name, value in (case | self.variables).items()}
 
     def words(self, command: str | tuple[str, ...], case: Params) -> list[str]:
-        """A value always stays within one argument, with a shell or without."""
-        values = case | self.variables
-        if self.shell:
-            line = command if isinstance(command, str) else " ".join(command)
-            return [
-                "/bin/sh",
-                "-c",
-                _fill_shell_line(line, values),
-                "sh",
-                *map(spell, values.values()),
-            ]
-        return [_fill(word, values) for word in as_words(command)]
+        """A value always stays within one argument. Raises UnsafeValueError where it could not."""
+        if not self.shell:
+            return fill_words(as_words(command), self.values(case))
+        line = command if isinstance(command, str) else " ".join(command)
+        return ["/bin/sh", "-c", fill_script(line, self.values(case))]
 
     def environment(self, case: Params) -> dict[str, str]:
-        return {name: _fill(text, case | self.variables) for name, text in self.env.items()}
-
-
-def _fill(text: str, values: Mapping[str, Scalar]) -> str:
-    """Braces around anything else are left alone, as awk and JSON need."""
-    return _PLACEHOLDER.sub(lambda m: spell(values[m[1]]) if m[1] in values else m[0], text)
-
-
-def _fill_shell_line(line: str, values: Mapping[str, Scalar]) -> str:
-    """Values go in as the shell's positional parameters, so it never reads them as code."""
-    positions = {name: f"${{{number}}}" for number, name in enumerate(values, start=1)}
-    forms = {"'": "'\"{}\"'", '"': "{}"}
-
-    def fill(part: re.Match[str]) -> str:
-        form = forms.get(part[0][0], '"{}"')
-        return _fill(part[0], {name: form.format(text) for name, text in positions.items()})
-
-    return re.sub(f"{QUOTED.pattern}|{_PLACEHOLDER.pattern}", fill, line)
+        return {name: fill(text, self.values(case)) for name, text in self.env.items()}

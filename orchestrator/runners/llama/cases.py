@@ -1,6 +1,6 @@
 """The cases of a llama-bench sweep: a model, a test, and the gridded settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -9,7 +9,6 @@ from orchestrator.errors import UsageError
 from orchestrator.llama_output.names import name_of_test
 from orchestrator.runners.llama.models import Model
 from orchestrator.runners.llama.settings import LlamaSettings
-from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case, product_of
 from orchestrator.spec.config import Config
 from orchestrator.spec.validation import Integer, Settings, validate
@@ -30,7 +29,7 @@ class _Test(Settings):
         return self
 
 
-def llama_cases(config: Config, arms: Sequence[Arm]) -> Iterator[Case]:
+def llama_cases(config: Config) -> Iterator[Case]:
     models = {name: Model(**entry) for name, entry in config.models.items()}
     if not models:
         raise UsageError(
@@ -42,8 +41,6 @@ def llama_cases(config: Config, arms: Sequence[Arm]) -> Iterator[Case]:
             "shapes: the sweep has no cases. Choose a set, such as shapes=llama_default, or add "
             "a test: '+shapes.pp64={n_prompt:64}'."
         )
-    for key in {key for arm in arms for key in arm.varied} & config.grid.keys():
-        raise UsageError(f"grid.{key}: it is in `vary` too. Keep it in one of them.")
     shapes: dict[str, Params] = {
         name: validate(_Test, entry, f"shapes.{name}").model_dump(exclude_unset=True)
         for name, entry in config.shapes.items()

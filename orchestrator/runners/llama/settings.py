@@ -81,7 +81,7 @@ class LlamaBackend(LlamaSettings, Backend):
     def cases(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterable[Case]:
         from orchestrator.runners.llama.cases import llama_cases
 
-        return llama_cases(config, arms)
+        return llama_cases(config)
 
     @classmethod
     def group_key(cls, case: Case, plan: Plan) -> str:

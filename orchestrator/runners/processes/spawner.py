@@ -41,6 +41,10 @@ class Program:
     """For a wrapper that returns before the program that it started."""
     may_linger: bool = False
     """What it leaves running lasts until the job ends."""
+    leftovers_s: float = 0.0
+    """How long to wait for what it leaves running, which then counts as part of it."""
+    starts_small: bool = False
+    """Through a shell, so that its peak memory does not begin at the supervisor's size."""
     last_resorts: Sequence[Sequence[str]] = ()
     """Commands that end what is out of this host's reach, and print `survivors` if they cannot."""
 
@@ -51,6 +55,10 @@ class Execution:
     timed_out: bool = False
     exit_code: int | None = None
     seconds: float = 0.0
+    leftover_seconds: float = 0.0
+    """The part of them that came after its first process had ended."""
+    has_leftovers: bool = False
+    """Some outlasted the wait."""
     user_seconds: float = 0.0
     system_seconds: float = 0.0
     peak_memory_bytes: int = 0
@@ -119,6 +127,8 @@ class Spawner:
             },
             until_stdout_closes=program.until_stdout_closes,
             may_linger=program.may_linger,
+            leftovers_s=program.leftovers_s,
+            starts_small=program.starts_small and sys.platform == "linux",
             last_resorts=[list(argv) for argv in program.last_resorts],
             secrets=self._secrets,
         )

@@ -7,6 +7,7 @@ program's peak, so it stays tiny: it runs as a script, on the standard library a
 
 import marshal
 import os
+import resource
 import select
 import signal
 import sys
@@ -15,6 +16,17 @@ import time
 _CHUNK = 2**16
 _GRACE_S = 1.0
 _LONGEST_SWEEP_S = 30.0
+_POLL_S = 0.002
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+# Linux ignores this limit, and every descendant inherits it, whatever becomes of its session and
+# its environment. So it can tell one program's orphans from another's.
+_RLIMIT_LOCKS = 10
+_FIRST_MARK = 2**30
+# The subshell is forked from a small process. It runs the program once descriptor 3 is closed.
+_SMALL_START = '(read _ <&3; exec "$@" 3<&-) 4>&- & echo $! >&4'
+
+
+_Action = tuple[object, ...]
 
 
 class OrchestratorGoneError(Exception):
@@ -78,6 +90,7 @@ class Supervisor:
             signal.signal(number, lambda *_: None)
         self._groups: list[int] = []
         self._last_resorts: list[list[str]] = []
+        self._mark = _FIRST_MARK
 
     def serve(self) -> None:
         try:
@@ -100,36 +113,41 @@ class Supervisor:
         streams: dict[int, tuple[str | None, int, int]],
         until_stdout_closes: bool,
         may_linger: bool,
+        leftovers_s: float,
+        starts_small: bool,
         last_resorts: list[list[str]],
         secrets: list[bytes],
     ) -> dict[str, object]:
         self._last_resorts = last_resorts
         outputs = {number: Stream(*settings, secrets) for number, settings in streams.items()}
-        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
+        actions: list[_Action] = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
         actions += [
             (os.POSIX_SPAWN_DUP2, outputs[number].writer, number)
             if number in outputs
             else (os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_WRONLY, 0)
             for number in (1, 2)
         ]
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        self._mark += 1
+        _set_mark(self._mark)
         report: dict[str, object]
         try:
             try:
                 os.chdir(cwd)
-                start = time.perf_counter()
-                pid = os.posix_spawn(
-                    path, argv, env, file_actions=actions, setpgroup=0, setsigdef=ignored_by_python
-                )
+                if starts_small:
+                    group, pid, start = _spawn_small([path, *argv[1:]], env, actions)
+                else:
+                    start = time.perf_counter()
+                    group = pid = _spawn(path, argv, env, actions)
             finally:
                 for output in outputs.values():
                     os.close(output.writer)
         except (OSError, ValueError) as error:
             report = {"start_error": str(error)}
         else:
-            self._groups.append(pid)
+            self._groups.append(group)
             awaited = outputs[1].reader if until_stdout_closes else None
-            report = self._wait(pid, start, timeout_s, list(outputs.values()), awaited)
+            streams_open = {output.reader: output for output in outputs.values()}
+            report = self._wait(pid, start, timeout_s, streams_open, awaited, leftovers_s)
             if not may_linger or report.get("timed_out"):
                 self._end_group(self._groups.pop())
         names = {1: "stdout", 2: "stderr"}
@@ -151,33 +169,60 @@ class Supervisor:
         return is_clear
 
     def _wait(
-        self, pid: int, start: float, timeout_s: float, outputs: list[Stream], awaited: int | None
+        self,
+        pid: int,
+        start: float,
+        timeout_s: float,
+        streams: dict[int, Stream],
+        awaited: int | None,
+        leftovers_s: float,
     ) -> dict[str, object]:
-        open_streams = {output.reader: output for output in outputs}
-        report: dict[str, object] = {}
-        while not report or awaited in open_streams:
+        totals = dict.fromkeys(("user_seconds", "system_seconds", "peak_memory_bytes"), 0.0)
+        exit_code, end = None, start
+        while exit_code is None or awaited in streams:
             left = start + timeout_s - time.perf_counter()
             if left <= 0:
                 return {"timed_out": True}
-            ready = select.select([0, self._signals, *open_streams], [], [], left)[0]
-            now = time.perf_counter()
-            if 0 in ready:
-                raise OrchestratorGoneError
-            if self._signals in ready:
-                os.read(self._signals, _CHUNK)
-                ended, status, usage = os.wait4(pid, os.WNOHANG) if not report else (0, 0, None)
-                if ended and usage:
-                    report = {
-                        "exit_code": os.waitstatus_to_exitcode(status),
-                        "seconds": now - start,
-                        "user_seconds": usage.ru_utime,
-                        "system_seconds": usage.ru_stime,
-                        "peak_memory_bytes": usage.ru_maxrss * _RSS_UNIT,
-                    }
-            for reader in ready:
-                if reader in open_streams and not open_streams[reader].pump():
-                    del open_streams[reader]
-        return report
+            was_signalled, now = self._listen(streams, left)
+            if was_signalled and exit_code is None:
+                exit_code, end = _reap(pid, totals), now
+        last = end
+        if leftovers_s and exit_code == 0:
+            last = self._wait_for_leftovers(end, leftovers_s, streams, totals)
+        return {
+            **totals,
+            "exit_code": exit_code,
+            "seconds": last - start,
+            "leftover_seconds": last - end,
+            "has_leftovers": bool(leftovers_s) and last >= end + leftovers_s,
+        }
+
+    def _wait_for_leftovers(
+        self, since: float, limit_s: float, streams: dict[int, Stream], totals: dict[str, float]
+    ) -> float:
+        """The time at which the last of them ended, or the wait did."""
+        group, now = self._groups[-1], since
+        while now < since + limit_s and _may_have_leftovers(group):
+            own = [child for child in _children() if _belongs(child, group, self._mark)]
+            if not (own or _signal(-group, 0)):
+                break
+            if all([_reap(child, totals) is None for child in own]):  # noqa: C419
+                left = since + limit_s - time.perf_counter()
+                now = self._listen(streams, max(left, 0) if own else _POLL_S)[1]
+        return now
+
+    def _listen(self, streams: dict[int, Stream], timeout_s: float) -> tuple[bool, float]:
+        """Whether a signal came, and the time of waking. Streams that have ended are removed."""
+        ready = select.select([0, self._signals, *streams], [], [], timeout_s)[0]
+        now = time.perf_counter()
+        if 0 in ready:
+            raise OrchestratorGoneError
+        if self._signals in ready:
+            os.read(self._signals, _CHUNK)
+        for reader in ready:
+            if reader in streams and not streams[reader].pump():
+                del streams[reader]
+        return self._signals in ready, now
 
     def _end_group(self, group: int) -> None:
         """Politely first, so that a container client can pass the signal on."""
@@ -189,10 +234,57 @@ class Supervisor:
                 _has_children()
                 if not _signal(-group, 0):
                     return
-                time.sleep(0.002)
+                time.sleep(_POLL_S)
 
 
-_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+def _spawn(path: str, argv: list[str], env: dict[str, str], actions: list[_Action]) -> int:
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    return os.posix_spawn(
+        path, argv, env, file_actions=actions, setpgroup=0, setsigdef=ignored_by_python
+    )
+
+
+def _spawn_small(
+    argv: list[str], env: dict[str, str], actions: list[_Action]
+) -> tuple[int, int, float]:
+    """The group, the process, which is adopted, and the time at which it was let go."""
+    (awaited, go), (answer, told) = os.pipe(), os.pipe()
+    try:
+        pipes = [(os.POSIX_SPAWN_DUP2, awaited, 3), (os.POSIX_SPAWN_DUP2, told, 4)]
+        try:
+            shell = _spawn("/bin/sh", ["sh", "-c", _SMALL_START, "sh", *argv], env, actions + pipes)
+        finally:
+            os.close(told)
+        os.waitpid(shell, 0)
+        return shell, int(os.read(answer, _CHUNK)), time.perf_counter()
+    finally:
+        for descriptor in (go, awaited, answer):
+            os.close(descriptor)
+
+
+def _set_mark(mark: int) -> None:
+    if sys.platform == "linux":
+        most = resource.getrlimit(_RLIMIT_LOCKS)[1]
+        if most == resource.RLIM_INFINITY or mark <= most:
+            resource.setrlimit(_RLIMIT_LOCKS, (mark, most))
+
+
+def _belongs(child: int, group: int, mark: int) -> bool:
+    try:
+        return os.getpgid(child) == group or resource.prlimit(child, _RLIMIT_LOCKS)[0] == mark
+    except OSError:
+        return False
+
+
+def _reap(child: int, totals: dict[str, float]) -> int | None:
+    """Its exit code, if it has ended. What it used is then added."""
+    ended, status, usage = os.wait4(child, os.WNOHANG)
+    if not ended:
+        return None
+    totals["user_seconds"] += usage.ru_utime
+    totals["system_seconds"] += usage.ru_stime
+    totals["peak_memory_bytes"] = max(totals["peak_memory_bytes"], usage.ru_maxrss * _RSS_UNIT)
+    return os.waitstatus_to_exitcode(status)
 
 
 def _signal(target: int, number: int) -> bool:
@@ -208,6 +300,17 @@ def _has_children() -> bool:
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _may_have_leftovers(group: int) -> bool:
+    """Quick, and reaps nothing."""
+    if sys.platform != "linux":
+        return _signal(-group, 0)
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False
     return True

@@ -37,6 +37,10 @@ def reporting(report):
     return shlex.join(["echo", json.dumps(report)])
 
 
+def note_kinds():
+    return {note["kind"] for note in read_json("run/result.json")["notes"]}
+
+
 def test_ab_gives_a_verdict_and_is_stored_like_any_sweep():
     done = run_cli("ab", "sleep 0.08", "sleep 0.01", "--format", "json", "plan.min_time_s=0", *HERE)
     assert done.returncode == 0, done.stderr
@@ -51,12 +55,20 @@ def test_ab_gives_a_verdict_and_is_stored_like_any_sweep():
     assert Path("run/report.html").is_file()
 
 
-def test_each_job_is_prepare_warm_up_samples_cleanup_in_abba_order(capsys):
+def test_a_backends_hooks_surround_each_job(capsys):
+    hooks = {"prepare": "printf '(' >>log", "cleanup": "printf ')' >>log"}
+    shared = {"runner": "command", "shell": True, **hooks}
+    sweep = write_sweep(backends={name: shared | {"argv": f"printf {name} >>log"} for name in "ab"})
+    call_cli(capsys, *sweep, *ONCE[:2], "plan.warmup=1", "plan.samples=2", *HERE)
+    assert Path("conf/log").read_text() == "(aaa)(bbb)(bbb)(aaa)"
+
+
+def test_the_hooks_of_ab_surround_each_execution(capsys):
     hooks = ["--prepare", "printf '(' >>log", "--cleanup", "printf ')' >>log"]
     counts = ["--warmup", "1", "plan.samples=2"]
     status, _, _ = ab(capsys, "--shell", "printf a >>log", "printf b >>log", *hooks, *counts)
     assert status == 0
-    assert Path("log").read_text() == "(aaa)(bbb)(bbb)(aaa)"
+    assert Path("log").read_text() == "".join(f"({name})" * 3 for name in "abba")
     assert {(len(job["warmup"]), len(job["samples"])) for job in read_journal("run")} == {(1, 2)}
 
 
@@ -128,14 +140,42 @@ def test_cleanup_runs_after_a_failure_and_a_failing_prepare_is_named(capsys):
 def test_nothing_that_a_job_started_survives_it(capsys):
     stubborn = "trap '' TERM; setsid -f sleep 612.5; sleep 612.5"
     ab(capsys, "--shell", "sleep 612.5 &", stubborn, "--timeout", "3", "plan.retries=0")
-    assert [row.status for row in by_arm("run").values()] == ["ok", "timeout"]
+    assert [row.status for row in by_arm("run").values()] == ["runtime_error", "timeout"]
     assert processes_with("612.5") == []
 
 
-def test_a_server_that_prepare_starts_lasts_for_the_job(capsys):
-    ab(capsys, "--shell", "kill -0 $(cat pid)", "--prepare", "sleep 613.5 & echo $! >pid")
+@pytest.mark.parametrize("start", ["sleep 613.5", "setsid env -i sleep 613.5"])
+def test_a_server_that_prepare_starts_is_neither_timed_nor_refused(capsys, start):
+    prepare = ["--prepare", f"{start} & echo $! >pid"]
+    ab(capsys, "--shell", "kill -0 $(cat pid)", *prepare, "plan.samples=2")
     assert by_arm("run")["A"].status == "ok"
+    assert "background" not in note_kinds()
     assert processes_with("613.5") == []
+
+
+@pytest.mark.parametrize(
+    "detached",
+    ["./work &", "(./work &) >/dev/null 2>&1", "setsid -f env -i ./work"],
+)
+def test_work_in_the_background_is_timed(capsys, detached):
+    write_script("work", "sleep 0.1; echo done >>log")
+    ab(capsys, "--shell", detached, "plan=random", *ONCE)
+    assert by_arm("run")["A"].value >= 0.1
+    assert Path("log").read_text() == "done\n"
+    assert "background" in note_kinds()
+
+
+def test_memory_in_the_background_counts(capsys):
+    hungry = python("x = b'x' * 50 * 2**20")
+    ab(capsys, "--shell", f"{hungry} &", "true", "--metric", "peak_memory_bytes")
+    detached, small = (row.value for row in by_arm("run").values())
+    assert detached > 50 * 2**20 > 5 * 2**20 > small
+
+
+def test_leftovers_that_are_no_part_of_the_work_can_be_ended(capsys):
+    ab(capsys, "--shell", "sleep 614.5 &", "--leftovers", "end")
+    assert by_arm("run")["A"].status == "ok"
+    assert processes_with("614.5") == []
 
 
 def test_output_of_any_size_is_streamed():
@@ -178,6 +218,24 @@ def test_a_bad_report_says_what_was_expected(capsys, line):
     row = by_arm("run")["A"]
     assert row.status == "runtime_error"
     assert '{"seconds": 0.012}' in row.cause
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"seconds": 1e308}',
+        '{"seconds": 1e-320}',
+        '{"stages": {"load": [1e308], "run": [1e308]}}',
+        '{"seconds": 0.1, "stages": {"load": [1e-320]}}',
+        '{"samples": [0.1, 1e300]}',
+        '{"seconds": 1e99999999999999999999}',
+        '{"seconds": 1%s}' % ("0" * 400),
+    ],
+)
+def test_an_impossible_time_costs_its_arm_alone(capsys, line):
+    commands = [reporting({"seconds": 0.01}), shlex.join(["echo", line])]
+    ab(capsys, "--timing", "reported", *commands)
+    assert [row.status for row in by_arm("run").values()] == ["ok", "runtime_error"]
 
 
 @pytest.mark.parametrize(
@@ -239,6 +297,8 @@ def test_a_stored_run_is_never_overwritten(capsys):
         {"argv": "./record {word}", "shell": True},
         {"argv": './record "{word}"', "shell": True},
         {"argv": "./record '{word}'", "shell": True},
+        {"argv": ["sh", "-c", "./record {word}"]},
+        {"argv": "true", "prepare": "env bash -ec './record {word}'"},
     ],
 )
 def test_a_value_stays_one_argument_and_paths_follow_the_config(capsys, backend):

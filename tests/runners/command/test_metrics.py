@@ -78,7 +78,8 @@ def test_a_bad_metric_matters_only_if_it_is_asked_for(capsys, metrics, cause):
 )
 def test_every_execution_must_give_the_same_metric(capsys, later, cause):
     line = f"if rm flag; then {with_metrics({'recall': entry(1)})}; else {with_metrics(later)}; fi"
-    command = ["sh -c " + shlex.quote(line), "--prepare", "touch flag", "plan.samples=2"]
+    Path("flag").touch()
+    command = ["sh -c " + shlex.quote(line), "plan.samples=2", "plan.retries=0"]
     ab(capsys, *REPORTED, *command, "--metric", "recall")
     assert cause in by_arm("run")["A"].cause
 
