@@ -36,6 +36,7 @@ _GPUS_FOUND = re.compile(r"found ([1-9]\d{0,3}) \w+ devices")
 _TRAILER = re.compile(r"^[> ]*build: \w+ \(\d+\)", re.MULTILINE)
 _FATAL = (_LOAD, _HANG, _NO_CONTEXT, _CRASH, _WRAPPER)
 FATAL_SIGN = re.compile("|".join(sign.pattern for sign in _FATAL))
+FAILURE_SIGN = re.compile("|".join(sign.pattern for sign in (*_FATAL, _ALLOCATION, _NO_GPU)))
 ANY_SIGN = re.compile(
     "|".join(
         sign.pattern

@@ -18,8 +18,8 @@ def name_of_test(n_prompt: int, n_gen: int, n_depth: int) -> str:
 
 
 def parse_test(spelling: str) -> tuple[int, int, int] | None:
-    """Prompt, generated and depth. Old builds write `pp 512`, and one fork `tg64@pp512`."""
-    match = _TEST.fullmatch("".join(spelling.lower().split()))
+    """Prompt, generated and depth. Also spelt `pp 512`, `PP-512` and, by a fork, `tg64@pp512`."""
+    match = _TEST.fullmatch(re.sub(r"\s|(?<=[pg])-", "", spelling.lower()))
     if match is None or not (match["prompt"] or match["generated"]):
         return None
     return int(match["prompt"] or 0), int(match["generated"] or 0), int(match["depth"] or 0)

@@ -3,14 +3,14 @@
 import re
 
 from orchestrator.llama_output.banner import STAMP
-from orchestrator.llama_output.failures import ANY_SIGN
+from orchestrator.llama_output.failures import ANY_SIGN, FAILURE_SIGN
 
 _STAMP = re.compile(STAMP)
 # Who is speaking: a function, a file and line, a driver, a shell.
 _SOURCE = re.compile(
-    r"(?<![\w./\\-])(?:\w+_\w+(?:\(\))?|\w+\(\)|[\w./\\-]*+:\d+|[\w.-]*+/[\w./-]++|\w+\[\d+\]"
+    r"(?<![\w./\\-])(?!(?i:[it]?q\d|(?:b|mx)?fp?\d))(?:\w+_\w+(?:\(\))?|\w+\(\)|[\w./\\-]*+:\d+|[\w.-]*+/[\w./-]++|\w+\[\d+\]"
     r"|\w+::[\w:]*\w|main|[Ee]rror|ERROR|(?:ba|z|fi)?sh|srun|slurmstepd|amdgpu|libc\+\+abi"
-    r"|(?i:cu|hip|roc|sycl|musa|cann|vk)\w* (?:error|failed)):(?!\d*[ap]m)|\breason :"
+    r"|(?i:cu|hip|roc|sycl|musa|cann|vk)\w* (?:error|failed)):(?!\d*[ap]m|\d+ [a-z]+ )|\breason :"
 )
 _SHELL = re.compile(r"\S+: line \d+: ")
 _SIGNAL = r"segmentation fault|(?:illegal|iot) instruction|abort(?:ed)?|floating point exception"
@@ -25,7 +25,15 @@ _WHOLE_LINE = re.compile(
     re.IGNORECASE,
 )
 _WRAPPER = re.compile(r"failed \(exit -?\d+\)$")
-_MARKUP = re.compile(r"#+ |[-*+] |\||<\w")
+_MARKUP = re.compile(r"#+ |[-*+] |\*\*?\w|[|`]|<\w")
+_NUMBERED = re.compile(r" *\d\d?[.)] ")
+# Programs end these phrases with a colon, a bracket or the line. People carry on.
+_CARRIED_ON = re.compile(
+    r"(?:out of memory|segmentation fault|gpu hang|devices found|\) failed|load model)\.?,? "
+    r"(?:is|was|are|were|has|means|appears|shows|comes|occurs|with|without|when\w*|if|for|above"
+    r"|beyond|on (?!device)\w+|only|so|but|and|which|here|again|too|unless|until)\b",
+    re.IGNORECASE,
+)
 _SENTENCE = re.compile(
     r"[`\"“]|(?<![\w./-])(?:the|this|that|it|an?|with|was|is|got|gets?|gave|gives|says?|said|saw"
     r"|see|and|but|at|of|no|same|old|before|after|when|if|note|edit|update)(?![\w./-])",
@@ -44,10 +52,16 @@ def without_prose(log: str) -> str:
     )
 
 
+def mentions_a_failure(line: str) -> bool:
+    return FAILURE_SIGN.search(line.lower()) is not None and is_prose(line)
+
+
 def is_prose(line: str) -> bool:
+    if _NUMBERED.match(line):
+        return True
     stamp = _STAMP.match(line)
     line = line[stamp.end() if stamp else 0 :][:1000].strip()
-    if _STORY.search(line) or _MARKUP.match(line):
+    if _STORY.search(line) or _MARKUP.match(line) or _CARRIED_ON.search(line):
         return True
     bare = line.lstrip(".")  # dots show the loading
     if _SHELL.match(line) or _WHOLE_LINE.fullmatch(bare) or ANY_SIGN.fullmatch(bare.lower()):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +38,7 @@ class Document:
     def text(self) -> str:
         """With plain newlines, and without terminal colours, code fences or quoting."""
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
+        text = unicodedata.normalize("NFC", text)
         lines = f"{text}.".splitlines()  # the dot keeps a last newline, which ends a last value
         return _DECORATION.sub("", "\n".join(lines)[:-1].replace("\xa0", " "))
 

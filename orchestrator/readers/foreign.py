@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.analysis.result import OF_THE_MACHINE, Measurement, Result
+from orchestrator.analysis.result import OF_THE_MACHINE, Measurement, Note, Result
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import against_first
 from orchestrator.errors import UsageError
+from orchestrator.llama_output.prose import mentions_a_failure
 from orchestrator.readers import llama_bench, parts
 from orchestrator.readers.arm_names import distinguish, unlike_gpus
 from orchestrator.readers.document import Document, why_not_json
@@ -20,6 +22,7 @@ from orchestrator.readers.llama_log import FileName
 from orchestrator.readers.merge import common, joint_id
 from orchestrator.readers.reader import SECONDS, Reading
 from orchestrator.readers.registry import READERS
+from orchestrator.readers.unread import unread_output
 from orchestrator.redaction import Redactor
 
 SYSTEM_STATE = "system-state.json"
@@ -57,9 +60,9 @@ def naming(path: Path) -> Iterator[None]:
 
 def read_file(document: Document) -> ForeignFile:
     if "\0" in document.text[:_OPENING] and not document.is_sqlite:
-        raise NoResultsError(_why_no_results(document))
+        raise NoResultsError(_why_not_text(document))
     contents = parts.split(document, READERS)
-    reading = Reading(skipped=contents.unknown)
+    reading = Reading(skipped=[*unread_output(document.text), *contents.skipped])
     faults = []
     for run in contents.runs:
         try:
@@ -71,6 +74,7 @@ def read_file(document: Document) -> ForeignFile:
         raise faults[0]
     if not reading.measurements:
         raise NoResultsError(_why_no_results(document, reading.skipped))
+    reading.notes += _taken_for_prose(document.path, contents.runs)
     source = {"source": str(document.path)}
     reading.measurements = [
         row.model_copy(update=source | _redacted(row)) for row in reading.measurements
@@ -91,6 +95,8 @@ def _read_run(run: parts.Run) -> Reading:
         return llama_bench.read_failed_start(part, is_all_log=not run.has_unknown)
     if reader.reads_logs:
         return reader.read(part)
+    if not (part.records or part.damage):
+        return Reading(skipped=[f"a table of {reader.name} has a header and no rows."])
     reading = reader.read(part) if part.records else Reading()
     if part.damage and not reading.measurements:
         raise UsageError(f"holds no whole result of {reader.name}: {part.damage}.")
@@ -101,6 +107,21 @@ def _read_run(run: parts.Run) -> Reading:
     return reading
 
 
+def _taken_for_prose(path: Path, runs: Sequence[parts.Run]) -> list[Note]:
+    """The guess can be wrong, and a failure must not vanish without a word."""
+    numbers = [
+        str(number)
+        for run in runs
+        if run.reader is None or run.reader.reads_logs
+        for number, line in enumerate(run.part.lines, start=run.part.first_line)
+        if mentions_a_failure(line)
+    ]
+    listed = shorten(", ".join(numbers), 60, placeholder=" …")
+    place = f"{path.name}, line{'s' * (len(numbers) > 1)} {listed}"
+    text = f"{place}: a failure is mentioned in what reads as prose, and is not counted."
+    return [Note(kind="caveat", text=text)] if numbers else []
+
+
 def _redacted(row: Measurement) -> dict[str, Any]:
     """Logs echo command lines, and hyperfine's arms are command lines."""
     if row.cause is None and row.case.keys() & {"test", "op"} and " " not in row.arm:
@@ -109,11 +130,15 @@ def _redacted(row: Measurement) -> dict[str, Any]:
     return Redactor(texts).tree(texts)
 
 
+def _why_not_text(document: Document) -> str:
+    if document.data.startswith((b"PK\3\4", b"\x1f\x8b")):
+        return "is an archive or a workbook. Unpack it, or save it as CSV."
+    return "holds no results: it has NUL bytes, so it is not text."
+
+
 def _why_no_results(document: Document, skipped: Sequence[str] = ()) -> str:
     if not document.text.strip():
         return "is empty."
-    if document.data.startswith((b"PK\3\4", b"\x1f\x8b")):
-        return "is an archive or a workbook. Unpack it, or save it as CSV."
     is_meant_as_json = document.text.lstrip().startswith("{") or document.path.suffix == ".json"
     if is_meant_as_json and (reason := why_not_json(document.text)):
         return reason

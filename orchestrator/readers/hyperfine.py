@@ -81,7 +81,7 @@ def _read(part: Part) -> Reading:
 
 def _measure(result: _Result) -> Iterator[Measurement]:
     codes = result.exit_codes
-    bad = [code for code in codes if values.setting(code) != 0]
+    bad = [code and values.setting(code) for code in codes if values.setting(code) != 0]
     figures = {_FIGURES[k]: own.mean for k, own in result.quantities.items() if k in _FIGURES}
     for name in result.metrics:
         own = result.quantities[name]
@@ -103,13 +103,17 @@ def _measure(result: _Result) -> Iterator[Measurement]:
             yield Measurement(**row, status="ok")
 
 
+def _spelling(unit: object) -> str:
+    return str(unit or "").strip().lower()
+
+
 def _quantity(name: str, unit: object, stated: dict[str, Any], where: str) -> _Quantity:
     """`stated` has a mean and a stddev, or samples."""
-    spelling = str(unit or "").strip()
-    if spelling.lower() in _SECONDS:
-        base, factor = "s", _SECONDS[spelling.lower()]
-    elif spelling.lower() in _BYTES:
-        base, factor = "B", _BYTES[spelling.lower()]
+    spelling = _spelling(unit)
+    if spelling in _SECONDS:
+        base, factor = "s", _SECONDS[spelling]
+    elif spelling in _BYTES:
+        base, factor = "B", _BYTES[spelling]
     elif name.startswith("time_") or name in _FIGURES:
         raise UsageError(f"{where} has the unknown unit {spelling[:40]!r}.")
     else:
@@ -167,7 +171,9 @@ def _new_quantities(entry: dict[str, Any], where: str) -> tuple[dict[str, _Quant
         stated = mapping(summary.get(name), f"{where}.summary.{name}")
         if stated or samples:
             unit = (stated or samples[0]).get("unit")
-            same = [sample.get("value") for sample in samples if sample.get("unit") == unit]
+            if len({_spelling(own.get("unit")) for own in (*samples, stated or samples[0])}) > 1:
+                raise UsageError(f"{where}.{name} is in more than one unit.")
+            same = [sample.get("value") for sample in samples]
             quantities[name] = _quantity(name, unit, stated | {"samples": same}, f"{where}.{name}")
     return quantities, [run.get("exit_code", 0) for run in runs]
 
@@ -177,10 +183,16 @@ def _chosen_metrics(record: Record) -> list[str]:
     return [name for name in names if f"{name}_mean" in record.fields]
 
 
+def _parameter_name(title: str) -> str:
+    """Its case is the user's, unless that of the whole header was changed."""
+    spelt = title if title.startswith("parameter") else title.lower()
+    return spelt[len("parameter_") :] or spelt
+
+
 def _from_csv(record: Record) -> _Result:
     stated, where = record.fields, record.where
     case = {
-        record.titles[key][len("parameter_") :] or key: values.parameter(value)
+        _parameter_name(record.titles[key]): values.parameter(value)
         for key, value in stated.items()
         if key.partition("_")[0] == "parameter" and value != ""
     }
@@ -195,7 +207,7 @@ def _from_csv(record: Record) -> _Result:
             f"{where}: {name}",
         )
         for name in _chosen_metrics(record)
-        if stated[f"{name}_mean"]
+        if stated[f"{name}_mean"] or name == _WALL_CLOCK
     }
     has_wall_clock = _WALL_CLOCK in quantities
     metrics = [name for name in quantities if name not in _FIGURES or not has_wall_clock]

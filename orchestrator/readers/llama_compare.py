@@ -8,16 +8,18 @@ from typing import Any
 from orchestrator.analysis.result import Measurement, Note
 from orchestrator.errors import UsageError
 from orchestrator.readers import backend_ops, values
+from orchestrator.readers.arm_columns import UNPAIRED, arm_in, is_derived
 from orchestrator.readers.layouts.records import Record
 from orchestrator.readers.llama_rows import long_names, model_of, settings_of, table_test
 from orchestrator.readers.reader import TOKENS_PER_SEC, Part, Reader, Reading
 from orchestrator.vocabulary import Params
 
 _UNIT = re.compile(r"(?<!\w)(?:t/s|(?P<prefix>[kMGT]?)FLOPS|Bandwidth \(GB/s\))(?!\w)", re.I)
-_DERIVED = re.compile(r"speed-?up|diff\w*|delta|ratio|change|gain|std\w*|[Δ±%]|.* %", re.I)
+_TRUNK = re.compile(r"main|master|base(?:line)?|before|old", re.IGNORECASE)
 _GFLOPS = {"metric": "gflops", "unit": "GFLOPS", "better": "higher"}
 _BANDWIDTH = {"metric": "gb_per_sec", "unit": "GB/s", "better": "higher"}
 _OWN_NAMES = {
+    "task": "test",
     "cpu": "cpu_info",
     "gpu": "gpu_info",
     "gpu_layers": "n_gpu_layers",
@@ -34,15 +36,11 @@ _OWN_NAMES = {
     "ggml_op": "operation",
     "op_parameters": "parameters",
 }
+_QUANTS = ("quant", "quantization", "type")
 _SWITCHES = {"yes": 1, "no": 0}
 _SHORT_QUANTISATION = re.compile(r"\b(Q\d_K)_([SML])\b")
 _SIZES = {"S": "Small", "M": "Medium", "L": "Large"}
 _COUNTS_FLOPS = ("MUL_MAT", "FLASH_ATTN", "CONV_")
-_UNPAIRED = Note(
-    kind="unpaired",
-    text="A comparison table's arms ran one after the other, so drift may explain any difference. "
-    "For a verdict, make both builds backends of one sweep.",
-)
 _MIXED_UNITS = Note(
     kind="caveat",
     text="compare-llama-bench.py prints GB/s under FLOPS for an operation that counts no FLOPs. "
@@ -59,12 +57,12 @@ class _Column:
 
 
 def _columns(record: Record) -> Iterator[_Column]:
-    for key, title in record.titles.items():
-        if (unit := _UNIT.search(title)) is None:
-            continue
-        arm = (title[: unit.start()] + title[unit.end() :]).replace("()", "").strip(" ,:")
-        arm = arm[1:-1] if re.fullmatch(r"\([^()]*\)", arm) else arm
-        if _DERIVED.fullmatch(arm):
+    units = {key: unit for key, title in record.titles.items() if (unit := _UNIT.search(title))}
+    has_two_arms = len(units) == 2 and "speedup" in record.fields  # whatever a branch is called
+    for key, unit in units.items():
+        title = record.titles[key]
+        arm = arm_in(title, unit)
+        if is_derived(arm) and not has_two_arms:
             continue
         arm = title if arm[:1] in ("", "#") else arm
         if unit["prefix"] is not None:
@@ -77,19 +75,23 @@ def _columns(record: Record) -> Iterator[_Column]:
 
 
 def _recognises(record: Record) -> bool:
-    if not (record.is_header and record.fields.keys() & {"test", "ggml_op", "operation"}):
+    keys = {_OWN_NAMES.get(key, key) for key in record.fields}
+    if not (record.is_header and keys & {"test", "operation"}):
         return False
-    is_rate = "test" in record.fields
+    is_rate = "test" in keys
     return any((column.metric is TOKENS_PER_SEC) == is_rate for column in _columns(record))
 
 
 def _read(part: Part) -> Reading:
-    reading = Reading(notes=[_UNPAIRED])
+    reading = Reading(notes=[UNPAIRED])
     columns = list(_columns(part.records[0]))
+    first_rate = columns[0].key
+    if "(" in part.records[0].titles[first_rate]:  # by hand, the baseline need not come first
+        columns.sort(key=lambda column: not _TRUNK.fullmatch(column.arm))
     for record in part.records:
         if "test#2" in record.fields:
             raise UsageError(f"{record.where} is under two columns named test. Split the table.")
-        case, settings = _subject(record, columns[0].key)
+        case, settings = _subject(record, first_rate)
         if case is None:
             reading.skipped.append(f"{record.where} names no test such as pp512.")
             continue
@@ -109,13 +111,15 @@ def _subject(record: Record, first_rate: str) -> tuple[Params | None, Params]:
     keys = list(record.fields)
     cells = {_OWN_NAMES.get(key, key): record.fields[key] for key in keys[: keys.index(first_rate)]}
     stated = long_names({key: _SWITCHES.get(cell.lower(), cell) for key, cell in cells.items()})
+    if "model_type" not in stated and (key := next((k for k in _QUANTS if k in stated), None)):
+        stated["model_type"] = stated.pop(key)
     if "model_type" in stated:  # so that it joins llama-bench's own rows
         short = str(stated["model_type"])
         stated["model_type"] = _SHORT_QUANTISATION.sub(lambda m: f"{m[1]} - {_SIZES[m[2]]}", short)
     case: Params | None = None
     if "test" not in record.fields and "operation" in stated:
         case = backend_ops.case_of(str(stated.pop("operation")), str(stated.pop("parameters", "")))
-    elif test := table_test(record.fields):
+    elif test := table_test(record.fields | stated):
         case = {"model": model_of(stated) or "model", "test": test}
     backend = {"backends": stated["backends"]} if "backends" in stated else {}
     return case, settings_of(stated) | backend

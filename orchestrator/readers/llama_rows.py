@@ -77,7 +77,7 @@ def long_names(record: Fields) -> Fields:
 
 def settings_of(record: Fields) -> Params:
     return {
-        key: str(value).strip() if key == "build_commit" else values.setting(value)
+        key: str(value).strip() if key == "build_commit" else values.named_setting(key, value)
         for key, value in record.items()
         if key not in _NOT_SETTINGS and not isinstance(value, list | dict)
     }

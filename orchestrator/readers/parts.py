@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from orchestrator.llama_output.banner import BANNER
 from orchestrator.llama_output.failures import ANY_SIGN, FATAL_SIGN
@@ -33,7 +33,7 @@ class Run:
 @dataclass
 class Contents:
     runs: list[Run]
-    unknown: list[str] = field(default_factory=list)
+    skipped: list[str]
 
 
 def split(document: Document, readers: Sequence[Reader]) -> Contents:
@@ -48,15 +48,17 @@ def split(document: Document, readers: Sequence[Reader]) -> Contents:
         blocks += [*sql.find(lines), *delimited.find(lines, is_known)]
         blocks += markdown.find(lines, is_known)
     found, unknown = _assign(blocks, readers)
+    asides = [record for record, _ in found if record.is_aside]
+    found = [own for own in found if not own[0].is_aside]
     found += _console_lines(lines, readers)
     found.sort(key=lambda own: own[0].line)
     runs = _with_late_banners_joined(_Cutter(document, lines, _copies(found)).cut(found))
     for run in runs:
         span = range(run.part.first_line, run.part.first_line + len(run.part.lines))
         run.has_unknown = run.reader is None and any(record.line in span for record in unknown)
-    return Contents(
-        runs, [f"{r.where} starts {_NAMES[r.layout]} of no known kind." for r in unknown]
-    )
+    skipped = [f"{own.where} starts {_NAMES[own.layout]} of no known kind." for own in unknown]
+    skipped += [f"{own.where} holds totals, or does not say what it measured." for own in asides]
+    return Contents(runs, skipped)
 
 
 def _assign(blocks: list[Block], readers: Sequence[Reader]) -> tuple[list[_Found], list[Record]]:

@@ -13,10 +13,12 @@ _LARGEST = 1e18
 _SPACING = re.compile(r"[\s'\u2019]")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _COMMA_GROUPS = re.compile(r"\d{1,3}(?:,\d{3})+\.\d*|\d{1,3}(?:,\d{3}){2,}")
+_POINT_GROUPS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?")
-_GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
+_GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:[.,\s'\u2019]\d{3})+")
+_COUNT_KEY = re.compile(r"n_\w+|\w+_(?:size|number|batch)")
 _INTEGER = re.compile(r"-?\d{1,18}")
-_DECIMAL = re.compile(r"-?\d{1,18}[.,]\d+")
+_DECIMAL = re.compile(r"-?\d{1,18}(?:[.,]\d+|(?:[.,]\d+)?E[-+]\d\d)")
 _FIGURE = r"\d{1,3}(?:[ \u202f'\u2019]\d{3})+(?![\d])(?:[.,]\d+)?|\d[\d.,]*+(?:[eE][-+]?\d+)?"
 # What stands for ± depends on the code pages that the log went through.
 _MEAN_AND_DEVIATION = re.compile(
@@ -27,7 +29,9 @@ _MEAN_AND_DEVIATION = re.compile(
 def number(value: object, name: str) -> float:
     """Finite and not negative. `name` says where it stands, for the message."""
     text = _SPACING.sub("", str(value))
-    if "," in text:
+    if _POINT_GROUPS.fullmatch(text):
+        text = text.replace(".", "")
+    elif "," in text:
         if _AMBIGUOUS.fullmatch(text):
             raise UsageError(
                 f"{name} is '{value}', whose comma may mark decimals or thousands. "
@@ -87,6 +91,13 @@ def parameter(value: object) -> Scalar:
             if len(text) < 19 and str(parsed := kind(text)) == text and math.isfinite(parsed):
                 return parsed
     return text
+
+
+def named_setting(key: str, value: object) -> Scalar:
+    """Where the setting is a count, a spreadsheet's 2,048 can only be 2048."""
+    if _COUNT_KEY.fullmatch(key) and _GROUPED_COUNT.fullmatch(str(value).strip()):
+        return int(re.sub(r"\D", "", str(value)))
+    return setting(value)
 
 
 def setting(value: object) -> Scalar:

@@ -76,10 +76,9 @@ def test_sql_is_never_run(tmp_path):
         as_csv([{key.upper(): value for key, value in own.items()} for own in RECORDS]),
         "Monday's runs,,\n\n" + as_csv(RECORDS) + "," * 13 + "\n",
         as_csv([RECORDS[0] | {"gpu_info": "two\nlines"}, RECORDS[1]]),
-        as_csv([*RECORDS, record(512, 128, 840.75, model_filename="", model_type="")]),
         "model\tbackend\ttest\tt/s\nm\tROCm\tpp512\t800.50 ± 1\nm\tROCm\ttg128\t40.25 ± 1\n",
     ],
-    ids=["decimal commas", "tabs", "capitals", "title", "line break", "totals", "pasted table"],
+    ids=["decimal commas", "tabs", "capitals", "title", "line break", "pasted table"],
 )
 def test_a_spreadsheet_changes_nothing(text):
     assert rates(read(write("run.csv", text))) == BOTH_ROWS

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from orchestrator.errors import UsageError
 from tests.foreign_files import SAMPLES, compared, rates, read, result_of, table, write
 from tests.support import call_cli
 
@@ -137,3 +138,33 @@ def test_the_matrix_keeps_metrics_apart(capsys):
     words = "report", SAMPLES / "llama-benchy.csv", "--matrix", "--format=json"
     matrix = json.loads(call_cli(capsys, *words)[1])["matrix"]
     assert [row["cells"]["llama-benchy"] for row in matrix] == [3276.8, 60.42, 0.3315]
+
+
+@pytest.mark.parametrize("text", [SWEEP, BATCHED], ids=["sweep", "batched"])
+def test_lines_without_their_header_are_known_by_their_arithmetic(text):
+    whole, bare = (read(write("a.md", own)) for own in (text, text.split("\n", 4)[4]))
+    assert [(row.case, row.value) for row in bare] == [(row.case, row.value) for row in whole]
+    with pytest.raises(UsageError, match="a table of no known kind"):
+        read(write("a.md", "| 512 | 128 | 0 | 0.412 | 1242.72 | 2.871 | 99.58 |\n"))
+
+
+def test_batches_that_were_put_side_by_side_are_compared():
+    columns = ["PP", "TG", "B", "N_KV", "S_TG t/s (one)", "S_TG t/s (two)", "Speedup"]
+    result = result_of(write("a.md", markdown(columns, [8, 4, 2, 16, 1.25, 2.5, 2])))
+    [row] = result.comparisons
+    assert (row.baseline, row.arm, row.speedup) == ("one", "two", 2)
+    assert row.case["shared_prompt"]  # 8 + 2 * 4 tokens of cache
+
+
+@pytest.mark.parametrize(
+    ("titles", "baseline", "speedup"),
+    [
+        (["Quant", "Task", "t/s (PR)", "t/s (main)"], "main", 0.5),
+        (["Model", "Test", "t/s change", "t/s main"], "change", 2),
+        (["Model", "Test", "t/s main", "t/s diffusion"], "main", 2),
+    ],
+)
+def test_a_comparisons_baseline_is_the_tables_own(titles, baseline, speedup):
+    text = markdown([*titles, "Speedup"], ["Q4_0", "pp8", 1.25, 2.5, speedup])
+    [row] = result_of(write("a.md", text)).comparisons
+    assert (row.case["model"], row.baseline, row.speedup) == ("Q4_0", baseline, speedup)

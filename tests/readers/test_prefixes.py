@@ -42,6 +42,8 @@ TEXTS |= {
     "table": TABLE,
     "bare table": without_outer_bars(TABLE),
     "headerless table": TABLE.split("\n", 2)[2],
+    "headerless sweep": TEXTS["sweep-bench.log"].split("\n", 4)[4],
+    "headerless batches": TEXTS["batched-bench.log"].split("\n", 4)[4],
     "pasted table": "model\tbackend\ttest\tt/s\nm\tROCm\tpp512\t800.55 ± 0.25\n",
     "csv": as_csv(RECORDS),
     "jsonl": as_jsonl(RECORDS),

@@ -1,5 +1,6 @@
 """Logs and pasted threads: several programs' results, prose, and tables that people edited."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -17,6 +18,7 @@ from tests.foreign_files import (
     rates,
     read,
     record,
+    result_of,
     table,
     vulkan,
     write,
@@ -67,12 +69,23 @@ def test_a_thread_gives_what_its_pieces_give_alone(order):
         "llama_decode() failed for me at depth 8192",
         "ggml_cuda_init: no longer failed to initialize CUDA",
         "See https://example.com/issues/1 (segmentation fault)",
+        "main: segmentation fault with -fa",
+        "**CUDA error: out of memory**",
+        "CUDA error: out of memory appears above 8k.",
+        "ggml_vulkan: No devices found. was printed by the container",
+        "IQ4_XS: failed to load model",
+        "1. GPU Hang",
+        "GGML_ASSERT(x) failed is expected on old builds.",
+        "src/llama.cpp:123 has the GGML_ASSERT",
         "$ ./llama-bench -m a.gguf  # out of memory otherwise",
     ],
 )
 def test_a_sentence_about_a_failure_is_none(sentence):
     text = f"{sentence}\n\n{table(RATES, finished=False)}\n{sentence}\n"
-    assert rates(read(write("thread.md", text))) == BOTH_ROWS
+    result = result_of(write("thread.md", text))
+    assert rates(result.measurements) == BOTH_ROWS
+    [note] = result.notes
+    assert note.text.startswith("thread.md, lines 1, 8: a failure is mentioned")
 
 
 @pytest.mark.parametrize(
@@ -159,8 +172,10 @@ def test_a_table_is_a_copy_only_where_it_repeats_the_json():
         lambda text: text.replace("800.50", "**800.50**").replace("0.25 |", "0.25 (+4%) |"),
         lambda text: text.replace("\n", "\n\n"),
         lambda text: text.rstrip("| \n"),
+        lambda text: text.replace("±", "&#177;").replace("pp512", "PP-512"),
+        lambda text: re.sub("(?m)^(?=.)", "2025-01-01T10:00:00Z ", text),
     ],
-    ids=["no outer bars", "no closing bars", "no rule", "tight", "marked", "spaced", "last bar"],
+    ids=itertools.count(),
 )
 def test_an_edited_table_reads_the_same(edit):
     rows = read(write("a.md", edit(table(RATES, finished=False, ot=r"ffn_(up|down)=CPU", fa=1))))
@@ -193,3 +208,44 @@ def test_the_forks_short_and_long_names_are_one_setting():
     [short] = read(write("a.md", table({"pp512": 1}, mla=3, rtr=1, ot="a")))
     [long] = read(write("a.json", record(mla_attn=3, repack=True, override_tensor="a")))
     assert len(short.settings.items() & long.settings.items()) == 6
+
+
+@pytest.mark.parametrize("message", ["ggml_vulkan: Compiling shaders...", "=== Repacked 9 tensors"])
+def test_a_message_that_runs_into_a_row_is_no_part_of_it(message):
+    rows = read(write("a.md", table(RATES).replace("\n| tiny", f"\n{message}| tiny")))
+    assert rates(rows) == BOTH_ROWS
+    assert {row.case["model"] for row in rows} == {"tiny 1B Q4_0"}
+
+
+def test_an_empty_model_is_the_one_above():
+    text = table({"pp512": 1}, finished=False) + "| | | | | tg128 | 2.00 ± 0.25 |\n"
+    assert {(row.case["model"], row.arm) for row in read(write("a.md", text))} == {
+        ("tiny 1B Q4_0", "ROCm")
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Benchmark 1: a\n  Time (mean ± σ):  1.0 s ± 0.1 s\n", "line 2 is in hyperfine's console"),  # noqa: RUF001
+        ("Benchmark    Time    CPU   Iterations\nBM_a 1 ns 1 ns 9\n", "--benchmark_out"),
+        ("Name (time in us)   Min   Max\ntest_a  1.5  2.5\n", "--benchmark-json"),
+        ("command,mean,stddev\na,1.5,0.1\n,1.5,0.1\n", "line 3 holds totals"),
+        (as_csv([record(), record(model_filename="", model_type="")]), "line 3 holds totals"),
+        ("command,mean,stddev\n", "hyperfine has a header and no rows"),
+    ],
+)
+def test_results_that_are_not_read_are_named(text, named):
+    _, [skipped] = read_and_skipped(text + table(RATES))
+    assert named in skipped
+
+
+@pytest.mark.parametrize("spelling", ["2,048", "2.048", "2 048"])
+def test_a_count_that_a_spreadsheet_grouped_is_the_same_setting(spelling):
+    [row] = read(write("a.csv", as_csv([record(n_batch=spelling)])))
+    assert row.settings["n_batch"] == 2048
+
+
+def test_an_accent_is_one_name_however_it_is_composed():
+    text = table({"pp8": 1}, model="caf\u00e9") + table({"tg8": 1}, model="cafe\u0301")
+    assert {row.case["model"] for row in read(write("a.md", text))} == {"caf\u00e9"}

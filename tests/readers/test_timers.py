@@ -107,3 +107,10 @@ def test_pytests_tests_are_told_apart_by_file_and_their_objects_by_id():
         ("a.py::test_sort", {"size": 8, "id": "quick-8"}),
         ("b.py::test_sort", {"size": 8, "id": "quick-8"}),
     ]
+
+
+def test_hyperfines_samples_in_another_unit_are_not_left_out():
+    report = json.loads((SAMPLES / "hyperfine-2.json").read_text())
+    report["results"][0]["measurements"][0]["time_wall_clock"]["unit"] = "millisecond"
+    with pytest.raises(UsageError, match="time_wall_clock is in more than one unit"):
+        read(write("h.json", report))

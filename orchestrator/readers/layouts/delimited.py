@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from orchestrator.readers.layouts.records import (
     Block,
@@ -68,7 +69,7 @@ def _header(number: int, line: str, is_known: IsKnown) -> tuple[Record, str] | N
 
 
 def _row(block: Block, number: int, line: str, cells: list[str], is_last: bool) -> Record | None:
-    """None for stderr, prose, an empty row and a row of totals."""
+    """None for stderr, prose and an empty row."""
     head, above = block[0], block[-1]
     width = len(head.fields)
     if line.count('"') % 2 and (line.startswith('"') or len(cells) > width // 2):
@@ -89,7 +90,7 @@ def _row(block: Block, number: int, line: str, cells: list[str], is_last: bool) 
     is_cut_rate = "t/s" in last and not is_whole(cells[-1], above.fields.get(last) or None)
     if is_open and (is_cut_rate or (last == "test" and not cells[-1])):
         return cut_off(number, "csv")
-    return None if _is_total(row) else row
+    return replace(row, is_aside=True) if _is_total(row) else row
 
 
 def _is_total(row: Record) -> bool:

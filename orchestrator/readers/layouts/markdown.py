@@ -1,5 +1,6 @@
 """Markdown tables, with or without their outer bars, their rule or their header."""
 
+import html
 import re
 from collections.abc import Sequence
 
@@ -20,6 +21,9 @@ _RULE = re.compile(r"[\s|:+]*[-=–—][-=–—\s|:+]*")
 _NUMBER = re.compile(r"\d[\d.,]*(?:\s.*)?")
 _DECIMAL = re.compile(r"\d[.,]\d")
 _LOGGED = re.compile(r"\s*(?:[\w.]+ +){0,2}\w+_\w+: ")
+_ENTITY = re.compile(r"&#?\w{2,8};")
+_PREFIXED_RULE = re.compile(r"[^|]*\|[\s|:]*-{3}[-\s|:]*")
+_SUBJECTS = ("model", "quant", "quantization", "size", "params", "backend", "cpu", "gpu")
 _PATTERNS = ("ot", "override_tensor", "tensor_overrides")
 
 
@@ -30,10 +34,11 @@ def find(lines: Sequence[str], is_known: IsKnown) -> list[Block]:
     strays: Block = []
     barred = [(number, line.strip()) for number, line in enumerate(lines, start=1) if "|" in line]
     for (number, line), (_, below) in zip(barred, [*barred[1:], (0, "")], strict=False):
-        if _RULE.fullmatch(line) or _LOGGED.match(line):
+        line = table.without_prefix(line) if table else line
+        if _is_rule(line) or _LOGGED.match(line):
             continue
         is_last = number == len(lines)
-        if head := _header(number, line, bool(_RULE.fullmatch(below)), is_known):
+        if head := _header(number, line, _is_rule(below), is_known):
             table, strays = _Table(head, line), []
             blocks.append(table.block)
         elif table and (row := table.row(number, line, is_last)):
@@ -43,6 +48,11 @@ def find(lines: Sequence[str], is_known: IsKnown) -> list[Block]:
                 blocks.append(strays := [])
             strays.append(row)
     return blocks
+
+
+def _is_rule(line: str) -> bool:
+    """A logger may have put a time or a name in front."""
+    return bool(_RULE.fullmatch(line) or _PREFIXED_RULE.fullmatch(line))
 
 
 def _header(number: int, line: str, is_ruled: bool, is_known: IsKnown) -> Record | None:
@@ -61,6 +71,12 @@ class _Table:
         self._has_outer_bars = line.startswith("|") and line.endswith("|")
         self._above: list[str] = []
 
+    def without_prefix(self, line: str) -> str:
+        """A message without a newline runs into the next row."""
+        rest = line[line.index("|") :]
+        is_row = self._has_outer_bars and rest.startswith("| ") and rest.endswith("|")
+        return rest if is_row and len(_cells(rest)) == len(self._head.fields) else line
+
     def row(self, number: int, line: str, is_last: bool) -> Record | None:
         width = len(self._head.fields)
         cells = _cells(line)
@@ -77,8 +93,15 @@ class _Table:
             return None
         if is_unclosed and not is_whole(cells[-1], self._above[-1] if self._above else None):
             return cut_off(number, "markdown")
-        self._above = cells
-        return row_under(self._head, number, cells)
+        self._above = self._with_dittos(cells)
+        return row_under(self._head, number, self._above)
+
+    def _with_dittos(self, cells: list[str]) -> list[str]:
+        """People name a model once, and leave the cells below it empty."""
+        if cells[0] or not self._above:
+            return cells
+        named = zip(self._head.fields, cells, self._above, strict=True)
+        return [above if key in _SUBJECTS and not cell else cell for key, cell, above in named]
 
     def _resembles(self, cells: list[str]) -> bool:
         """Rows of another table, whose header was not pasted, can be just as wide."""
@@ -109,7 +132,8 @@ def _headerless(number: int, line: str, is_last: bool) -> Record | None:
     if has_size and (is_short or (is_unclosed and not is_whole(cells[-1], ""))):
         return cut_off(number, "markdown")
     cells = _with_whole_model(cells)
-    return Record(number, {f"column{n}": cell for n, cell in enumerate(cells, 1)}, "markdown")
+    fields = {f"column{n}": cell for n, cell in enumerate(cells, 1)}
+    return Record(number, fields, "markdown", is_open=is_unclosed)
 
 
 def _with_whole_model(cells: list[str]) -> list[str]:
@@ -119,4 +143,5 @@ def _with_whole_model(cells: list[str]) -> list[str]:
 
 def _cells(line: str, border: re.Pattern[str] = _BORDER) -> list[str]:
     cells = border.split(line.removeprefix("|").removesuffix("|"))
-    return [cell.strip().replace("**", "").strip("`").replace("\\|", "|") for cell in cells]
+    plain = (cell.strip().replace("**", "").strip("`").replace("\\|", "|") for cell in cells)
+    return [_ENTITY.sub(lambda found: html.unescape(found[0]), cell).strip() for cell in plain]

@@ -25,6 +25,8 @@ class Record:
     """Why this is no whole result, and only says that there should have been one."""
     fault: str | None = None
     """Why it, and so its table, cannot be read."""
+    is_aside: bool = False
+    """It stands among results and is none, as a spreadsheet's totals do."""
     is_open: bool = False
     """Nothing marks the end of its last value, so the file may be cut off inside it."""
     place: str | None = None
