@@ -27,6 +27,8 @@ _SHORTEST_VISIT_S = 1e-3
 def arms_due(case: CaseTally, manifest: Manifest) -> list[str]:
     """The baseline first. Where blocks have rounds, a comparison that is settled leaves them."""
     arms = case.running_arms
+    if focus := manifest.focus:
+        return arms[:1] + [arm for arm in arms[1:] if arm in focus[case.case.key]]
     if manifest.plan.rounds == 1 or is_racing(case, manifest) or not has_min_blocks(case, manifest):
         return arms
     open_ones = [

@@ -29,7 +29,7 @@ def samples_of(job: Job, quantity: Quantity, main: Metric) -> Sequence[float]:
     return job.samples if quantity.stage is None else job.stages.get(quantity.stage, ())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Visit:
     """One quantity of a job that succeeded."""
 
@@ -51,8 +51,10 @@ class Visit:
         readings, fall = {}, None
         if metric is main and stage is None:
             # A program's own `bytes` or `flops` must not pass for the figure of that name.
-            names = (name for name in job.series if all(name != own.name for own in job.metrics))
-            readings = job.facts | {n: median(job.series[n]) for n in names if job.series[n]}
+            own = [each.name for each in job.metrics]
+            readings = job.facts | {
+                n: median(v) for n, v in job.series.items() if v and n not in own
+            }
             fall = _fall(job, metric)
         resolution = job.resolution if metric is main else metric.resolution
         return cls(

@@ -39,10 +39,11 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
         for _, run in present
         for case in run.tally.cases.values()
     ]
-    overall, overall_rankings = over_all(contests)
+    overall, overall_rankings = over_all(contests, [run.tally.view for _, run in present])
     result = Result(
         name=multirun.name,
         margin=config["plan"]["margin"],
+        alpha=_shared_alpha([run for _, run in present]),
         metrics=list(dict.fromkeys(each for _, run in present for each in run.result.metrics)),
         measurements=in_order([row for _, run in present for row in run.result.measurements]),
         comparisons=in_order([row for _, run in present for row in run.result.comparisons]),
@@ -60,6 +61,13 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
         runs=tuple(run for _, run in present),
         is_finished=is_finished,
     )
+
+
+def _shared_alpha(runs: Sequence[StoredRun]) -> float | None:
+    """Shards divide one α among them. Other jobs have one each."""
+    if not runs or any(run.manifest.config["shard"]["count"] < len(runs) for run in runs):
+        return None
+    return max(run.manifest.plan.alpha for run in runs)
 
 
 def _told_apart(run: StoredRun, swept: Params) -> StoredRun:
@@ -89,7 +97,7 @@ def _trouble(parent: RunDirectory, member: Member, run: StoredRun | None) -> Ite
         f" ({' '.join(member.overrides)})" if member.overrides else ""
     )
     if run is not None and run.is_finished:
-        if all(row.status != "ok" for row in run.result.measurements):
+        if run.tally.cases and all(row.status != "ok" for row in run.result.measurements):
             yield Note(kind=FAILED_JOB, text=f"{job} failed: it measured nothing.")
     elif directory.is_being_written():
         yield Note(kind=MISSING_JOB, text=f"{job} is still running.")

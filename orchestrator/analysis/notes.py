@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from statistics import median, median_low
 
 from orchestrator.analysis.comparisons import baseline_of
+from orchestrator.analysis.question import Scope
 from orchestrator.analysis.result import Comparison, Note
 from orchestrator.analysis.stopping import comparison_rule
 from orchestrator.analysis.tally import Tally
+from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import carry_over_pct
 from orchestrator.stats.interval import mean_interval, rounding_variance
 from orchestrator.stats.moments import Moments
-from orchestrator.vocabulary import counted, describe
+from orchestrator.vocabulary import Params, case_key, counted, describe
 
 ACROSS_DEVICES = "across_devices"
+SCOPE = "scope"
 _HOST_CPU = "the host's CPU"
 _BLOCKS_TO_SEE_RARE_STALLS = 30
 _MOST_ARMS_NAMED = 6
@@ -35,6 +38,21 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
         *_coarse_timer(tally),
         *_about_verdicts(comparisons),
     ]
+
+
+def scope_note(scope: Scope, runs: Sequence[tuple[Manifest, Params]]) -> Note:
+    """What a second question shows, and the error rate that its answer carries."""
+    arms = len({arm.name for manifest, _ in runs for arm in manifest.arms})
+    cases = len({case_key(c.params | swept) for manifest, swept in runs for c in manifest.cases})
+    text = f"This shows {len(scope.arms):,} of {counted(arms, 'arm')} on {len(scope.cases):,} of "
+    text += f"{counted(cases, 'case')}."
+    if any(scope.is_unplanned(*run) for run in runs):
+        chance = f"{100 * max(manifest.plan.alpha for manifest, _ in runs):g}%"
+        text += f" The {chance} chance of a wrong interval is shared among all pairs of arms, so it"
+        text += " holds whichever you chose."
+    if 1 < len(scope.cases) < cases and len(scope.arms) > 1:
+        text += " An overall interval assumes that the cases were not picked for their results."
+    return Note(kind=SCOPE, text=text)
 
 
 def _stand_ins(tally: Tally) -> Iterator[Note]:
@@ -184,7 +202,7 @@ def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
             text=f"A `same` from under {_BLOCKS_TO_SEE_RARE_STALLS} blocks does not exclude rare "
             f"stalls. Set plan.min_blocks={_BLOCKS_TO_SEE_RARE_STALLS} if they matter.",
         )
-    ended = (row for row in comparisons if row.stop_reason in ("budget", "max_blocks"))
+    ended = (row for row in comparisons if row.stop_reason in ("budget", "max_blocks", None))
     if rows := [row for row in ended if row.verdict == "undecided"]:
         text = f"{counted(len(rows), 'comparison')} ended undecided. {_advice(rows)}"
         yield Note(kind="undecided", text=text)

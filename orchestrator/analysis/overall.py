@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from statistics import fmean
 from typing import NamedTuple
 
 from orchestrator.analysis.blocks import Quantity
 from orchestrator.analysis.comparisons import baseline_of
+from orchestrator.analysis.question import View
 from orchestrator.analysis.rankings import gains, rank_on, unbeaten
 from orchestrator.analysis.result import Overall, OverallRanking
 from orchestrator.analysis.stopping import comparison_rule
@@ -37,15 +39,25 @@ class Contest(NamedTuple):
         return Estimate(ratios.logs.mean, math.sqrt(variance / count), count)
 
 
-def over_all(contests: Sequence[Contest]) -> tuple[list[Overall], list[OverallRanking]]:
+def over_all(
+    contests: Sequence[Contest], views: Sequence[View | None] = ()
+) -> tuple[list[Overall], list[OverallRanking]]:
     contests = [each for each in contests if len(each.case.arms) > 1]
     metrics = dict.fromkeys(metric for each in contests for metric in each.manifest.judged)
+    manifests = {id(each.manifest): each.manifest for each in contests}.values()
+    count = len({arm.name for manifest in manifests for arm in manifest.arms})
+    is_unplanned = any(view.is_unplanned for view in views if view)
+    shares = len(metrics) * (math.comb(count, 2) if is_unplanned else count - 1)
+    per_share = 1 if is_unplanned else count / 2
     fields = [
-        _Field([c for c in contests if name in c.manifest.judged], Quantity(name), len(metrics))
+        _Field(
+            [c for c in contests if name in c.manifest.judged], Quantity(name), shares, per_share
+        )
         for name in metrics
     ]
-    rankings = (field.ranking() for field in fields)
-    return [row for field in fields for row in field.speedups()], list(filter(None, rankings))
+    rankings = list(filter(None, (field.ranking() for field in fields)))
+    pairs = any(view.scope.pairs for view in views if view)
+    return [row for field in fields for row in field.speedups(pairs)], rankings
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,10 @@ class _Field:
 
     contests: Sequence[Contest]
     quantity: Quantity
-    metric_count: int
+    shares: int
+    """Into which α is divided: one for each metric and pair of arms."""
+    pairs_per_share: float
+    """All pairs of arms, for each that has a share."""
 
     @cached_property
     def _entered(self) -> dict[str, list[Contest]]:
@@ -71,24 +86,30 @@ class _Field:
 
     @cached_property
     def _rule(self) -> Rule:
-        """The arms and metrics share α. With one case, this says what its own rows say."""
+        """With one case, this says what its own rows say."""
         _, case, manifest = self.contests[0]
         if len(self.contests) == 1:
             parts = max(len(case.judged(arm, baseline_of(case))) for arm in case.arms[1:])
             return comparison_rule(manifest, parts)
         plans = [each.manifest.plan for each in self.contests]
-        alpha = min(plan.alpha for plan in plans) / (len(self._entered) - 1) / self.metric_count
+        alpha = min(plan.alpha for plan in plans) / self.shares
         fewest, most = min(p.min_blocks for p in plans), max(p.max_blocks for p in plans)
         return Rule(alpha, manifest.plan.margin, fewest, most)
 
-    def speedups(self) -> Iterator[Overall]:
+    def speedups(self, pairs: bool) -> Iterator[Overall]:
         """Against the baseline, or against its stand-in where the two share no case."""
         places = {arm: place for place, arm in enumerate(self._entered)}
         baselines = {each.case: baseline_of(each.case) for each in self.contests}
+        told = set()
         for arm, contests in self._entered.items():
             baseline = min((baselines[each.case] for each in contests), key=places.__getitem__)
             if baseline != arm:
-                yield self._speedup(arm, baseline, contests)
+                yield self._speedup(arm, baseline, contests, self._rule)
+                told.add((baseline, arm))
+        for baseline, arm in combinations(self._entered, 2) if pairs else ():
+            shared = [each for each in self._entered[arm] if baseline in each.case.arms]
+            if shared and (baseline, arm) not in told:
+                yield self._speedup(arm, baseline, shared, self._rule)
 
     def ranking(self) -> OverallRanking | None:
         """Among the arms that worked on every case that any two did."""
@@ -102,7 +123,7 @@ class _Field:
 
         def beats(winner: str, loser: str) -> bool:
             arm, other = (winner, loser) if loser == arms[0] else (loser, winner)
-            interval, used = self._interval(arm, other, contests)
+            interval, used = self._interval(arm, other, contests, self._rule)
             # Ahead on some of the cases is not ahead on all of them together.
             verdict = self._rule.verdict(interval) if len(used) == len(contests) else None
             return verdict == ("faster" if arm == winner else "slower")
@@ -112,18 +133,23 @@ class _Field:
             order, best = only.order, only.best
         else:
             best = unbeaten(order, arms[0], beats) if self._is_paired else []
+        lead = None
+        if len(best) == 1 and len(order) > 2:
+            rule = replace(self._rule, alpha=self._rule.alpha / self.pairs_per_share)
+            lead = self._speedup(order[0], order[1], contests, rule)
         return OverallRanking(
             metric=self.quantity.metric,
             cases=len(contests),
             order=order,
             best=best,
             left_out=_others(self.contests, contests),
+            lead=lead,
         )
 
-    def _speedup(self, arm: str, baseline: str, contests: Sequence[Contest]) -> Overall:
-        interval, used = self._interval(arm, baseline, contests)
+    def _speedup(self, arm: str, baseline: str, contests: Sequence[Contest], rule: Rule) -> Overall:
+        interval, used = self._interval(arm, baseline, contests, rule)
         low, high = interval.bounds if self._is_paired else (None, None)
-        verdict = self._rule.verdict(interval) if self._is_paired else "unpaired"
+        verdict = rule.verdict(interval) if self._is_paired else "unpaired"
         return Overall(
             baseline=baseline,
             arm=arm,
@@ -133,15 +159,15 @@ class _Field:
             low=low,
             high=high,
             verdict="failed" if all(arm in each.case.retired for each in contests) else verdict,
-            alpha=self._rule.alpha,
+            alpha=rule.alpha,
             left_out=_others(contests, used),
         )
 
     def _interval(
-        self, arm: str, baseline: str, contests: Sequence[Contest]
+        self, arm: str, baseline: str, contests: Sequence[Contest], rule: Rule
     ) -> tuple[LogInterval, list[Contest]]:
         """And the cases behind it. One with too few blocks would take away every bound."""
-        alpha, single_look = self._rule.alpha, self._rule.is_fixed
+        alpha, single_look = rule.alpha, rule.is_fixed
         found = [(c, own) for c in contests if (own := c.estimate(arm, baseline, self.quantity))]
         if not found:
             return LogInterval(0.0, math.inf), []

@@ -116,6 +116,8 @@ class OverallRanking(Record):
     best: list[str]
     left_out: list[Params] = Field(default_factory=list)
     """The cases on which no two arms could be compared."""
+    lead: Overall | None = None
+    """Of a sole best arm over the second. That pair was picked by its result, so α is smaller."""
 
 
 class Note(Record):
@@ -129,6 +131,8 @@ class Result(Record):
     format: int = FORMAT
     name: str
     margin: float | None = None
+    alpha: float | None = None
+    """Of a sweep: the chance that any interval of its comparisons misses the truth."""
     metrics: list[Metric] = Field(default_factory=list)
     """Of a sweep: what its jobs can give, the main one first."""
     measurements: list[Measurement]

@@ -61,6 +61,10 @@ def has_min_blocks(case: CaseTally, manifest: Manifest) -> bool:
 def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     rule = measurement_rule(manifest)
     arms = case.running_arms
+    if focus := manifest.focus:
+        return not set(arms).intersection(focus.get(case.case.key, ())) or (
+            len(case.blocks) - case.revived_at >= rule.max_blocks
+        )
     if not arms or len(case.blocks) - case.revived_at >= rule.max_blocks:
         return True
     if not has_min_blocks(case, manifest) or (is_racing(case, manifest) and len(arms) > 1):
@@ -73,4 +77,8 @@ def is_finished(case: CaseTally, manifest: Manifest) -> bool:
 
 def is_over(tally: Tally) -> bool:
     cases = tally.cases.values()
+    if tally.view:  # it lacks the blocks that would tell, so only plain signs count
+        enough = min(tally.manifest.plan.min_blocks, measurement_rule(tally.manifest).max_blocks)
+        alive = (case for case in cases if case.working_arms)
+        return tally.is_out_of_budget or all(len(case.blocks) >= enough for case in alive)
     return tally.is_out_of_budget or all(is_finished(case, tally.manifest) for case in cases)

@@ -12,11 +12,13 @@ from orchestrator.analysis.tally import Tally
 def summarise(tally: Tally) -> Result:
     manifest, out_of_budget = tally.manifest, tally.is_out_of_budget
     cases = tally.cases.values()
-    comparisons = [row for case in cases for row in compare(case, manifest, out_of_budget)]
-    overall, overall_rankings = over_all([Contest(c.case.params, c, manifest) for c in cases])
+    comparisons = [row for case in cases for row in compare(case, tally)]
+    contests = [Contest(case.case.params, case, manifest) for case in cases]
+    overall, overall_rankings = over_all(contests, [tally.view])
     return Result(
         name=manifest.name,
         margin=manifest.plan.margin,
+        alpha=manifest.plan.alpha,
         metrics=list(tally.metrics.values()),
         measurements=[
             row

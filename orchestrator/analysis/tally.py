@@ -1,11 +1,15 @@
 """The one reading of the journal: which jobs count, as complete blocks of one number a visit."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from typing import Self
 
 from orchestrator.analysis.blocks import Block, Quantity, Series, Visit
+from orchestrator.analysis.question import View
 from orchestrator.analysis.vetting import vetted
 from orchestrator.errors import UsageError
 from orchestrator.journal.records import Job, Manifest, RaceStep
+from orchestrator.journal.run_directory import Skimmed
 from orchestrator.spec.cases import Case
 from orchestrator.spec.metrics import Metric
 from orchestrator.vocabulary import case_key
@@ -15,6 +19,7 @@ class CaseTally:
     def __init__(self, case: Case, manifest: Manifest, metrics: Mapping[str, Metric]) -> None:
         self.case = case
         self.arms = [arm.name for arm in manifest.arms if case.has_arm(arm.name)]
+        self._wanted = set(self.arms)
         self.metrics = metrics
         self.main = Quantity(manifest.metric.name)
         self._judged = manifest.judged
@@ -76,9 +81,14 @@ class CaseTally:
     def has_lost_device(self, arm: str) -> bool:
         return any(job.device_lost for job in self.failures.get(arm, ()))
 
-    def blocks_of(self, arm: str) -> list[Block]:
-        """The blocks that chose a race's leader would flatter it."""
-        return self.blocks[self.confirmed_from :] if arm == self.leader else self.blocks
+    def blocks_of(self, *arms: str) -> list[Block]:
+        return self.blocks[self._first_block(*arms) :]
+
+    def from_arm(self, arm: str) -> Self:
+        """The same blocks with this arm as the baseline, and only the working arms after it."""
+        later, working = copy(self), self.working_arms
+        later.arms = working[working.index(arm) :]
+        return later
 
     def quantities(self, *arms: str) -> list[Quantity]:
         """The main metric, its stages that all these arms report, and the other metrics."""
@@ -107,10 +117,14 @@ class CaseTally:
         block = self._open_blocks.setdefault(job.block, Block())
         block.jobs.append(place)
         block.set_up_s += job.set_up_s
-        for kind, text in job.caveats.items():
+        for kind, text in job.caveats.items() if job.arm in self._wanted else ():
             self.caveats.setdefault((kind, job.arm), text)
         if job.status == "ok":
-            self._add_visit(block, job, after)
+            block.visiting_s[job.arm] = (
+                block.visiting_s.get(job.arm, 0) + job.elapsed_s - job.set_up_s
+            )
+            if job.arm in self._wanted:
+                self._add_visit(block, job, after)
         else:
             block.failed.add(job.arm)
             self.failures.setdefault(job.arm, []).append(job)
@@ -118,6 +132,12 @@ class CaseTally:
                 self.retired[job.arm] = job
         if job.closes_block:
             self._close_blocks()
+
+    def add_time(self, skimmed: Skimmed) -> None:
+        self._open_s += skimmed.elapsed_s
+        if block := self._open_blocks.get(skimmed.like.block):
+            arm = skimmed.like.arm
+            block.visiting_s[arm] = block.visiting_s.get(arm, 0) + skimmed.elapsed_s
 
     def visits(self, arm: str, quantity: Quantity | None = None) -> list[Visit]:
         key = arm, quantity or self.main
@@ -131,10 +151,10 @@ class CaseTally:
         Kept up to date block by block, since the stopping rule asks after each.
         """
         quantity = quantity or Quantity(self._judged[0])
-        if (series := self._series.get((arm, baseline, quantity))) is None:
-            first = self.confirmed_from if arm == self.leader else 0
-            series = self._series[arm, baseline, quantity] = Series(blocks_read=first)
         sides = (arm,) if baseline is None else (arm, baseline)
+        if (series := self._series.get((arm, baseline, quantity))) is None:
+            series = Series(blocks_read=self._first_block(*sides))
+            self._series[arm, baseline, quantity] = series
         for block in self.blocks[series.blocks_read :]:
             if logs := block.logs(arm, baseline, quantity):
                 floor = sum(block.visits[side, quantity][0].rounding_variance for side in sides)
@@ -142,14 +162,19 @@ class CaseTally:
         series.blocks_read = len(self.blocks)
         return series
 
+    def _first_block(self, *arms: str) -> int:
+        """Those that chose a race's leader would flatter it, but a dropped arm has no others."""
+        return self.confirmed_from if self.leader in arms and self.raced_out.isdisjoint(arms) else 0
+
     def _add_visit(self, block: Block, job: Job, after: str | None) -> None:
         self.worked.add(job.arm)
         block.worked.add(job.arm)
-        block.visiting_s[job.arm] = block.visiting_s.get(job.arm, 0) + job.elapsed_s - job.set_up_s
-        self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
         main = self.metrics[self.main.metric]
-        stages = (Quantity(main.name, stage) for stage in job.stages)
-        for each in (self.main, *stages, *map(Quantity, self._others)):
+        quantities = [self.main]
+        if job.stages:
+            self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
+            quantities += (Quantity(main.name, stage) for stage in job.stages)
+        for each in (*quantities, *map(Quantity, self._others)):
             visit = Visit.of(job, self.metrics[each.metric], each.stage, main, after)
             block.visits.setdefault((job.arm, each), []).append(visit)
 
@@ -165,11 +190,18 @@ class CaseTally:
 
 
 class Tally:
-    def __init__(self, manifest: Manifest, jobs: Iterable[Job] = ()) -> None:
+    def __init__(
+        self, manifest: Manifest, jobs: Iterable[Job] = (), view: View | None = None
+    ) -> None:
         self.manifest = manifest
+        self.view = view
+        """Where it answers a question about a part of the run."""
         self.metrics = {each.name: each for each in (manifest.metric, *manifest.other_metrics)}
         """With those that jobs have brought."""
         self.cases = {case.key: CaseTally(case, manifest, self.metrics) for case in manifest.cases}
+        self.unasked: list[CaseTally] = []
+        """The cases outside a view, of which only the blocks' times are known."""
+        self._keys: dict[str, str] = {}
         self.job_count = 0
         self.worked: set[str] = set()
         self._last_case: str | None = None
@@ -181,11 +213,9 @@ class Tally:
         return vetted(job, self.manifest.metric, self.manifest.judged, self.metrics)
 
     def add(self, job: Job) -> None:
-        key, job = case_key(job.case), self.vetted(job)
+        key, job = self._key_of(job), self.vetted(job)
         for metric in job.metrics if job.status == "ok" else ():
             self.metrics.setdefault(metric.name, metric)
-        if key not in self.cases:
-            raise UsageError(f"the journal has a case that the manifest lacks: {key}")
         # Cases that share a process take turns in the journal, though nothing ran in between.
         follows = job.position > 0 or key == self._last_case
         self.cases[key].add(job, self.job_count, self._last_arms.get(key) if follows else None)
@@ -194,6 +224,24 @@ class Tally:
         if job.status == "ok":
             self.worked.add(job.arm)
 
+    def is_wanted(self, job: Job) -> bool:
+        return job.arm in self.cases[self._key_of(job)].arms
+
+    def read_part(self, jobs: Iterable[Job | Skimmed]) -> None:
+        """A whole journal, for a view. After it, the cases that have no arms are set aside."""
+        for job in jobs:
+            if not isinstance(job, Skimmed):
+                self.add(job)
+                continue
+            key = self._key_of(job.like)
+            self.cases[key].add_time(job)
+            self.job_count += 1
+            self._last_case, self._last_arms[key] = key, job.like.arm
+        self.unasked = [case for case in self.cases.values() if not case.arms]
+        self.cases = {key: case for key, case in self.cases.items() if case.arms}
+        cases = [case.case for case in self.cases.values()]
+        self.manifest = self.manifest.model_copy(update={"cases": cases})
+
     def counted(self, jobs: Iterable[Job]) -> Iterator[Job]:
         """Of the journal that this was made from, the jobs of the blocks that count.
 
@@ -201,7 +249,8 @@ class Tally:
         """
         blocks = (block for case in self.cases.values() for block in case.blocks)
         places = {place for block in blocks for place in block.jobs}
-        return (self.vetted(job) for place, job in enumerate(jobs) if place in places)
+        own = (job for place, job in enumerate(jobs) if place in places)
+        return (self.vetted(job) for job in own if not self.view or self.is_wanted(job))
 
     @property
     def is_out_of_budget(self) -> bool:
@@ -210,4 +259,11 @@ class Tally:
 
     @property
     def spent_s(self) -> float:
-        return sum(case.spent_s for case in self.cases.values())
+        return sum(case.spent_s for case in (*self.cases.values(), *self.unasked))
+
+    def _key_of(self, job: Job) -> str:
+        if (key := self._keys.get(spelt := repr(job.case))) is None:  # quicker than the key itself
+            if (key := case_key(job.case)) not in self.cases:
+                raise UsageError(f"the journal has a case that the manifest lacks: {key}")
+            self._keys[spelt] = key
+        return key

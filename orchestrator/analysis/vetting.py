@@ -18,17 +18,25 @@ def vetted(job: Job, main: Metric, judged: Sequence[str], known: Mapping[str, Me
     return job.model_copy(update={"status": "runtime_error", "cause": fault, **numbers})
 
 
-def _fault(
-    job: Job, main: Metric, judged: Sequence[str], known: Mapping[str, Metric]
-) -> str | None:
+def _impossible_number(job: Job, main: Metric) -> str | None:
     for name, samples in ((main.name, job.samples), *job.stages.items()):
         if not samples:
             return f"it gave no sample of {name}"
-        for sample in (sample for sample in samples if not _SMALLEST <= sample <= _LARGEST):
-            return f"a sample of {name} is {sample:g}, which cannot be a measurement"
+        for sample in samples:
+            if not _SMALLEST <= sample <= _LARGEST:
+                return f"a sample of {name} is {sample:g}, which cannot be a measurement"
     for name, readings in (("warm-up", job.warmup), *job.series.items()):
-        for reading in (reading for reading in readings if not abs(reading) <= _LARGEST):
-            return f"a reading of {name} is {reading:g}, which cannot be a measurement"
+        for reading in readings:
+            if not -_LARGEST <= reading <= _LARGEST:
+                return f"a reading of {name} is {reading:g}, which cannot be a measurement"
+    return None
+
+
+def _fault(
+    job: Job, main: Metric, judged: Sequence[str], known: Mapping[str, Metric]
+) -> str | None:
+    if (fault := _impossible_number(job, main)) or judged == (main.name,):
+        return fault
     stated = {metric.name: metric for metric in job.metrics}
     for name in (name for name in judged if name != main.name):
         metric = known.get(name, stated.get(name))

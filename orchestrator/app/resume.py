@@ -4,8 +4,9 @@ import platform
 from collections.abc import Mapping
 from pathlib import Path
 
-from orchestrator.analysis.more_time import can_go_on, open_cases
-from orchestrator.analysis.source import Source
+from orchestrator.analysis.more_time import More, can_go_on, open_cases
+from orchestrator.analysis.question import Question, Scope
+from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.analysis.stored import read_stored
 from orchestrator.app.conclude import conclude, is_concluded, tracker_for
 from orchestrator.app.ending import Ending, ending_of, interrupted
@@ -23,7 +24,11 @@ from orchestrator.spec.validation import validate
 
 
 def resume(
-    path: Path, listener: Listener, retry_failed: bool = False, more_s: float | None = None
+    path: Path,
+    listener: Listener,
+    retry_failed: bool = False,
+    more_s: float | None = None,
+    question: Question | None = None,
 ) -> Ending:
     if not path.is_dir():
         raise UsageError(f"there is no directory {path}. `orchestrator compare` lists the runs.")
@@ -33,7 +38,7 @@ def resume(
         directory, only = RunDirectory(directory.path.parent), directory.path.name
     source = read_stored(directory.path)
     config = validate(Config, source.config)
-    shares = {} if more_s is None else _shares(source, only, more_s)
+    shares = {} if more_s is None else _shares(source, only, more_s, question)
     if not shares and not _has_work(source, retry_failed):
         if not is_concluded(source):
             return _conclude_late(source, config, listener)
@@ -44,18 +49,31 @@ def resume(
         return _resume_multirun(directory, only, config, listener, retry_failed, shares)
     manifest = directory.read_manifest()
     sweep = rebuild_sweep(manifest.config, manifest.origin)
-    run = Run(sweep, directory, manifest.command, listener.say, more_s)
+    run = Run(sweep, directory, manifest.command, listener.say, shares.get(directory.path))
     return execute(run, listener, retry_failed)
 
 
-def _shares(source: Source, only: str | None, more_s: float) -> dict[Path, float]:
-    """By run directory: equal ones for the runs with something open, or else for all."""
+def _shares(
+    source: Source, only: str | None, more_s: float, question: Question | None
+) -> dict[Path, More]:
+    """By run directory: equal ones for the runs chosen, with something open, or else for all."""
     runs = [run for run in source.runs if only in (None, run.directory.path.name)]
     runs = [run for run in runs if can_go_on(run.manifest)] or runs
-    runs = [run for run in runs if open_cases(run.tally)] or runs
-    for run in runs:
-        refuse_more(run.tally, platform.node())
-    return {run.directory.path: more_s / len(runs) for run in runs}
+    if question and runs:
+        scope = question.scope_of([(run.tally.manifest, run.swept) for run in runs])
+        chosen = [(run, own) for run in runs if (own := _focus(run, scope))]
+        shares = [(run, More(more_s / len(chosen), focus)) for run, focus in chosen]
+    else:
+        runs = [run for run in runs if open_cases(run.tally)] or runs
+        shares = [(run, More(more_s / len(runs))) for run in runs]
+    for run, more in shares:
+        refuse_more(run.tally, more, platform.node())
+    return {run.directory.path: more for run, more in shares}
+
+
+def _focus(run: StoredRun, scope: Scope) -> dict[str, list[str]]:
+    arms = {key: scope.arms_on(case.case, run.swept) for key, case in run.tally.cases.items()}
+    return {key: list(own) for key, own in arms.items() if own}
 
 
 def _has_work(source: Source, retry_failed: bool) -> bool:
@@ -77,7 +95,7 @@ def _resume_multirun(
     config: Config,
     listener: Listener,
     retry_failed: bool,
-    shares: Mapping[Path, float],
+    shares: Mapping[Path, More],
 ) -> Ending:
     multirun = parent.read_multirun()
     stop = None
@@ -86,16 +104,12 @@ def _resume_multirun(
             for member in (m for m in multirun.members if only in (None, m.directory)):
                 directory = RunDirectory(parent.path / member.directory)
                 has_started = directory.manifest_file.exists()
-                more_s = shares.get(directory.path)
-                if (
-                    more_s
-                    or not has_started
-                    or _has_work(read_stored(directory.path), retry_failed)
-                ):
+                more = shares.get(directory.path)
+                if more or not has_started or _has_work(read_stored(directory.path), retry_failed):
                     listener.say(f"Job {member.directory} {' '.join(member.overrides)}")
                     sweep = rebuild_sweep(member.config, multirun.origin)
                     run_member(
-                        Run(sweep, directory, multirun.command, listener.say, more_s),
+                        Run(sweep, directory, multirun.command, listener.say, more),
                         listener,
                         retry_failed,
                     )

@@ -14,6 +14,12 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
+def add_globs(parser: Parser, verb: str) -> None:
+    for flag, which in (("--only", "only"), ("--skip", "all but")):
+        text = f"{verb} {which} the arms or cases that match; repeat it for each"
+        parser.add_argument(flag, action="append", default=[], metavar="GLOB", help=text)
+
+
 class Exit(NamedTuple):
     status: int = ExitStatus.FINISHED
     directory: Path | None = None

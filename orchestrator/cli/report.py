@@ -3,21 +3,23 @@
 from pathlib import Path
 
 from orchestrator.analysis.matrix import build_matrix
+from orchestrator.analysis.question import Question
 from orchestrator.app.report import read_report
-from orchestrator.cli.command import Exit, Parser
+from orchestrator.cli.command import Exit, Parser, add_globs
 from orchestrator.cli.messages import warn
 from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_source
 
 
 def main(arguments: list[str]) -> Exit:
     flags = _parser().parse_intermixed_args(arguments)
+    question = Question(flags.baseline, flags.pairs, tuple(flags.only), tuple(flags.skip))
     if flags.matrix or flags.model or flags.backend:
-        [source] = read_report(flags.paths, warn)
+        [source] = read_report(flags.paths, warn, question)
         matrix = build_matrix(source.result, flags.model, flags.backend)
         print_matrix(source, matrix, flags.format, flags.sort)
     else:
         apart = flags.format in ("table", "markdown")
-        for index, source in enumerate(read_report(flags.paths, warn, apart=apart)):
+        for index, source in enumerate(read_report(flags.paths, warn, question, apart=apart)):
             print(end="\n" * bool(index))
             print_source(source, flags.format, flags.sort)
     return Exit()
@@ -33,6 +35,9 @@ def _parser() -> Parser:
     add("paths", nargs="+", type=Path, metavar="PATH", help="a file, or a directory to search")
     add("--format", choices=FORMATS, default="table", help="default: table")
     add("--sort", choices=SORTS, default="config", help="time: the best arm of each case first")
+    add("--baseline", metavar="ARM", help="compare the same measurements against this arm")
+    add("--pairs", action="store_true", help="compare every arm with every other")
+    add_globs(parser, "show")
     add("--matrix", action="store_true", help="a row per model and a column per backend")
     for flag, metavar, what in (
         ("--model", "PREFIX[=NAME]", "rows"),

@@ -4,8 +4,9 @@ from argparse import ArgumentTypeError
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.analysis.question import Question
 from orchestrator.app.resume import resume
-from orchestrator.cli.command import Exit, Parser
+from orchestrator.cli.command import Exit, Parser, add_globs
 from orchestrator.cli.running import tell, terminal
 from orchestrator.spec.plan import A_YEAR_S
 
@@ -22,8 +23,12 @@ def main(arguments: list[str]) -> Exit:
         metavar="SECONDS",
         help="measure for this much longer: what is undecided or wide, or else everything",
     )
+    add_globs(parser, "with --more, spend the time on")
     flags = parser.parse_args(arguments)
-    return tell(resume(flags.path, terminal(), flags.retry_failed, flags.more))
+    question = Question(only=tuple(flags.only), skip=tuple(flags.skip))
+    if question and flags.more is None:
+        parser.error("--only and --skip choose what gets the time of --more, which is missing.")
+    return tell(resume(flags.path, terminal(), flags.retry_failed, flags.more, question))
 
 
 def _seconds(text: str) -> float:

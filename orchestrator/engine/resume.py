@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from orchestrator.analysis.more_time import can_go_on, open_cases
+from orchestrator.analysis.more_time import More, can_go_on, open_cases
 from orchestrator.analysis.stopping import is_finished
 from orchestrator.analysis.tally import Tally
 from orchestrator.errors import UsageError
@@ -29,7 +29,7 @@ def refuse_changes(tally: Tally, now: Manifest) -> None:
         )
 
 
-def reopen(tally: Tally, now: Manifest, retry_failed: bool, more_s: float | None = None) -> None:
+def reopen(tally: Tally, now: Manifest, retry_failed: bool, more: More | None = None) -> None:
     """Cases that are not finished start again if this is another host."""
     before = tally.manifest
     for case in tally.cases.values():
@@ -40,18 +40,22 @@ def reopen(tally: Tally, now: Manifest, retry_failed: bool, more_s: float | None
     left_s = (before.budget_s or 0) - tally.spent_s
     renewed_s = max((before.plan.budget_s or 0) - left_s, 0) if retry_failed else 0
     grant: dict[str, Any] = {"extra_budget_s": renewed_s if before.budget_s else 0}
-    if more_s is not None:
-        grant = {"budget_s": tally.spent_s + more_s, "narrows": not open_cases(tally)}
+    if retry_failed and before.extension and more is None:
+        more = More(before.plan.budget_s or tally.spent_s)
+    if more is not None:
+        narrows = more.focus is not None or not open_cases(tally)
+        grant = {"budget_s": tally.spent_s + more.seconds, "narrows": narrows, "focus": more.focus}
     tally.manifest = continued(before, now, tally.worked, grant)
 
 
-def refuse_more(tally: Tally, host: str) -> None:
+def refuse_more(tally: Tally, more: More, host: str) -> None:
     if not can_go_on(tally.manifest):
         raise UsageError(
             "--more: this run has a fixed number of blocks, and its intervals allow for one look "
             "only. Start a new sweep with more of them, or with plan.precision."
         )
-    going_on = open_cases(tally) or tally.cases.values()
+    going_on = [tally.cases[key] for key in more.focus or ()] or open_cases(tally)
+    going_on = going_on or list(tally.cases.values())
     if others := sorted({case.host or host for case in going_on} - {host}):
         raise UsageError(
             f"--more: this run was measured on {', '.join(others)}, and no comparison may span two "

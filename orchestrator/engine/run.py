@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 
+from orchestrator.analysis.more_time import More
 from orchestrator.analysis.tally import Tally
 from orchestrator.engine import locks
 from orchestrator.engine.device_watch import DeviceWatch
@@ -25,8 +26,7 @@ class Run:
     directory: RunDirectory
     command: Sequence[str]
     say: Callable[[str], None]
-    more_s: float | None = None
-    """For a stored run: the seconds to measure for from here, whatever its plan's limits."""
+    more: More | None = None
 
     @contextmanager
     def machine_to_itself(self) -> Iterator[None]:
@@ -79,7 +79,7 @@ class Run:
             return Tally(now)
         tally = Tally(self.directory.read_manifest(), self.directory.read_jobs())
         refuse_changes(tally, now)
-        reopen(tally, now, retry_failed, self.more_s)
+        reopen(tally, now, retry_failed, self.more)
         return tally
 
     def _without_secrets(self, job: Job) -> Job:

@@ -82,6 +82,8 @@ class Resumption(Record):
     """Set by --more, from the start of the run. It also lifts `plan.max_blocks`."""
     narrows: bool = False
     """Nothing was open when --more was given, so no interval is now precise enough."""
+    focus: dict[str, list[str]] | None = None
+    """From --more with --only or --skip: by case, the arms that get the time."""
 
 
 class Manifest(Record):
@@ -129,6 +131,10 @@ class Manifest(Record):
     def extension(self) -> Resumption | None:
         """The last that gave it more time."""
         return next((each for each in reversed(self.resumptions) if each.budget_s), None)
+
+    @property
+    def focus(self) -> dict[str, list[str]] | None:
+        return self.extension.focus if self.extension else None
 
     @property
     def hosts(self) -> set[str]:

@@ -3,13 +3,14 @@
 import codecs
 import json
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
@@ -17,7 +18,17 @@ from orchestrator.errors import UsageError
 from orchestrator.journal.records import FORMAT, Job, Manifest, Multirun, Record
 
 R = TypeVar("R", bound=Record)
+Line = TypeVar("Line")
 _SYNC_EVERY_S = 1.0
+_ELAPSED = re.compile(rb',"elapsed_s":(\d+\.?\d*(?:e-?\d+)?)[,}]')
+
+
+class Skimmed(NamedTuple):
+    """A job that worked and left its block open, of which only the time was read."""
+
+    like: Job
+    """An earlier one of the same arm, in the same attempt at the same block."""
+    elapsed_s: float
 
 
 class Journal:
@@ -117,19 +128,35 @@ class RunDirectory:
 
     def read_jobs(self) -> Iterator[Job]:
         """In execution order. A last line that was torn while being written is left out."""
-        return (job for job, _ in self._jobs_and_their_ends())
+        return (job for job, _ in self._jobs_and_their_ends(Job.model_validate_json))
 
-    def _jobs_and_their_ends(self) -> Iterator[tuple[Job, int]]:
+    def skim_jobs(self, is_wanted: Callable[[Job], bool]) -> Iterator[Job | Skimmed]:
+        """Like `read_jobs`, but several times as quick over the jobs that are not wanted."""
+        unwanted: dict[bytes, Job] = {}
+
+        def read(line: bytes) -> Job | Skimmed:
+            head, _, rest = line.partition(b',"position":')  # its case, arm, block and attempt
+            like = unwanted.get(head)
+            is_plain = like and b',"status":"ok",' in rest and b'"closes_block"' not in rest
+            if like and is_plain and (elapsed := _ELAPSED.search(rest)):
+                return Skimmed(like, float(elapsed[1]))
+            job = Job.model_validate_json(line)
+            if b'},"arm":' in head and b',"attempt":' in head and not is_wanted(job):
+                unwanted[head] = job
+            return job
+
+        return (job for job, _ in self._jobs_and_their_ends(read))
+
+    def _jobs_and_their_ends(self, read: Callable[[bytes], Line]) -> Iterator[tuple[Line, int]]:
         if not self.journal_file.exists():
             return
         with self.journal_file.open("rb") as file:
+            end = 0
             for number, line in enumerate(file, start=1):
+                end += len(line)
                 try:
-                    if line.strip():
-                        yield (
-                            Job.model_validate_json(line.removeprefix(codecs.BOM_UTF8)),
-                            file.tell(),
-                        )
+                    if not line.isspace():
+                        yield read(line.removeprefix(codecs.BOM_UTF8)), end
                 except ValidationError as error:
                     if line.endswith(b"\n") and file.read().strip():
                         where = f"{self.journal_file}, line {number}"
@@ -138,7 +165,7 @@ class RunDirectory:
 
     def _mend_end(self, file: FileIO) -> None:
         """So that the next job starts on a line of its own."""
-        end = max((end for _, end in self._jobs_and_their_ends()), default=0)
+        end = max((end for _, end in self._jobs_and_their_ends(Job.model_validate_json)), default=0)
         file.truncate(end)
         if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
             file.write(b"\n")

@@ -11,6 +11,7 @@ from orchestrator.analysis.matrix import build_matrix
 from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.result import Comparison, Overall, OverallRanking, Result
 from orchestrator.reports.formatting import case_title, quantity, shared_params
+from orchestrator.reports.rows import has_pairs
 from orchestrator.reports.wording import Wording, labels, listed, wordings
 from orchestrator.vocabulary import case_key, counted
 
@@ -75,6 +76,8 @@ class _Story:
         own = (row for row in self.result.overall if row.metric == self.words.metric)
         rows: list[Overall | _Mean] = [row for row in own if row.speedup]
         rows = rows or [_mean(each) for each in self._comparisons.values()]
+        if has_pairs(self.result):  # each arm's first row is against the baseline
+            rows = list({row.arm: row for row in reversed(rows)}.values())
         return sorted(rows, key=lambda row: -(row.speedup or 0))
 
     def sentences(self) -> Iterator[str]:
@@ -88,6 +91,10 @@ class _Story:
             # Where the baseline is the best, the runner-up shows by how much.
             told = told or [by_arm[arm] for arm in ranking.order if arm in by_arm][:1]
             yield from map(self._gain, told)
+            lead = ranking.lead
+            if lead and lead.verdict == "faster" and by_arm.keys() >= {lead.arm, lead.baseline}:
+                second = f"the runner-up, {self._name(lead.baseline)}"
+                yield f"It {self.words.against(lead, second)}."
             yield from self._left_out(told)
             yield from self._other_winners(ranking.best)
         elif self._gains:

@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.analysis.more_time import time_to_decide
+from orchestrator.analysis.more_time import can_go_on, time_to_decide, time_to_decide_overall
 from orchestrator.analysis.result import Overall, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.answer import answer
@@ -13,6 +13,7 @@ from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Shee
 from orchestrator.reports.verdict_table import TONES
 from orchestrator.reports.winner import winner_sheet
 from orchestrator.reports.wording import labels, wordings
+from orchestrator.spec.plan import A_YEAR_S
 from orchestrator.vocabulary import counted
 
 
@@ -56,12 +57,23 @@ def next_steps(source: Source) -> Sheet:
 
 
 def _going_on(source: Source) -> Iterator[Remark | Verbatim]:
+    if not source.is_finished or not source.runs:
+        return
     needs = [need for run in source.runs if (need := time_to_decide(run.tally, run.result))]
-    if not needs or not source.is_finished:
+    view, takers = source.runs[0].tally.view, len(needs)
+    chosen = (view.scope.flags or ["--only=*"]) if view else []
+    if view:
+        takers = sum(bool(run.tally.cases) for run in source.runs)
+    if not needs and all(can_go_on(run.manifest) for run in source.runs):
+        spent_s = sum(case.spent_s for run in source.runs for case in run.tally.cases.values())
+        needs = list(filter(None, [time_to_decide_overall(source.result, spent_s)]))
+        takers, chosen = 1, chosen or ["--only=*"]
+    if not needs:
         return
     # The jobs of a multirun get equal shares.
-    seconds = whole_seconds(max(need.seconds for need in needs) * len(needs))
+    seconds = whole_seconds(min(max(need.seconds for need in needs) * takers, A_YEAR_S / 2))
     count, total = sum(need.decided for need in needs), sum(need.open for need in needs)
     which = "what is still open" if count == total else f"{count:,} of the {total:,} still open"
+    command = ["orchestrator", "resume", str(source.path), "--more", str(seconds), *chosen]
     yield Remark(f"About {counted(seconds, 'more second')} should decide {which}:", "fact")
-    yield Verbatim(shlex.join(["orchestrator", "resume", str(source.path), "--more", str(seconds)]))
+    yield Verbatim(shlex.join(command))

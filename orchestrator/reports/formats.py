@@ -7,7 +7,7 @@ from typing import get_args
 from orchestrator.analysis.before_after import BeforeAfter
 from orchestrator.analysis.matrix import Matrix
 from orchestrator.analysis.merged import MISSING_JOB
-from orchestrator.analysis.notes import ACROSS_DEVICES
+from orchestrator.analysis.notes import ACROSS_DEVICES, SCOPE
 from orchestrator.analysis.source import Source
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports import matrix_table
@@ -25,7 +25,7 @@ FORMATS = ("table", "markdown", "json", "csv", "html")
 REPORT_FILES = {"result.json": "json", "report.md": "markdown", "report.html": "html"}
 SORTS = get_args(Sort)
 # Those that explain an empty cell, a tie or a lead.
-_MATRIX_NOTES = (MISSING_JOB, "undecided", ACROSS_DEVICES)
+_MATRIX_NOTES = (MISSING_JOB, "undecided", ACROSS_DEVICES, SCOPE)
 
 
 def print_source(source: Source, format: str, sort: Sort = "config") -> None:

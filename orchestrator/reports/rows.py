@@ -37,10 +37,14 @@ class Row:
 
 
 def rows_by_case(result: Result) -> list[list[Row]]:
+    """After `--pairs`, a measurement has a row for each arm that it is set against."""
+
     def key(row: Measurement | Comparison, arm: str) -> tuple[str, str, str, str | None]:
         return case_key(row.case), arm, row.metric, row.stage
 
-    comparisons = {key(row, row.arm): row for row in result.comparisons}
+    comparisons: dict[object, list[Comparison | None]] = {}
+    for row in result.comparisons:
+        comparisons.setdefault(key(row, row.arm), []).append(row)
     baselines = {key(row, row.baseline) for row in result.comparisons}
     best_sets = {(case_key(row.case), row.metric): set(row.best) for row in result.rankings}
     cases: dict[str, list[Row]] = {}
@@ -48,10 +52,17 @@ def rows_by_case(result: Result) -> list[list[Row]]:
         own = key(measurement, measurement.arm)
         best = None if measurement.stage else best_sets.get((own[0], measurement.metric))
         is_best = measurement.arm in best if best else None
-        cases.setdefault(own[0], []).append(
-            Row(measurement, comparisons.get(own), own in baselines, is_best)
+        cases.setdefault(own[0], []).extend(
+            Row(measurement, each, own in baselines, is_best)
+            for each in comparisons.get(own, [None])
         )
     return list(cases.values())
+
+
+def has_pairs(result: Result) -> bool:
+    """Whether an arm is set against more than one other."""
+    rows = result.comparisons
+    return len({(case_key(row.case), row.arm, row.metric, row.stage) for row in rows}) < len(rows)
 
 
 def sorted_rows_by_case(result: Result, sort: Sort) -> list[list[Row]]:

@@ -44,7 +44,7 @@ class Grid:
     @property
     def legend(self) -> list["Remark"]:
         meanings = dict.fromkeys(header.meaning for header in self.headers if header.meaning)
-        return [Remark("; ".join(meanings), "legend")] if meanings else []
+        return [Remark(meaning, "legend") for meaning in meanings]
 
     def flattened(self) -> "Grid":
         """With the titles as a first column."""

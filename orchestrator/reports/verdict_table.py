@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
 
-from orchestrator.analysis.notes import ACROSS_DEVICES
+from orchestrator.analysis.notes import ACROSS_DEVICES, SCOPE
 from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.reports import formatting
 from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.formatting import percent, significant
-from orchestrator.reports.rows import Row, Sort, sorted_rows_by_case
+from orchestrator.reports.rows import Row, Sort, has_pairs, sorted_rows_by_case
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.reports.wording import Wording, other_metrics, wordings
+from orchestrator.reports.wording import Wording, labels, other_metrics, wordings
 from orchestrator.vocabulary import case_key, describe
 
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
@@ -30,6 +30,7 @@ _MEANINGS = {
 _DROPPED_FIRST = {"sys": 1, "user": 2, "GFLOPS": 2, "MiB": 3, "roof": 4, "blocks": 5, "GB/s": 6}
 _DROPPED_FIRST |= {"open": 7, "close": 7, "drift": 8}
 _NOTICEABLE_DRIFT_PCT = 10
+_AN_HOUR_S = 3600
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
         *device_remarks(result),
         *_drift_remarks(result),
         *failure_remarks(result),
-        *(Remark(note.text, "warning") for note in result.notes),
+        *(Remark(n.text, "legend" if n.kind == SCOPE else "warning") for n in result.notes),
     ]
 
 
@@ -92,6 +93,8 @@ def device_remarks(result: Result) -> Iterator[Remark]:
 
 def verdict_text(row: Comparison, words: Wording) -> str:
     if row.verdict == "undecided" and row.seconds_needed:
+        if row.seconds_needed > _AN_HOUR_S:
+            return "undecided (over 1 h more)"
         return f"undecided (~{formatting.whole_seconds(row.seconds_needed):,} s more)"
     return words.verdict(row.verdict)
 
@@ -130,6 +133,10 @@ def _place_of_case(result: Result) -> Callable[[Sequence[Row]], str]:
 
 
 def _columns(result: Result, words: Mapping[str, Wording]) -> list[_Column]:
+    sureness = _MEANINGS["interval"]
+    if result.alpha and any(row.verdict != "unpaired" for row in result.comparisons):
+        sureness += f"; in {100 * (1 - result.alpha):g}% of runs, all of them hold it"
+    pairs, names = has_pairs(result), labels(result)
     names_devices = _is_across_devices(result)
     # With two arms the verdict says it all, and a set of every arm says nothing.
     marks_best = any(2 < len(row.order) > len(row.best) > 0 for row in result.rankings)
@@ -152,8 +159,9 @@ def _columns(result: Result, words: Mapping[str, Wording]) -> list[_Column]:
         _Column(Header("device"), lambda row: (row.measurement.device or "") * names_devices),
         *_value_columns(result),
         *_figure_columns(result, words),
-        _number("vs baseline", compared(Wording.change), None),
-        _number("interval", compared(Wording.interval)),
+        _Column(Header("against"), compared(lambda _, row: names.get(row.baseline, "") * pairs)),
+        _number("ratio" if pairs else "vs baseline", compared(Wording.change), None),
+        _Column(Header("interval", True, meaning=sureness), compared(Wording.interval)),
         _Column(Header("verdict"), verdict, None),
         _Column(
             Header("best", meaning=_MEANINGS["best"]),

@@ -9,7 +9,9 @@ from scipy.stats import gamma
 
 from orchestrator.analysis.allotment import arms_due
 from orchestrator.analysis.blocks import Block, Visit
+from orchestrator.analysis.comparisons import compare
 from orchestrator.analysis.overall import Contest, over_all
+from orchestrator.analysis.question import Question
 from orchestrator.analysis.rankings import rank
 from orchestrator.analysis.stopping import is_finished
 from orchestrator.analysis.tally import Tally
@@ -63,6 +65,29 @@ def test_best_sets_hold_the_best_and_overall_intervals_the_truth(costs, case_cou
         lost_overall += "best" not in ranking.best
         missed += any(not row.low < math.exp(-costs[row.arm]) < row.high for row in overall)
     assert max(lost_on_a_case, lost_overall, missed) <= 0.05 * SWEEPS
+
+
+def test_the_intervals_of_all_pairs_hold_together_though_other_pairs_stopped_the_sweep():
+    costs = {"a": 0, "b": -0.05, "c": -0.05, "d": -0.1}
+    missed_on_a_case = missed_overall = 0
+    for whole in sweeps(costs, 2):
+        view = Question(pairs=True).scope_of([(whole.manifest, {})]).view_of(whole.manifest, {})
+        tally = Tally(view.manifest, view=view)
+        for key, case in tally.cases.items():
+            case.blocks = whole.cases[key].blocks
+        rows = [row for case in tally.cases.values() for row in compare(case, tally)]
+        contests = [Contest(c.case.params, c, tally.manifest) for c in tally.cases.values()]
+        overall, _ = over_all(contests, [view])
+        assert (len(rows), len(overall)) == (12, 6)
+
+        def misses(row):
+            return (
+                row.low and not row.low < math.exp(costs[row.baseline] - costs[row.arm]) < row.high
+            )
+
+        missed_on_a_case += any(map(misses, rows))
+        missed_overall += any(map(misses, overall))
+    assert max(missed_on_a_case, missed_overall) <= 0.05 * SWEEPS
 
 
 @pytest.mark.parametrize("count", [2, 3, 12, 1000])

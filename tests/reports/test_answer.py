@@ -44,6 +44,11 @@ def answer_to(plan=None, **times):
             "a is the fastest. b takes 2.00× as long as a (interval 2.00–2.00).",
         ),
         (
+            {"a": [1], "b": [0.5], "c": [0.25]},
+            "c is the fastest. c is 4.00× as fast as a (interval 4.00–4.00). "
+            "It is 2.00× as fast as the runner-up, b (interval 2.00–2.00).",
+        ),
+        (
             {"a": [1], "b": [0.501], "c": [0.5]},
             "c and b are the fastest: the data do not tell them apart. c is 2.00× as fast as a "
             "(interval 2.00–2.00). b is 2.00× as fast as a (interval 2.00–2.00).",
@@ -51,7 +56,8 @@ def answer_to(plan=None, **times):
         (
             {"a": [1, 1], "b": [0.125, 0.5], "c": [1, 0.25], "d": [None, 1]},
             "b is the fastest overall, of the 3 arms that worked on every case. Over 2 cases, b is "
-            "4.00× as fast as a (interval 4.00–4.00). On 1 case, another arm leads: c on 1. "
+            "4.00× as fast as a (interval 4.00–4.00). It is 2.00× as fast as the runner-up, c "
+            "(interval 2.00–2.00). On 1 case, another arm leads: c on 1. "
             "d failed on 1 of 2 cases (hang).",
         ),
         (
