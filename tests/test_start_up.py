@@ -20,6 +20,7 @@ SLOW = {"mlflow", "scipy", "pyopencl", "matplotlib", "pandas", "onnxruntime", "h
         (["+sweep=gemv", "dry_run=true"], set()),
         (["+sweep=check", "dry_run=true"], set()),
         (["report", ROOT / "tests/data/format-1/commands"], {"numpy", "hydra"}),
+        (["report", ROOT / "tests/data/format-1/commands", "--pairs"], {"orchestrator.readers"}),
     ],
 )
 def test_a_command_that_measures_nothing_imports_nothing_slow(words, also_unneeded):

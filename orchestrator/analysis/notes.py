@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import median, median_low
+from statistics import NormalDist, median, median_low
 
 from orchestrator.analysis.comparisons import baseline_of
 from orchestrator.analysis.question import Scope
@@ -13,6 +13,7 @@ from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import carry_over_pct
 from orchestrator.stats.interval import mean_interval, rounding_variance
 from orchestrator.stats.moments import Moments
+from orchestrator.system.opencl import names_of_the_cpu
 from orchestrator.vocabulary import Params, case_key, counted, describe
 
 ACROSS_DEVICES = "across_devices"
@@ -69,11 +70,9 @@ def _stand_ins(tally: Tally) -> Iterator[Note]:
 
 
 def _devices(tally: Tally) -> Iterator[Note]:
-    """OpenCL knows the host's CPU by a name of its own."""
     manifest = tally.manifest
     systems = [manifest.system, *(later.system for later in manifest.resumptions)]
-    listed = (device for system in systems for device in system.get("opencl", {}).values())
-    cpus = {"cpu", *(device["name"] for device in listed if device["kind"] == "cpu")}
+    cpus = {"cpu"}.union(*map(names_of_the_cpu, systems))
     arms = {arm.name: arm for arm in manifest.arms}
     found: dict[str, dict[str, None]] = {}
     for case in tally.cases.values():
@@ -158,11 +157,13 @@ def _unsettled(tally: Tally) -> Iterator[Note]:
     """Noise is as likely to rise within a job as to fall, so only a proven fall counts."""
     cells = sum(len(case.arms) for case in tally.cases.values())
     alpha = _FALSE_UNSETTLED_RATE / max(cells, 1)
+    least_t = -NormalDist().inv_cdf(alpha / 2)  # spares most reports the import of SciPy
     worst: dict[str, float] = {}
     for case in tally.cases.values():
         for arm in case.working_arms:
             falls = Moments.of(visit.fall for visit in case.visits(arm) if visit.fall is not None)
-            if falls.count >= _JOBS_TO_SEE_A_FALL:
+            is_large = falls.mean * math.sqrt(falls.count) > least_t * math.sqrt(falls.variance)
+            if falls.count >= _JOBS_TO_SEE_A_FALL and is_large and falls.mean > _NOTABLE_FALL:
                 fall = mean_interval(falls, alpha, single_look=True)
                 if fall.centre > max(fall.half_width, _NOTABLE_FALL):
                     worst[arm] = max(worst.get(arm, 0), fall.centre)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Any, Literal
@@ -56,3 +57,10 @@ def _print_devices() -> None:
 
 if __name__ == "__main__":
     _print_devices()
+
+
+def names_of_the_cpu(state: Mapping[str, Any]) -> set[str]:
+    """What a machine's recorded drivers call its processor."""
+    return {
+        device["name"] for device in state.get("opencl", {}).values() if device["kind"] == "cpu"
+    }
