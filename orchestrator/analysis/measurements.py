@@ -23,7 +23,7 @@ def measure(
         "varied": arm.varied or None,
         **_named(manifest.metric),
         "host": case.host,
-        "device": manifest.device_of(arm, case.host),
+        "device": case.devices.get(arm.name) or manifest.device_of(arm, case.host),
     }
     if failure := case.retired.get(arm.name):
         yield Measurement(

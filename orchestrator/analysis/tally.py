@@ -36,6 +36,8 @@ class CaseTally:
         self.failures: dict[str, list[Job]] = {}
         self.caveats: dict[tuple[str, str], str] = {}
         """The first of each kind, by kind and arm."""
+        self.devices: dict[str, str] = {}
+        """Of the arms whose jobs name one."""
         self.revived_at = 0
         """The block from which the plan's limits count."""
         self.revival_is_unrecorded = False
@@ -125,6 +127,8 @@ class CaseTally:
             )
             if job.arm in self._wanted:
                 self._add_visit(block, job, after)
+            if job.device:
+                self.devices[job.arm] = job.device
         else:
             block.failed.add(job.arm)
             self.failures.setdefault(job.arm, []).append(job)
@@ -210,6 +214,10 @@ class Tally:
             self.add(job)
 
     def vetted(self, job: Job) -> Job:
+        case = self.cases.get(self._key_of(job)) if job.device and job.status == "ok" else None
+        if case and case.host == job.host and case.devices.get(job.arm, job.device) != job.device:
+            cause = f"it ran on {job.device}, and earlier on {case.devices[job.arm]}"
+            return job.model_copy(update={"status": "runtime_error", "cause": cause})
         return vetted(job, self.manifest.metric, self.manifest.judged, self.metrics)
 
     def add(self, job: Job) -> None:

@@ -56,6 +56,7 @@ class Job(Record):
     metrics: list[Metric] = Field(default_factory=list)
     facts: dict[str, float] = Field(default_factory=dict)
     caveats: dict[str, str] = Field(default_factory=dict)
+    device: str | None = None
     conditions: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Before and after."""
 

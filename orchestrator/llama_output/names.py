@@ -3,6 +3,15 @@
 import re
 
 SYNTHETIC = " (synthetic)"
+BACKEND_FIELDS = {
+    "cuda": "CUDA",
+    "vulkan": "Vulkan",
+    "kompute": "Kompute",
+    "metal": "Metal",
+    "sycl": "SYCL",
+    "opencl": "OpenCL",
+}
+"""The booleans that older builds and a fork have in place of `backends`."""
 _TEST = re.compile(
     r"(?:pp(?P<prompt>\d{1,9}))?\+?(?:tg(?P<generated>\d{1,9}))?(?:@(?:d|pp)(?P<depth>\d{1,9}))?"
 )

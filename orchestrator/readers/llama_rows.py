@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.errors import UsageError
-from orchestrator.llama_output.names import name_of_model, name_of_test, parse_test
+from orchestrator.llama_output.names import BACKEND_FIELDS, name_of_model, name_of_test, parse_test
 from orchestrator.readers import values
 from orchestrator.readers.llama_log import UNKNOWN, FileName
 from orchestrator.readers.reader import TOKENS_PER_SEC
@@ -12,14 +12,6 @@ from orchestrator.vocabulary import Params
 Fields = dict[str, Any]
 
 _LARGEST_DISAGREEMENT = 50
-_OLD_BACKEND_FLAGS = {
-    "cuda": "CUDA",
-    "vulkan": "Vulkan",
-    "kompute": "Kompute",
-    "metal": "Metal",
-    "sycl": "SYCL",
-    "opencl": "OpenCL",
-}
 _LONG_NAMES = {
     "model": "model_type",
     "backend": "backends",
@@ -47,7 +39,7 @@ _LONG_NAMES = {
 _NOT_SETTINGS = {
     *("", "test", "t/s", "n_prompt", "n_gen", "n_depth", "test_time", "backends", "size", "params"),
     *("avg_ns", "stddev_ns", "avg_ts", "stddev_ts", "samples_ns", "samples_ts"),
-    *("model_filename", "model_n_params", *_OLD_BACKEND_FLAGS),
+    *("model_filename", "model_n_params", *BACKEND_FIELDS),
 }
 
 
@@ -90,7 +82,7 @@ def model_of(record: Fields) -> str:
 def backend_of(record: Fields) -> str:
     if "backends" in record:
         return str(record["backends"]).strip()
-    flags = {name: record[key] for key, name in _OLD_BACKEND_FLAGS.items() if key in record}
+    flags = {name: record[key] for key, name in BACKEND_FIELDS.items() if key in record}
     raised = (name for name, flag in flags.items() if values.setting(flag) == 1)
     return next(raised, "CPU" if flags else UNKNOWN)
 

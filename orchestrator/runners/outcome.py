@@ -33,6 +33,8 @@ class Outcome:
     """Numbers that describe the whole job."""
     caveats: dict[str, str] = field(default_factory=dict)
     """Notes for the result, by kind. Each is a sentence that can follow "ARM: "."""
+    device: str | None = None
+    """What it ran on, where only running shows that."""
 
 
 def timed_out(timeout_s: float, excerpt: str | None = None) -> Outcome:

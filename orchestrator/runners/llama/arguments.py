@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from orchestrator.runners.llama.build import Flag
-from orchestrator.runners.llama.settings import LlamaSettings
-
-Test = tuple[int, int, int]
-"""Prompt, generated and depth."""
+from orchestrator.runners.llama.build import Build, Flag
+from orchestrator.runners.llama.devices import Wish
+from orchestrator.runners.llama.rows import Test
+from orchestrator.runners.llama.settings import LlamaBackend, LlamaSettings
 
 FLAG_OF_SETTING = {
     "threads": "--threads",
@@ -40,6 +39,15 @@ def setting_arguments(settings: LlamaSettings, flags: Mapping[str, Flag]) -> lis
         if word.startswith("-") and word.lstrip("-")[:1].isalpha():
             _known(word, flags, "extra_args")
     return [*arguments, *settings.extra_args]
+
+
+def backend_arguments(backend: LlamaBackend, build: Build) -> list[str]:
+    """Its settings, and what they imply."""
+    arguments = setting_arguments(backend, build.flags)
+    asked = asked_values(arguments, build.flags)
+    if build.threads and not asked.keys() & {"--threads", "--cpu-mask"}:
+        arguments += ["--threads", str(build.threads)]
+    return arguments + Wish(asked, backend.expect_backend).confining_arguments(build.flags)
 
 
 def asked_values(arguments: Sequence[str], flags: Mapping[str, Flag]) -> dict[str, str]:

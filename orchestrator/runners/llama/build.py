@@ -23,19 +23,30 @@ _NOT_FOUND = 127
 _FLAG_LINE = re.compile(
     r"^\s+((?:--?[A-Za-z][\w-]*,? +)*--?[A-Za-z][\w-]*)(?: <([^>]*)>)?", re.MULTILINE
 )
+_DEFAULT_THREADS = re.compile(r"--threads <n> +\(default: (\d+)")
 # The binary, the llama and ggml libraries that it links, and the backends that ggml loads at run
-# time, which lie beside it or beside those libraries.
-_HASH_BUILD = r"""
+# time. Homebrew keeps those in `libexec`, and ggml in a package of its own.
+_INSPECT = r"""
+echo "cpus $(unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc)"
 binary=$(readlink -f "$(command -v "$1")") || exit
-hash_of() { sha256sum <"$1" 2>/dev/null || shasum -a 256 <"$1"; }
+echo "file $(command -v "$1")"
+hash_of() { sha256sum <"$1" 2>/dev/null || shasum -a 256 <"$1"; echo "file $1"; }
 hash_of "$binary"
 {
     echo "$binary"
-    ldd "$binary" 2>/dev/null | sed -n 's/^.*lib\(ggml\|llama\).* => \(.*\) (0x.*$/\2/p'
+    if linked=$(ldd "$binary" 2>/dev/null); then
+        echo "$linked" | sed -n 's/^.*lib\(ggml\|llama\).* => \(.*\) (0x.*$/\2/p'
+    else
+        for folder in "${binary%/*}/../lib" "${binary%/Cellar/*}/opt/ggml/lib"; do
+            ls -d "$folder"/libggml* "$folder"/libllama* 2>/dev/null
+        done
+    fi
+    [ -z "$GGML_BACKEND_PATH" ] || echo "$GGML_BACKEND_PATH"
 } | while read -r file; do
-    [ "$file" = "$binary" ] || readlink -f "$file"
-    for near in "${file%/*}"/libggml* "${file%/*}"/libllama*.dylib; do
-        case "$near" in *.a) ;; *) [ -f "$near" ] && readlink -f "$near" ;; esac
+    folder=${file%/*}
+    for near in "$file" "$folder"/libggml* "$folder"/libllama*.dylib "$folder"/../libexec/libggml*
+    do
+        case "$near" in "$binary" | *.a) ;; *) [ -f "$near" ] && readlink -f "$near" ;; esac
     done
 done | sort -u | while read -r library; do hash_of "$library"; done
 """
@@ -54,6 +65,14 @@ class Build:
     """By each spelling."""
     facts: Params
     failure: Outcome | None = None
+    files: tuple[Path, ...] = ()
+    threads: int | None = None
+    """The CPUs that it may use, if its default is more: that counts all the machine's cores."""
+
+    @property
+    def output_format(self) -> str | None:
+        formats = self.flags["--output"].values.split("|") if "--output" in self.flags else []
+        return next((name for name in ("jsonl", "json") if name in formats), None)
 
 
 def parse_help(text: str) -> dict[str, Flag]:
@@ -68,14 +87,18 @@ def inspect_build(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> Bu
     timeout_s = min(timeout_s, _LONGEST_HELP_S)
     helped = place.run([backend.binary, "--help"], timeout_s)
     flags = parse_help(helped.stdout + helped.stderr)
-    if "--model" not in flags or "jsonl" not in (flags.get("--output") or Flag((), "")).values:
+    if "--model" not in flags or Build(flags, {}).output_format is None:
         return Build(flags, {}, _failure(helped, backend, bool(flags), timeout_s))
-    hashed = place.run(["sh", "-c", _HASH_BUILD, "sh", backend.binary], _LONGEST_HELP_S)
-    binary, *libraries = re.findall(r"^[0-9a-f]{64}", hashed.stdout, re.MULTILINE) or [""]
+    found = place.run(["sh", "-c", _INSPECT, "sh", backend.binary], _LONGEST_HELP_S).stdout
+    binary, *libraries = re.findall(r"^[0-9a-f]{64}", found, re.MULTILINE) or [""]
     facts: Params = {"binary_sha256": binary} if binary else {}
     if binary:
         facts["build_sha256"] = combined_digest([binary, *sorted(libraries)])
-    return Build(flags, facts)
+    files = tuple(map(Path, re.findall(r"^file (/[^\r\n]+)", found, re.MULTILINE)))
+    cpus = re.search(r"^cpus (\d+)", found, re.MULTILINE)
+    default = _DEFAULT_THREADS.search(helped.stdout + helped.stderr)
+    threads = int(cpus[1]) if cpus and default and int(cpus[1]) < int(default[1]) else None
+    return Build(flags, facts, files=files, threads=threads)
 
 
 def build_on_path() -> str:
@@ -112,7 +135,7 @@ def _failure(
         )
         return Outcome("load_error", cause, helped.excerpt, permanent=True)
     if has_flags or helped.exit_code == 0:
-        cause = f"{asked} does not list `-o jsonl`: it is no llama-bench, or from before 2024-09"
+        cause = f"{asked} does not list `-o jsonl` or `-o json`: it is no llama-bench"
         return Outcome("unsupported", cause, permanent=True)
     status: Status = "out_of_memory" if helped.exit_code in (-9, 137) else "runtime_error"
     return Outcome(status, f"{asked} failed: {helped.ending}", helped.excerpt, permanent=True)

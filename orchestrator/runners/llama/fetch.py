@@ -24,7 +24,7 @@ def fetch(name: str, model: Model, say: Callable[[str], None]) -> Params:
         path = _download(name, model)
     else:
         path = Path(str(model.path))
-    return {"path": str(path), "synthetic": model.synthetic is not None, **_fingerprint(path)}
+    return {"path": str(path), "synthetic": model.synthetic is not None, **fingerprint(path)}
 
 
 def _download(name: str, model: Model) -> Path:
@@ -44,7 +44,7 @@ def _download(name: str, model: Model) -> Path:
     return Path(paths[0])
 
 
-def _fingerprint(path: Path) -> Params:
+def fingerprint(path: Path) -> Params:
     """The size and both ends, since hashing all of a 100 GB model would take minutes."""
     digest, size = hashlib.sha256(), 0
     try:

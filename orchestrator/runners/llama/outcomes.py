@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from orchestrator.llama_output.failures import Failure, classify
-from orchestrator.runners.llama.rows import Row, ignored_setting, tokens_per_sec, wrong_device
-from orchestrator.runners.llama.settings import LlamaBackend
+from orchestrator.runners.llama.devices import Wish, device_of, doubts, wrong_device
+from orchestrator.runners.llama.placement import Placement
+from orchestrator.runners.llama.rows import Row, ignored_setting, tokens_per_sec
 from orchestrator.runners.outcome import Outcome, timed_out
 from orchestrator.runners.processes.spawner import Execution
 
@@ -19,22 +20,19 @@ _WHY_NOT_LOADED = re.compile(r"error loading model: .*")
 
 
 def outcome_of_rows(
-    rows: list[Row],
-    asked: dict[str, str],
-    backend: LlamaBackend,
-    execution: Execution,
-    discarded: int,
+    rows: list[Row], wish: Wish, placement: Placement | None, execution: Execution, discarded: int
 ) -> Outcome:
     row = rows[0]
     speeds = tokens_per_sec(row)
     measured = Outcome(warmup=speeds[:discarded], samples=speeds[discarded:])
-    failure = ignored_setting(rows, asked) or wrong_device(
-        row, asked, backend.expect_backend, execution.stderr
+    failure = ignored_setting(rows, wish.asked) or wrong_device(
+        row, wish, placement, execution.stderr
     )
     if failure is None and not measured.samples:
         failure = Failure("unsupported", "this build ignores the number of repetitions")
     if failure is None:
-        return measured
+        device, caveats = device_of(row, wish, placement), doubts(row, wish, placement)
+        return replace(measured, device=device, caveats=caveats)
     return replace(
         measured,
         status=failure.status,

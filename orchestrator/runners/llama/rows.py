@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from orchestrator.llama_output.failures import Failure, cpu_fallback
-from orchestrator.runners.llama.arguments import Test
-from orchestrator.vocabulary import Status
+from orchestrator.llama_output.failures import Failure
+from orchestrator.llama_output.names import BACKEND_FIELDS
 
 Row = dict[str, Any]
+Test = tuple[int, int, int]
+"""Prompt, generated and depth."""
 
 # Other flags are echoed under their own names.
 _FIELD_OF_FLAG = {
@@ -23,22 +24,29 @@ _FIELD_OF_FLAG = {
     "--cache-type-v": "type_v",
     "--device": "devices",
 }
-_ECHOED_IN_ANOTHER_FORM = ("--tensor-split", "--device", "--fit-target", "--defrag-thold")
+_ECHOED_IN_ANOTHER_FORM = ("--tensor-split", "--device", "--fit-target", "--defrag-thold", "--rpc")
 _SYNONYMS = {"true": "1", "on": "1", "false": "0", "off": "0", "auto": "-1"}
-_CPU_BACKENDS = {"cpu", "blas", "openblas", "blis", "accelerate", "amx", "zendnn"}
-_SOFTWARE_GPU = re.compile(r"llvmpipe|lavapipe|swiftshader", re.IGNORECASE)
+_ROW_START = re.compile(r'\{\s*"')
 
 
 def rows_by_test(stdout: str) -> dict[Test, list[Row]]:
-    """A wrapper's banner and a line that a crash cut off are passed over."""
+    """From lines of JSON or an array. A wrapper's banner and a row cut off are passed over."""
     rows: dict[Test, list[Row]] = {}
-    for line in stdout.splitlines():
+    for start in _ROW_START.finditer(stdout):
         with suppress(ValueError, KeyError, TypeError):
-            row = json.loads(line[line.index("{") :])
+            row, _ = json.JSONDecoder().raw_decode(stdout, start.start())
             if min(row["samples_ns"]) > 0:
                 test = (row["n_prompt"], row["n_gen"], row.get("n_depth", 0))
                 rows.setdefault(test, []).append(row)
     return rows
+
+
+def backends_of(row: Row) -> list[str]:
+    """All that are registered. Older builds and a fork have a field for each."""
+    if "backends" in row:
+        return [name.strip() for name in str(row["backends"]).split(",")]
+    fields = BACKEND_FIELDS | {"blas": "BLAS", "rpc": "RPC"}
+    return [name for key, name in fields.items() if _plain(row.get(key)) == "1"] or ["CPU"]
 
 
 def tokens_per_sec(row: Row) -> list[float]:
@@ -59,34 +67,6 @@ def ignored_setting(rows: list[Row], asked: Mapping[str, str]) -> Failure | None
             cause = f"this build ignores {flag} {value}: it reports {field} = {row[field]}"
             return Failure("unsupported", cause)
     return None
-
-
-def wrong_device(
-    row: Row, asked: Mapping[str, str], expected: str | None, log: str
-) -> Failure | None:
-    layers = asked.get("--n-gpu-layers")
-    if layers == "0":
-        return None
-    named = str(row.get("backends", "CPU"))
-    backends = {name.strip().lower() for name in named.split(",")}
-    gpu = row.get("gpu_info", "")
-    wants_gpu = layers is not None or (expected or "cpu").lower() not in _CPU_BACKENDS
-    if expected and _same_name(expected) not in map(_same_name, backends):
-        status: Status = "cpu_fallback" if backends <= _CPU_BACKENDS else "unsupported"
-        return Failure(status, f"it ran on {named}, not on {expected}")
-    if "rpc" in backends and "--rpc" in asked:
-        return None
-    if failure := cpu_fallback(log):
-        return failure
-    if layers is not None and backends <= _CPU_BACKENDS:
-        return Failure("unsupported", f"this build has only {named}, and ignores n_gpu_layers")
-    if (wants_gpu and not gpu) or (gpu and all(map(_SOFTWARE_GPU.search, gpu.split(", ")[:1]))):
-        return Failure("cpu_fallback", f"it ran on the CPU: {named} found {gpu or 'no GPU'}")
-    return None
-
-
-def _same_name(backend: str) -> str:
-    return {"mtl": "metal", "hip": "rocm"}.get(backend.lower(), backend.lower())
 
 
 def _plain(value: object) -> str:

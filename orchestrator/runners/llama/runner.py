@@ -12,21 +12,26 @@ from orchestrator.runners.files import log_stem
 from orchestrator.runners.hooks import HOOKS, JobFailedError, prepared
 from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.llama.arguments import (
-    Test,
     UnsupportedSettingError,
     arguments_for_tests,
     asked_values,
+    backend_arguments,
     first_process,
     setting_arguments,
 )
 from orchestrator.runners.llama.build import Build, inspect_build
 from orchestrator.runners.llama.cases import gridded_settings
+from orchestrator.runners.llama.devices import CPU, Wish
 from orchestrator.runners.llama.fetch import fetch
+from orchestrator.runners.llama.file_watch import FileWatch
 from orchestrator.runners.llama.models import Model
 from orchestrator.runners.llama.outcomes import outcome_of_rows, outcome_of_silence
-from orchestrator.runners.llama.rows import rows_by_test
+from orchestrator.runners.llama.placement import Placement, placement_in
+from orchestrator.runners.llama.rows import Row, Test, rows_by_test
 from orchestrator.runners.llama.settings import LlamaBackend
+from orchestrator.runners.llama.unused import unused_in_config, unused_settings
 from orchestrator.runners.llama.wrapped import Wrapped
+from orchestrator.runners.no_effect import as_caveats
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Execution, Program, Spawner
 from orchestrator.spec.arms import Arm
@@ -45,14 +50,19 @@ class LlamaRunner(Runner):
         self._cwd = sweep.origin.directories[0]
         self._spawner = Spawner(sweep.redactor.secrets)
         self._judges_cpu = CPU_SECONDS.name in (sweep.plan.metrics or ())
+        self._discarded = 0 if sweep.plan.job_warmup == "auto" else sweep.plan.job_warmup
         self._builds: dict[object, Build] = {}
         self._model_paths: dict[str | None, str] = {}
         self._repetition_s: dict[tuple[str, str], float] = {}
-        self._failed_last: set[tuple[str, str]] = set()
+        self._shown: dict[tuple[str, str], tuple[object, Placement | None]] = {}
+        """By case and arm, unless its last job failed: the GPUs listed, and those that it used."""
+        self._watch = FileWatch(self._inspect)
         self._process_count = len(list(log_dir.glob("*.command.txt")))
 
     def identify(self, arm: Arm) -> Identity:
-        return Identity(dict(self._build(_backend(arm)).facts))
+        build = self._build(_backend(arm))
+        self._watch.add_build(arm.name, build)
+        return Identity(dict(build.facts))
 
     def provision(self, say: Callable[[str], None]) -> dict[str, Params]:
         if all(build.failure for build in self._builds.values()):
@@ -60,6 +70,8 @@ class LlamaRunner(Runner):
         names = dict.fromkeys(str(case.model) for case in self.sweep.cases)
         models = {name: fetch(name, Model(**self.sweep.config.models[name]), say) for name in names}
         self._model_paths = {name: str(facts["path"]) for name, facts in models.items()}
+        for path in self._model_paths.values():
+            self._watch.add_model(Path(path))
         return models
 
     def visit(self, case: Case, arm: Arm) -> Outcome:
@@ -71,9 +83,9 @@ class LlamaRunner(Runner):
         outcomes: dict[Test, Outcome] = {}
         while waiting := [test for test in by_test if test not in outcomes]:
             outcomes |= self._run_process({t: by_test[t] for t in first_process(waiting)}, arm)
-        self._failed_last = {
-            (case.key, arm.name) for test, case in by_test.items() if outcomes[test].status != "ok"
-        }
+        for test, case in by_test.items():
+            if outcomes[test].status != "ok":
+                self._shown.pop((case.key, arm.name), None)
         return [outcomes[test] for test in by_test]
 
     def close(self) -> None:
@@ -95,14 +107,13 @@ class LlamaRunner(Runner):
             return refused
 
         plan = self.sweep.plan
-        discarded = 0 if plan.job_warmup == "auto" else plan.job_warmup
-        settings = setting_arguments(backend, build.flags)
-        argv = [backend.binary, "-m", path, "-o", "jsonl"]
-        argv += ["-r", str(discarded + self._sample_count(list(cases.values()), arm))]
+        settings = backend_arguments(backend, build)
+        argv = [backend.binary, "-m", path, "-o", str(build.output_format)]
+        argv += ["-r", str(self._discarded + self._sample_count(list(cases.values()), arm))]
         argv += [*arguments_for_tests(tests, build.flags), *settings]
-        # llama-bench keeps its reasons to itself unless it is verbose, so a second try is.
-        is_retry = any((case.key, arm.name) in self._failed_last for case in cases.values())
-        argv += ["--verbose"] * (is_retry and "--verbose" in build.flags)
+        # Only a verbose llama-bench tells which device it uses, and why it fails.
+        is_shown = all((case.key, arm.name) in self._shown for case in cases.values())
+        argv += ["--verbose"] * (not is_shown and "--verbose" in build.flags)
         timeout_s = plan.timeout_s * len(tests)
         try:
             execution = self._execute(backend, argv, timeout_s, self._start_log(first, arm, argv))
@@ -110,23 +121,42 @@ class LlamaRunner(Runner):
             return dict.fromkeys(tests, error.outcome)
 
         rows = rows_by_test(execution.stdout)
-        asked = asked_values(settings, build.flags)
-        usage = self._usage(backend, execution)
+        self._watch.after_job(arm.name, backend, Path(path), (own[0] for own in rows.values()))
+        wish = Wish(asked_values(settings, build.flags), backend.expect_backend)
         outcomes = {
-            test: replace(
-                outcome_of_rows(rows[test], asked, backend, execution, discarded), series=usage
-            )
+            test: self._outcome(cases[test], arm, rows[test], wish, execution)
             for test in tests
             if test in rows
         }
-        for test in outcomes:
-            self._repetition_s[cases[test].key, arm.name] = min(rows[test][0]["samples_ns"]) / 1e9
         if unanswered := [test for test in tests if test not in rows]:
             failure = outcome_of_silence(execution, bool(outcomes), timeout_s)
             # Tests run in order, so the first without a row is the one that failed.
             blamed = unanswered if failure.status == "load_error" else unanswered[:1]
             outcomes |= dict.fromkeys(blamed, failure)
         return outcomes
+
+    def _outcome(
+        self, case: Case, arm: Arm, rows: list[Row], wish: Wish, execution: Execution
+    ) -> Outcome:
+        cell, row = (case.key, arm.name), rows[0]
+        self._repetition_s[cell] = min(row["samples_ns"]) / 1e9
+        log = execution.stderr + execution.stdout  # a wrapper's terminal joins the two
+        placement = self._placement(cell, row, log)
+        outcome = outcome_of_rows(rows, wish, placement, execution, self._discarded)
+        unused = [
+            *unused_settings(row, wish.asked, outcome.device == CPU, log),
+            *unused_in_config(self.sweep, case, arm, placement),
+        ]
+        caveats = outcome.caveats | as_caveats(unused if outcome.status == "ok" else ())
+        return replace(outcome, series=self._usage(_backend(arm), execution), caveats=caveats)
+
+    def _placement(self, cell: tuple[str, str], row: Row, log: str) -> Placement | None:
+        """What a verbose job has shown holds for as long as the same GPUs are listed."""
+        listed = row.get("backends"), row.get("gpu_info")
+        listed_then, placement = self._shown.get(cell, (None, None))
+        placement = placement_in(log) or (placement if listed == listed_then else None)
+        self._shown[cell] = listed, placement
+        return placement
 
     def _execute(
         self, backend: LlamaBackend, argv: list[str], timeout_s: float, log: Path
@@ -173,9 +203,11 @@ class LlamaRunner(Runner):
     def _build(self, backend: LlamaBackend) -> Build:
         key = (backend.binary, backend.wrapper, tuple(backend.env.items()))
         if key not in self._builds:
-            timeout_s = self.sweep.plan.timeout_s
-            self._builds[key] = inspect_build(self._place(backend), backend, timeout_s)
+            self._builds[key] = self._inspect(backend)
         return self._builds[key]
+
+    def _inspect(self, backend: LlamaBackend) -> Build:
+        return inspect_build(self._place(backend), backend, self.sweep.plan.timeout_s)
 
 
 def _backend(arm: Arm) -> LlamaBackend:

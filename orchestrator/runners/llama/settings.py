@@ -23,7 +23,7 @@ from orchestrator.vocabulary import case_key
 
 _FLAGS_OF_THE_RUNNER = {
     ("-m", "--model", "-hf", "-hfr", "--hf-repo", "-hff", "--hf-file"): "`models`",
-    ("-p", "--n-prompt", "-n", "--n-gen", "-pg", "-d", "--n-depth"): "`shapes`",
+    ("-p", "--n-prompt", "-n", "--n-gen", "-pg", "-gp", "-d", "--n-depth"): "`shapes`",
     ("-r", "--repetitions"): "`plan.samples`",
     ("-o", "--output"): "`report --format`",
 }
