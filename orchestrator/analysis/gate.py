@@ -7,6 +7,8 @@ from orchestrator.vocabulary import case_key, describe
 
 # 15.2 / 16 is a loss of 5% exactly, whatever binary fractions make of it.
 _ROUNDING = 1e-9
+# Beyond this an estimate fails the gate even without a verdict, since noise seldom gives one.
+_GROSS_LOSS = 0.5
 _NOTHING_COMPARED = "Nothing was compared: that takes two values of one case."
 
 
@@ -68,6 +70,8 @@ def _reason(row: Comparison, own: Measurement | None, threshold: float) -> str |
         return f"is {loss:.1%} worse, which is beyond the threshold of {100 * threshold:g}%"
     if row.low is None:  # no loss, however large, could have been called `slower`
         return f"seems {loss:.1%} worse, in too few blocks for an interval"
+    if row.verdict == "undecided" and 1 / row.speedup - 1 > _GROSS_LOSS:
+        return f"seems {loss:.0%} worse, and {row.blocks} blocks did not rule that out"
     return None
 
 

@@ -32,6 +32,8 @@ class Ending:
     check_failures: tuple[str, ...] = ()
     is_gated: bool = False
     """Whether a gate or a check was applied."""
+    passed_undecided: int = 0
+    """The comparisons that a gate let through without a verdict."""
 
 
 def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Ending:
@@ -51,6 +53,7 @@ def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Endin
         status = ExitStatus.NOTHING_MEASURED
     else:
         status = ExitStatus.FINISHED
-    return Ending(
-        source, status, None, tuple(gate), tuple(check), bool(config.gate or config.check)
-    )
+    is_gated = bool(config.gate or config.check)
+    has_passed = config.gate is True and status == ExitStatus.FINISHED
+    undecided = sum(has_passed and row.verdict == "undecided" for row in result.comparisons)
+    return Ending(source, status, None, tuple(gate), tuple(check), is_gated, undecided)

@@ -13,6 +13,7 @@ from orchestrator.reports.formats import print_source
 from orchestrator.reports.progress import Progress
 from orchestrator.reports.terminal import make_console
 from orchestrator.spec.config import Config
+from orchestrator.vocabulary import counted
 
 
 def terminal(format: str = "table") -> Listener:
@@ -41,3 +42,8 @@ def _last_words(ending: Ending) -> Iterator[str]:
         yield f"Stopped before the first job: {ending.stop.reason}"
     yield from (f"Gate failed: {failure}" for failure in ending.gate_failures)
     yield from (f"Check failed: {failure}" for failure in ending.check_failures)
+    if ending.passed_undecided:
+        yield (
+            f"Gate passed with {counted(ending.passed_undecided, 'comparison')} undecided, where "
+            "a loss may hide. A strict gate passes only if a loss is excluded."
+        )

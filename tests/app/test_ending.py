@@ -46,6 +46,16 @@ def test_what_fails_a_gate_and_a_check(script, sweep, gate, check):
         assert (reason or "") in " ".join(ending.gate_failures + ending.check_failures)
 
 
+@pytest.mark.parametrize(("factor", "status", "undecided"), [(1.1, 0, 1), (3, 3, 0)])
+def test_a_gate_warns_of_an_undecided_loss_and_fails_a_gross_one(factor, status, undecided):
+    noisy = [factor * swing for swing in (0.2, 0.2, 5, 5)]
+    source = scripted_run(playing(b=noisy), plan={"min_blocks": 6, "max_blocks": 6})
+    [row] = source.result.comparisons
+    assert (row.verdict, row.low is None) == ("undecided", False)
+    ending = ending_of(source, scripted_sweep(gate=True).config)
+    assert (ending.status, ending.passed_undecided) == (status, undecided)
+
+
 def test_arms_in_separate_jobs_pass_no_gate_then_or_on_resume(capsys):
     sweep = write_sweep(backends={"a": {"runner": "command", "argv": "true {x}"}}, gate=True)
     words = ["-m", *sweep, "+vary.x=[1],[2]", "plan.max_blocks=1", "hydra.sweep.dir=all"]
