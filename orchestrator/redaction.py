@@ -3,18 +3,18 @@
 import mmap
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from orchestrator.errors import UsageError
-from orchestrator.secret_spellings import MARKER, SECRET_NAME, find_secrets
+from orchestrator.secret_spellings import MARKER, SECRET_NAME, encodings, find_secrets
 
 T = TypeVar("T")
 
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=(?!\d+\b)[^\s'"$<,}][^\s'",}]*""")
-_REFERENCE = re.compile(r"""["']?\$[{(A-Za-z_]|\{\w+\}?$""")
+_REFERENCE = re.compile(r"""["']?\$(?:[{(_]|[A-Z\d_]+\b|[A-Za-z_]+\d?\b)|\{\w+\}?$""")
 _QUOTED_OUTPUT = (("cause",), ("excerpt",))
 _SHORTEST_PIECE = 4
 # Shorter values would be found inside innocent words, so they go only where they are named.
@@ -36,9 +36,10 @@ class Redactor:
         names = (f"ORCHESTRATOR_SECRET_{number}" for number in count(1))
         for value in (value for value in unnamed if value not in self._names):
             self._names[value] = next(name for name in names if name not in self._names.values())
-        sought = (value for value in self._names if len(value) >= _SHORTEST_SOUGHT)
-        self.secrets = sorted(sought, key=len, reverse=True)
-        self._pattern = "|".join(map(re.escape, self.secrets)) or "(?!)"
+        known = _worth_seeking(self._names)
+        self._pattern = _any_of(known)
+        self.secrets = _worth_seeking({*known, *(form for s in known for form in encodings(s))})
+        """In every form in which they may be printed."""
 
     def text(self, text: str) -> str:
         text = re.sub(f"{MARKER.pattern}|{self._pattern}", self._marker_for, text)
@@ -48,7 +49,7 @@ class Redactor:
 
     def output(self, text: str) -> str:
         """A program's words, cut short: part of a secret may open or end a line or a quotation."""
-        text = self.text(text)
+        text = re.sub(_any_of(self.secrets), "***", self.text(text))
         for secret in self.secrets:
             for length in range(len(secret) - 1, _SHORTEST_PIECE - 1, -1):
                 start, end = secret[:length], secret[-length:]
@@ -72,12 +73,11 @@ class Redactor:
 
     def files_under(self, directory: Path) -> None:
         """Overwrites secrets that programs printed with as many stars."""
+        pattern = os.fsencode(_any_of(self.secrets))
         paths = directory.rglob("*") if self.secrets else ()
         for path in (path for path in paths if path.is_file() and path.stat().st_size):
             with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-                for start, end in [
-                    m.span() for m in re.finditer(os.fsencode(self._pattern), content)
-                ]:
+                for start, end in [found.span() for found in re.finditer(pattern, content)]:
                     content[start:end] = b"*" * (end - start)
 
 
@@ -93,6 +93,15 @@ def restore(tree: T) -> T:
         return os.environ[marker[1]]
 
     return _map_texts(tree, lambda _, text: MARKER.sub(value_of, text))
+
+
+def _worth_seeking(values: Iterable[str]) -> list[str]:
+    """The longest first, since one may hold another."""
+    return sorted((v for v in values if len(v) >= _SHORTEST_SOUGHT), key=lambda v: (-len(v), v))
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return "|".join(map(re.escape, texts)) or "(?!)"
 
 
 def _map_texts(

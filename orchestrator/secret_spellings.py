@@ -1,19 +1,24 @@
 """Finding secrets by the ways in which programs take them."""
 
+import json
+import os
 import re
 import shlex
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from urllib.parse import quote, unquote
 
 _WORD = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie"
-    r"|(?:api|access|private|secret|auth|account|license|subscription|master|session)[_-]?key"
+    r"|(?:api|access|private|secret|auth|account|license|subscription|master|session"
+    r"|encryption|signing)[_-]?key"
     r"|(?:db|ssh|smtp|proxy|admin|user)[_-]?pass|(?<![a-z])auth|[_-]pwd)"
 )
 SECRET_NAME = re.compile(rf"{_WORD}$|^-hft$|^ORCHESTRATOR_SECRET_\d+$", re.IGNORECASE)
 
 _SCHEME = r"(?:(?:basic|bearer|token|digest|negotiate|api-?key|key|bot) +)?"
-_USER_FLAG = r"(?:-u|--(?:proxy-)?user)"
+_USER_FLAG = r"(?:-(?-i:[fiksvLS]{0,6})u|--(?:proxy-)?user)"
 # What stands in front of a secret, anywhere in a text.
 _LEADS = (
     rf"""{_WORD}(?:\\?["'])?(?:=| += +(?=["'])| *: *(?!//)){_SCHEME}""",
@@ -22,6 +27,7 @@ _LEADS = (
     r"\bBearer\s+|[?&](?:key|sig|(?:x-\w+-)?signature)=",
     r"\b(?:sshpass|docker login)\b[^\n;&|]{0,200}? -p *|\bredis-cli\b[^\n;&|]{0,200}? -a +",
     r"\b(?:mysql|mariadb)\w*\b[^\n;&|]{0,200}? (?-i:-p)",
+    r"\b(?:https?|xh)\s(?:[^\n;&|]{0,200}? )?-a +[\w.@-]{1,80}:|\s-pass(?:in|out)? +pass:",
 )
 _VALUE = r"""\\"(.*?)\\"|"((?:\\.|[^"\\])*)"|'([^']*)'|((?:\\[^"]|[^\s'"\\&,;|)}\]])+)"""
 _TELLING_SHAPES = (
@@ -30,6 +36,16 @@ _TELLING_SHAPES = (
     r"|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+))"
 )
 _IN_TEXT = re.compile(f"(?:{'|'.join(_LEADS)})(?:{_VALUE})|{_TELLING_SHAPES}", re.IGNORECASE)
+# These names also stand before innocent values, as in `--key elapsed` or `--pass loop-unroll`.
+_DOUBTFUL_NAME = (
+    rf"(?<![a-z])(?:key|pass|pw|pwd|pat|jwt|(?-i:session)|{_WORD}s?"
+    r"(?![_-](?:type|file|path|dir|name|size|len))(?:[_-][a-z\d]{1,20}){0,2})"
+)
+_AFTER_A_DOUBTFUL_NAME = re.compile(
+    rf"""({_DOUBTFUL_NAME})(?:\\?["'])?(?: *[=:>] *| +)\[?(?:\\?["'])?([\w+/=.~!@#%^*-]+)""",
+    re.IGNORECASE,
+)
+_MIXED_AND_NO_PATH = re.compile(r"(?=.*\d)(?=.*[a-z])(?![./~]|.*\.[a-z]{1,5}$)", re.IGNORECASE)
 # In one word of a command, the secret runs to the end, whatever it holds.
 _IN_A_WORD = re.compile(
     rf"(?:-[\w.-]*?{_WORD}=|{_USER_FLAG}[= ][^:\s]*:(?!//)"
@@ -45,7 +61,7 @@ def find_secrets(tree: object) -> Iterator[tuple[str | None, str]]:
     """Each with the name of its variable or key, if it has one."""
     if isinstance(tree, Mapping):
         for key, value in tree.items():
-            if isinstance(value, str | int) and SECRET_NAME.search(str(key)):
+            if isinstance(value, str | int) and _is_secret(str(key), str(value)):
                 yield re.sub(r"\W", "_", str(key)), str(value)
             yield from find_secrets(value)
     elif isinstance(tree, list | tuple):
@@ -61,8 +77,34 @@ def find_secrets(tree: object) -> Iterator[tuple[str | None, str]]:
         yield from ((None, secret) for secret in _in_line(MARKER.sub("$_", tree)))
 
 
+def encodings(secret: str) -> set[str]:
+    """As a program may print it: in a URL, in JSON, or inside base64, as `curl -v` does."""
+    raw = os.fsencode(secret)
+    # Only the characters that depend on no neighbouring byte, at each of the three alignments.
+    inner = (
+        b64encode(bytes(n) + raw)[(4 * n + 2) // 3 : 4 * (n + len(raw)) // 3] for n in range(3)
+    )
+    return {
+        quote(raw, safe=""),
+        unquote(secret),
+        json.dumps(secret)[1:-1],
+        *map(bytes.decode, inner),
+    }
+
+
+def _is_secret(key: str, value: str) -> bool:
+    is_doubtful = key.isupper() and re.search(f"{_DOUBTFUL_NAME}$", key, re.IGNORECASE)
+    return bool(SECRET_NAME.search(key) or (is_doubtful and _looks_random(key, value)))
+
+
+def _looks_random(name: str, value: str) -> bool:
+    shortest = 8 if re.search("pass|pw", name, re.IGNORECASE) else 12  # people choose passwords
+    return len(value) >= shortest and bool(_MIXED_AND_NO_PATH.match(value))
+
+
 def _after_leads(text: str) -> list[str]:
-    return ["".join(groups) for groups in _IN_TEXT.findall(text)]
+    doubtful = (pair[1] for pair in _AFTER_A_DOUBTFUL_NAME.findall(text) if _looks_random(*pair))
+    return [*map("".join, _IN_TEXT.findall(text)), *doubtful]
 
 
 def _in_line(line: str) -> Iterator[str]:

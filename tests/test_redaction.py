@@ -1,17 +1,20 @@
 """Secrets stay out of what is stored, and come back for a resume."""
 
+import base64
 import json
 import os
 import shlex
 import string
 from pathlib import Path
 from unittest.mock import patch
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.redaction import Redactor, restore
+from orchestrator.secret_spellings import MARKER
 from tests.support import call_cli, run_cli, start_cli, wait_until, write_sweep
 
 ONCE = ["plan.max_blocks=1", "plan.min_time_s=0", "plan.warmup=0", "hydra.run.dir=run"]
@@ -41,6 +44,18 @@ TAKE_A_TOKEN = [
     ["-ume:%s"],
     ["mysql", "-p%s"],
     ["sshpass", "-p", "%s"],
+    ["-sSu", "me:%s"],
+    ["http", "-a", "me:%s"],
+    ["-passin", "pass:%s"],
+]
+TAKE_A_LONG_TOKEN = [
+    ["--key", "%s"],
+    ["--secret-id=%s"],
+    ["-d", "user=me&pass=%s"],
+    ["-d", '{"tokens": ["%s"]}'],
+    ["-d", "<password>%s</password>"],
+    ["config", "set", "token", "%s"],
+    ["env", "SITE_KEY=%s"],
 ]
 FORMS = [list, shlex.join, lambda words: ["sh", "-c", shlex.join(words)]]
 
@@ -48,7 +63,8 @@ FORMS = [list, shlex.join, lambda words: ["sh", "-c", shlex.join(words)]]
 @SEEDED
 @given(
     st.tuples(st.sampled_from(TAKE_A_PASSWORD), PASSWORDS)
-    | st.tuples(st.sampled_from(TAKE_A_PASSWORD + TAKE_A_TOKEN), TOKENS),
+    | st.tuples(st.sampled_from(TAKE_A_PASSWORD + TAKE_A_TOKEN), TOKENS)
+    | st.tuples(st.sampled_from(TAKE_A_LONG_TOKEN), TOKENS.map("{}00mmww".format)),
     st.sampled_from(FORMS),
 )
 def test_a_secret_is_removed_whole_and_comes_back(spelt, form):
@@ -60,7 +76,8 @@ def test_a_secret_is_removed_whole_and_comes_back(spelt, form):
     assert ["Zq7" in text, "9xJ" in text, "fetch" in text, "--last" in text] == [0, 0, 1, 1]
     assert secret not in redactor.text(f"it printed {secret}.")
     assert redactor.tree(stored) == stored
-    variables = {redactor.text(value)[len("<secret:") : -1]: value for value in redactor.secrets}
+    marked = ((MARKER.fullmatch(redactor.text(value)), value) for value in redactor.secrets)
+    variables = {marker[1]: value for marker, value in marked if marker}
     with patch.dict(os.environ, variables):
         assert restore(stored) == config
         assert Redactor(config).tree(config) == stored
@@ -76,6 +93,22 @@ def test_no_piece_is_left_where_output_was_cut(token, length):
     assert ["Zq7" in text, "9xJ" in text, "then" in text] == [0, 0, 1]
 
 
+@SEEDED
+@given(PASSWORDS, st.text("abc", max_size=5))
+def test_an_encoded_secret_is_removed_from_output(password, user):
+    redactor = Redactor({"env": {"DB_PASSWORD": password}})
+    basic = base64.b64encode(f"{user}:{password}".encode()).decode()
+    assert len(redactor.output(basic)) <= len(user) * 4 / 3 + 10
+    for printed in (quote(password, safe=""), json.dumps(password)):
+        assert "Zq7" not in redactor.output(printed)
+
+
+@pytest.mark.parametrize("name", ["SITE_KEY", "MY_PASS", "SECRET_KEY_BASE", "API_TOKEN_2"])
+def test_a_doubtful_name_hides_only_what_looks_random(name):
+    config = [{"env": {name: value}} for value in ("x81kq0Zp44mw", "elapsed_time", "/etc/ssl3/key")]
+    assert Redactor(config).tree(config) == [{"env": {name: f"<secret:{name}>"}}, *config[1:]]
+
+
 @pytest.mark.parametrize("values", [("first-value", "second-value"), ("one", "two")])
 def test_two_values_of_one_variable_are_told_apart(values, monkeypatch):
     config = [{"env": {"API_TOKEN": value}} for value in values]
@@ -83,6 +116,14 @@ def test_two_values_of_one_variable_are_told_apart(values, monkeypatch):
     monkeypatch.setenv("API_TOKEN", values[0])
     monkeypatch.setenv("ORCHESTRATOR_SECRET_1", values[1])
     assert restore(stored) == config != stored
+
+
+def test_commands_in_a_file_that_differ_only_in_a_secret_stay_apart(capsys):
+    runs = [{"command": f"get --token hunter2{n}", "mean": n, "times": [n, n]} for n in (1, 2)]
+    Path("hyperfine.json").write_text(json.dumps({"results": runs}))
+    out = call_cli(capsys, "report", "hyperfine.json", "--format", "json")[1]
+    values = {row["arm"]: row["value"] for row in json.loads(out)["measurements"]}
+    assert (list(values.values()), "hunter" in out) == ([1, 2], False)
 
 
 def test_no_secret_is_stored_and_resume_asks_for_it(capsys):
@@ -122,6 +163,8 @@ def test_no_secret_is_stored_and_resume_asks_for_it(capsys):
         "opt --pass backward --llvm-pass loop-unroll --bypass everything",
         "sort -u https://example.invalid/list",
         "mysql -P3306000 -p database",
+        "--token $my_token --key server2024.pem --token-file secrets2/file --monkey banana123",
+        "-DKEY_TYPE=uint32_t -DTOKEN_TYPE=uint32_t --tokenizer llama3-8b --key aes128gcm",
     ],
 )
 def test_what_only_looks_like_a_secret_is_kept(text):
@@ -147,6 +190,7 @@ def test_a_secret_is_out_of_the_log_before_the_job_ends():
         "curl -u me:hunter22 x",
         'curl -d "{\\"token\\": \\"hunter22\\"}" x',
         "login --password=two\\ hunters",
+        "login --password='$hunter22x'",
         "call sk-hunter22hunter22hunter22",
         "curl -H 'X-Api-Key: hunter22' x",
         "a_" * 5000 + "b --hf-token hunter22",

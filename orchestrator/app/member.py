@@ -42,7 +42,7 @@ def run_member(run: Run, listener: Listener, retry_failed: bool = False) -> None
 
 
 def _note_error(directory: RunDirectory, text: str, say: Callable[[str], None]) -> None:
-    text = Redactor().text(text.strip())
+    text = Redactor(text).output(text.strip())
     say(f"error in {directory.path}: {text}")
     with suppress(OSError):
         directory.write(directory.error_file.name, text + "\n")

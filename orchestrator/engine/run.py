@@ -83,8 +83,7 @@ class Run:
         return tally
 
     def _without_secrets(self, job: Job) -> Job:
-        if job.status == "ok":
+        if job.status == "ok" and not job.caveats:
             return job
-        return job.model_copy(
-            update=self.sweep.redactor.tree({"cause": job.cause, "excerpt": job.excerpt})
-        )
+        texts = {"cause": job.cause, "excerpt": job.excerpt, "caveats": job.caveats}
+        return job.model_copy(update=self.sweep.redactor.tree(texts))

@@ -76,8 +76,12 @@ def read_file(document: Document) -> ForeignFile:
         raise NoResultsError(_why_no_results(document, reading.skipped))
     reading.notes += _taken_for_prose(document.path, contents.runs)
     source = {"source": str(document.path)}
+    texts = [_free_texts(row) for row in reading.measurements]
+    if any(texts):  # one for all rows, so that two secrets get two names
+        texts = list(map(Redactor(*texts).tree, texts))
     reading.measurements = [
-        row.model_copy(update=source | _redacted(row)) for row in reading.measurements
+        row.model_copy(update=source | own)
+        for row, own in zip(reading.measurements, texts, strict=True)
     ]
     reading.skipped = [Redactor(line).text(line) for line in reading.skipped]
     # A name that states model and backend is part of the content.
@@ -122,12 +126,11 @@ def _taken_for_prose(path: Path, runs: Sequence[parts.Run]) -> list[Note]:
     return [Note(kind="caveat", text=text)] if numbers else []
 
 
-def _redacted(row: Measurement) -> dict[str, Any]:
+def _free_texts(row: Measurement) -> dict[str, Any]:
     """Logs echo command lines, and hyperfine's arms are command lines."""
     if row.cause is None and row.case.keys() & {"test", "op"} and " " not in row.arm:
         return {}
-    texts = {"arm": row.arm, "case": row.case, "cause": row.cause, "excerpt": row.excerpt}
-    return Redactor(texts).tree(texts)
+    return {"arm": row.arm, "case": row.case, "cause": row.cause, "excerpt": row.excerpt}
 
 
 def _why_not_text(document: Document) -> str:
