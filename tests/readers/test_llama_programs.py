@@ -1,12 +1,18 @@
 """llama-batched-bench, llama-sweep-bench, llama-benchy and comparison tables."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
+import yaml
 
 from orchestrator.errors import UsageError
+from orchestrator.runners.llama.models import Synthetic
+from orchestrator.runners.llama.synthetic import write_once
 from tests.foreign_files import SAMPLES, compared, rates, read, result_of, table, write
-from tests.support import call_cli
+from tests.llama_support import build
+from tests.support import ROOT, call_cli
 
 BATCHED = (SAMPLES / "batched-bench.log").read_text()
 SWEEP = (SAMPLES / "sweep-bench.log").read_text()
@@ -16,6 +22,24 @@ LOADED = "llama_model_loader: loaded meta data with 9 key-value pairs and 9 tens
 def markdown(*rows):
     header, *body = (f"| {' | '.join(map(str, row))} |\n" for row in rows)
     return header + "|---" * len(rows[0]) + "|\n" + "".join(body)
+
+
+@pytest.mark.usefixtures("model_cache")
+@pytest.mark.parametrize("number", [5649, 9222])
+@pytest.mark.parametrize("format", ["md", "jsonl"])
+def test_the_log_of_a_real_batched_bench(number, format):
+    tiny = yaml.safe_load((ROOT / "conf/models/tiny.yaml").read_text())["tiny"]["synthetic"]
+    command = [Path(build(number)).with_name("llama-batched-bench"), "--output-format", format]
+    command += ["-m", write_once(Synthetic(**tiny)), "-c", "512", "-t", "1"]
+    with Path("a.log").open("w") as log:
+        shapes = ["-npp", "8", "-ntg", "4", "-npl", "1,2,4,8"]
+        subprocess.run([*command, *shapes], stdout=log, stderr=log, check=True)
+    result = result_of("a.log")
+    assert not result.notes
+    assert {row.status for row in result.measurements} == {"ok"}
+    # The program does not flush its logger, and so may lose its last lines.
+    cases = [(row.case["test"], row.case["concurrency"]) for row in result.measurements[:4]]
+    assert cases == [("pp8", 1), ("tg4", 1), ("pp8", 2), ("tg4", 2)]
 
 
 def test_batched_lines_that_share_a_test_are_cases_of_their_own():
