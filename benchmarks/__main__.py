@@ -17,6 +17,7 @@ BENCHMARKS = (
     "ab_vs_hyperfine",
     "read_logs",
     "long_journal",
+    "second_question",
     "many_jobs",
     "decode_attention",
     "time_to_verdict",

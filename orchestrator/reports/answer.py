@@ -16,6 +16,7 @@ from orchestrator.reports.wording import Wording, labels, listed, wordings
 from orchestrator.vocabulary import case_key, counted
 
 _MOST_GAINS_TOLD = 3
+_LONGEST_COMMAND = 40
 _MOST_FAILURES_TOLD = 3
 
 
@@ -55,7 +56,11 @@ class _Story:
         return labels(self.result)
 
     def _name(self, arm: str) -> str:
-        return self._names.get(arm, arm)
+        """`ab` labels an arm `A: its command`, which would break up a sentence."""
+        label = self._names.get(arm, arm)
+        if (command := label.removeprefix(f"{arm}: ")) == label:
+            return label
+        return f"{arm} ({command})" if len(command) <= _LONGEST_COMMAND else arm
 
     @cached_property
     def _is_race(self) -> bool:

@@ -13,11 +13,14 @@ from rich.text import Text
 
 from orchestrator.analysis.forecast import Forecast
 from orchestrator.analysis.tally import CaseTally, Tally
-from orchestrator.reports.formatting import case_title, shared_params
+from orchestrator.reports.formatting import case_title, shared_params, whole_seconds
+from orchestrator.reports.sheet import one_line
+from orchestrator.reports.wording import listed
 from orchestrator.schedule.order import Slot
 
 _REDRAW_EVERY_S = 0.25
 _LOG_EVERY_S = 15.0
+_MOST_NAMED = 6
 
 
 class Progress:
@@ -28,8 +31,11 @@ class Progress:
         self._live = Live(console=console, auto_refresh=False, transient=True)
         self._started = time.monotonic()
         self._next_draw = self._started
+        self._opening = _opening(tally)
 
     def __enter__(self) -> Self:
+        if self._opening:
+            self._console.print(Text(one_line(self._opening)))
         if self._console.is_terminal:
             self._live.start()
         return self
@@ -64,6 +70,20 @@ class Progress:
 
     def after_block(self, case: CaseTally) -> None:
         self._forecast.update(case)
+
+
+def _opening(tally: Tally) -> str:
+    """What a long sweep is about to do."""
+    manifest = tally.manifest
+    baseline, *others = (arm.label for arm in manifest.arms)
+    if not others or len(manifest.cases) < 2 or manifest.config.get("check"):
+        return ""
+    left_s = (manifest.budget_s or 0) - tally.spent_s
+    limit = f", for up to about {whole_seconds(left_s):,} s" if left_s > 0 else ""
+    return (
+        f"Comparing {listed(others, _MOST_NAMED)} with {baseline} on "
+        f"{len(manifest.cases):,} cases{limit}. Ctrl-C stops, and keeps what is measured."
+    )
 
 
 def _clock(seconds: float) -> str:

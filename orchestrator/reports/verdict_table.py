@@ -78,7 +78,9 @@ def verdict_grid(result: Result, sort: Sort = "config") -> Grid:
             parts = title, words[metric].noun if len(words) > 1 else ""
             cells = [[column.cell(row) for column in columns] for row in own]
             sections.append((" · ".join(filter(None, parts)), cells))
-    return Grid([column.header for column in columns], sections).without_empty_columns()
+    is_one_case = len({case_key(row.case) for row in result.measurements}) == 1
+    titles = "metric" if is_one_case and len(words) > 1 else "case"
+    return Grid([column.header for column in columns], sections, titles).without_empty_columns()
 
 
 def device_remarks(result: Result) -> Iterator[Remark]:
