@@ -52,6 +52,9 @@ def before_after(before: Source, after: Source, margin: float) -> BeforeAfter:
         for source in (before, after)
         if not source.is_finished
     ]
+    # What a file cannot show, such as a failure, a comparison of files cannot show either.
+    stated = (*before.result.notes, *after.result.notes)
+    notes += dict.fromkeys(note for note in stated if note.kind == "caveat")
     rows = [row for pair in pairs if (row := _comparison(pair))]
     # A sweep's main metric has values even where plan.metrics leaves it out.
     manifests = [run.manifest for run in after.runs]

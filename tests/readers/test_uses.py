@@ -48,3 +48,11 @@ def test_each_value_reaches_mlflow(capsys):
             if key in ("seconds", "tokens_per_sec", "ttft_seconds")
         ]
         assert sorted(logged) == values(source.path)
+
+
+@pytest.mark.parametrize(
+    ("name", "caveat"), [("hyperfine.csv", "no exit codes"), ("pytest-benchmark.json", "raised")]
+)
+def test_a_comparison_says_once_what_its_files_cannot_show(name, caveat, capsys):
+    output = call_cli(capsys, "compare", SAMPLES / name, SAMPLES / name)[1]
+    assert " ".join(output.split()).count(caveat) == 1
