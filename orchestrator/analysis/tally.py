@@ -127,8 +127,6 @@ class CaseTally:
             )
             if job.arm in self._wanted:
                 self._add_visit(block, job, after)
-            if job.device:
-                self.devices[job.arm] = job.device
         else:
             block.failed.add(job.arm)
             self.failures.setdefault(job.arm, []).append(job)
@@ -173,6 +171,8 @@ class CaseTally:
     def _add_visit(self, block: Block, job: Job, after: str | None) -> None:
         self.worked.add(job.arm)
         block.worked.add(job.arm)
+        if job.device:
+            self.devices[job.arm] = job.device
         main = self.metrics[self.main.metric]
         quantities = [self.main]
         if job.stages:
