@@ -20,6 +20,7 @@ BENCHMARKS = (
     "second_question",
     "many_jobs",
     "decode_attention",
+    "package_versions",
     "time_to_verdict",
     "calibration",
     "mlflow_store",

@@ -14,23 +14,23 @@ SMALL = ["+sweep=gemv", "shapes=[]", "+shapes.mine={m:1,n:512,k:2048}", "cache=w
 
 
 def test_the_table_the_run_directory_and_the_store():
-    done = run_cli(*SMALL, "plan.max_blocks=2", "sort=time")
+    done = run_cli(*SMALL, "plan.max_blocks=2", "plan.rounds=3", "sort=time")
     assert done.returncode == 0, done.stderr
     [run] = Path("outputs").glob("2*/*")
     assert str(run) in done.stderr
     result = read_json(run / "result.json")
     assert {row["status"] for row in result["measurements"]} == {"ok"}
 
-    lines = done.stdout.splitlines()
+    lines = [*filter(None, done.stdout.splitlines())]
     assert max(map(len, lines)) <= 100
-    assert {"µs", "GFLOPS", "GB/s", "speedup", "verdict"} <= set(lines[1].split())
+    assert {"µs", "GB/s", "interval", "verdict"} <= set(lines[1].split())
     first_case = [row for row in result["measurements"] if row["case"]["symmetric"]]
     by_time = [row["arm"] for row in sorted(first_case, key=lambda row: row["value"])]
     assert [line.split()[0] for line in lines if line.split()[0] in by_time][
         : len(by_time)
     ] == by_time
 
-    assert len(read_journal(run)) == len(result["measurements"]) * 2 * 2
+    assert len(read_journal(run)) == len(result["measurements"]) * 2 * 3 * 2
     assert any("gemv_tuned" in source.name for source in (run / "sources").iterdir())
     assert_store_matches(run, f"sqlite:///{Path.cwd()}/outputs/mlflow.db")
 

@@ -16,4 +16,7 @@ vary:
   SCORE_TOKEN_TILE: [1, 2]
 plan:
   budget_s: 60
+  precision: 0.02
+  min_time_s: 0.015
+  samples: 1
   timeout_s: 60

@@ -11,9 +11,9 @@ grid:
   dtype: [float32]
 baseline: numpy_dense
 plan:
-  budget_s: 205
-  # Short jobs for the slow arms leave time for more blocks.
-  warmup: 1
-  min_time_s: 0.03
+  budget_s: 222
+  precision: 0.02
+  # Short visits keep the arms close in time, where they see the same machine.
+  min_time_s: 0.015
   samples: 1
   timeout_s: 30

@@ -20,5 +20,7 @@ grid:
 baseline: numpy_dense
 plan:
   budget_s: 1200
-  samples: 3
+  precision: 0.02
+  min_time_s: 0.015
+  samples: 1
   timeout_s: 60

@@ -14,8 +14,8 @@ grid:
 baseline: mul_mat_blas
 plan:
   budget_s: 360
+  precision: 0.02
   # Five blocks of two jobs give each arm at least a second on each case.
   min_time_s: 0.1
-  warmup: 1
   samples: 1
   timeout_s: 120

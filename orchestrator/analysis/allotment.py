@@ -8,13 +8,14 @@ from statistics import median
 
 from orchestrator.analysis.blocks import Quantity, Series
 from orchestrator.analysis.race import is_racing
-from orchestrator.analysis.stopping import comparisons_of, has_min_blocks, is_settled
+from orchestrator.analysis.stopping import comparisons_of, has_min_blocks, is_done, measurement_rule
 from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
 from orchestrator.schedule.order import jobs_per_arm
 from orchestrator.stats.rounds import Demand, allot_rounds
 
 _RECENT_BLOCKS = 7
+_MOST_SHARES = 2
 # With fewer, the critical value grows faster than longer blocks can make up for.
 _BLOCKS_AIMED_AT = 24
 _MEASURING_PER_SET_UP = 3.0
@@ -29,14 +30,31 @@ def arms_due(case: CaseTally, manifest: Manifest) -> list[str]:
     arms = case.running_arms
     if focus := manifest.focus:
         return arms[:1] + [arm for arm in arms[1:] if arm in focus[case.case.key]]
-    if manifest.plan.rounds == 1 or is_racing(case, manifest) or not has_min_blocks(case, manifest):
+    if manifest.plan.rounds == 1 or is_racing(case, manifest):
         return arms
-    open_ones = [
-        arm
-        for arm in arms[1:]
-        if not all(is_settled(*each) for each in comparisons_of(case, arm, manifest))
-    ]
-    return arms[:1] + open_ones
+    is_free = manifest.plan.rounds == "auto" and not measurement_rule(manifest).is_fixed
+    resting = _hog(case, manifest) if is_free else None
+    if not has_min_blocks(case, manifest):
+        return [arm for arm in arms if arm != resting]
+    open_ones = [arm for arm in arms[1:] if not is_done(case, arm, manifest)]
+    return arms[:1] + ([arm for arm in open_ones if arm != resting] or open_ones)
+
+
+def _hog(case: CaseTally, manifest: Manifest) -> str | None:
+    """An arm with a verdict whose single rounds have taken twice an equal share of the time."""
+    arms = case.running_arms
+    spent_s = {arm: sum(block.visiting_s.get(arm, 0) for block in case.blocks) for arm in arms}
+    arm = max(arms, key=spent_s.__getitem__)
+    if arm == arms[0] or spent_s[arm] <= _MOST_SHARES * sum(spent_s.values()) / len(arms):
+        return None
+    last = next(block for block in reversed(case.blocks) if arm in block.worked)
+    is_decided = all(
+        ratios.logs.count >= rule.min_blocks
+        and rule.verdict(rule.interval(ratios.logs, ratios.variance_floor)) != "undecided"
+        for rule, ratios in comparisons_of(case, arm, manifest)
+    )
+    has_fewest = len(last.visits[arm, case.main]) <= jobs_per_arm(manifest.plan.order)
+    return arm if is_decided and has_fewest else None
 
 
 def rounds_of(

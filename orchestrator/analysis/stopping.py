@@ -58,6 +58,15 @@ def has_min_blocks(case: CaseTally, manifest: Manifest) -> bool:
     return len(case.blocks) - max(case.revived_at, case.confirmed_from) >= min_blocks(manifest)
 
 
+def is_done(case: CaseTally, arm: str, manifest: Manifest) -> bool:
+    """Where blocks have rounds, an arm may have been in only some of its case's blocks."""
+    fewest = 0 if manifest.plan.rounds == 1 else min_blocks(manifest)
+    return all(
+        ratios.logs.count >= fewest and is_settled(rule, ratios)
+        for rule, ratios in comparisons_of(case, arm, manifest)
+    )
+
+
 def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     rule = measurement_rule(manifest)
     arms = case.running_arms
@@ -72,7 +81,7 @@ def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     if len(arms) == 1:
         wholes = (case.series(arms[0], quantity=Quantity(name)) for name in manifest.judged)
         return all(rule.is_precise(rule.interval(s.logs, s.variance_floor)) for s in wholes)
-    return all(is_settled(*each) for each in running_comparisons(case, manifest))
+    return all(is_done(case, arm, manifest) for arm in arms[1:])
 
 
 def is_over(tally: Tally) -> bool:

@@ -1,10 +1,9 @@
 """A workload's functions: loading them, and calling them with the values that they name."""
 
 import inspect
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, is_dataclass, make_dataclass
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -12,6 +11,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from orchestrator.errors import suggest
+from orchestrator.workloads.user_files import run_file
 
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -27,6 +27,8 @@ class Function:
     name: str
     source: bytes | None = field(default=None, repr=False)
     """A file's content, read once: an edit during a sweep must not change what is measured."""
+    imports: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
+    """Likewise the path and content of each module that it imports from its own folder."""
 
     @classmethod
     def read(cls, reference: str) -> Self:
@@ -34,33 +36,25 @@ class Function:
         module, _, name = reference.rpartition(":")
         return cls(module, name, Path(module).read_bytes() if module.endswith(".py") else None)
 
+    @property
+    def is_shipped(self) -> bool:
+        return self.module.startswith(f"{__package__}.")
+
     def load_module(self) -> ModuleType:
         if self.source is None:
             return import_module(self.module)
-        return _run_file(Path(self.module), self.source)
+        return run_file(Path(self.module), self.source, self.imports)
 
     def load(self) -> Callable[..., Any]:
         function: Callable[..., Any] = attrgetter(self.name)(self.load_module())
         return function
 
 
-@cache
-def _run_file(path: Path, source: bytes) -> ModuleType:
-    # Under a name of its own, since the file may well be called select.py or copy.py.
-    module = ModuleType(f"_workload_{len(sys.modules)}_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    exec(compile(source, path, "exec"), vars(module))
-    return module
-
-
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """Those that can be passed by name."""
     try:
         signature = inspect.signature(function)
-    except ValueError:  # some built-in functions have none
+    except (TypeError, ValueError):  # some built-in functions have none
         return {}
     return {name: p for name, p in signature.parameters.items() if p.kind in _BY_NAME}
 

@@ -30,6 +30,9 @@ class Problem:
     typical_size: float | None = None
     """Of an output element, since any one can be near zero. By default the root mean square,
     or the element's own size if that is larger."""
+    variants: "Sequence[tuple[Mapping[str, Any], ArrayLike]]" = ()
+    """Pairs of some other inputs and what is then expected, which blocks take in turn. Without
+    them the whole problem is made again, and packed again, to change the inputs."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,13 @@ def test_a_far_slower_arm_gets_few_visits_and_the_baseline_is_in_every_round(mon
     assert of_arm(result.comparisons)["s"].speedup == pytest.approx(0.02, rel=0.05)
 
 
+def test_an_arm_whose_one_round_takes_most_of_the_time_sits_out_blocks(monkeypatch):
+    runner = ResidentRunner({"a": 0.002, "b": 0.002, "c": 0.002, "s": 0.5}, noise=0.3)
+    rows = of_arm(resident_run(monkeypatch, runner, budget_s=24, precision=0.001).comparisons)
+    assert rows["s"].verdict == "slower"
+    assert 5 <= rows["s"].blocks < rows["b"].blocks / 1.5
+
+
 def test_a_noisy_arm_gets_more_visits_than_a_steady_one(monkeypatch):
     noise = {"a": 0.002, "b": 0.002, "c": 0.1}
     runner = ResidentRunner(dict.fromkeys("abc", 0.004), noise=noise)
@@ -58,7 +65,7 @@ def test_cases_share_the_budget_also_across_a_resume(monkeypatch):
     killed = ResidentRunner(seconds, {("visit", "b", 190): KeyboardInterrupt()})
     with pytest.raises(KeyboardInterrupt):
         resident_run(monkeypatch, killed, **plan)
-    assert min(spent_by_case().values()) < 1
+    assert sorted(spent_by_case().values()) == pytest.approx([3, 6], abs=0.5)
     result = resident_run(monkeypatch, ResidentRunner(seconds), **plan)
     assert list(spent_by_case().values()) == pytest.approx([6, 6, 6], abs=0.5)
     assert {row.stop_reason for row in result.comparisons} == {"budget"}

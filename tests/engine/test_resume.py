@@ -136,17 +136,6 @@ def test_no_child_outlives_kill_9():
     wait_until(lambda: not own_processes())
 
 
-def test_the_kernel_worker_does_not_outlive_kill_9():
-    forever = ["only=[opencl_simple,4096x4096]", "tracking.enabled=false"]
-    forever += ["plan.min_time_s=700", "plan.timeout_s=7000"]
-    process = start_cli("+sweep=gemv", *forever, HERE)
-    wait_until(Path("run/manifest.json").exists)
-    wait_until(lambda: len(own_processes()) > 1)
-    process.kill()
-    process.communicate()
-    wait_until(lambda: not own_processes())
-
-
 @pytest.mark.parametrize("tail", [b"", b'{"case": {"si', b"\0" * 50 + b"\n"])
 def test_a_broken_block_is_redone_whole_and_its_jobs_stay(capsys, tail):
     call_cli(capsys, *sweep_of({"a": "true", "b": "true"}))

@@ -120,7 +120,12 @@ def test_no_block_starts_after_the_budget():
 
 def test_long_turns_change_case_as_seldom_as_they_can():
     cases = [Contender("x", 1, 8), Contender("y", 1, 2), Contender("z", 1, 7)]
-    assert play(cases, None, long_turns) == "xyz" + 7 * "x" + "y" + 6 * "z"
+    assert play(cases, None, long_turns) == 8 * "x" + 2 * "y" + 7 * "z"
+
+
+def test_long_turns_leave_time_for_every_first_block():
+    cases = [Contender("x", 1, 999), *(Contender(name, 2, 999) for name in "yz")]
+    assert {*play(cases, 6, long_turns)} == {*"xyz"}
 
 
 @pytest.mark.parametrize("names", ["dsq", "sqd", "qds"])

@@ -6,7 +6,7 @@ import gguf
 import numpy as np
 import pytest
 
-from orchestrator.runners.kernel.job import launches_per_sample
+from orchestrator.runners.kernel.worker.job import launches_per_sample
 from orchestrator.workloads.mul_mat.formats import FORMATS
 from orchestrator.workloads.mul_mat.reference import MulMatCase, problem
 from tests.support import call_cli, read_journal, read_json, run_cli
@@ -67,8 +67,9 @@ def test_flops_or_bytes_set_the_launches_of_a_sample():
 
 def test_each_arm_gets_a_second_and_an_impossible_type_is_unsupported():
     shape = ["shapes=[]", "+shapes.mine={n:64,k:96}", "grid.m=1", "grid.type=[q8_0,q4_K]"]
-    quick = ["cache=warm", "plan.max_blocks=5", "tracking.enabled=false", "hydra.run.dir=run"]
-    assert run_cli("+sweep=mul_mat", *shape, *quick).returncode == 0
+    quick = ["cache=warm", "tracking.enabled=false", "hydra.run.dir=run"]
+    fewest = ["plan.max_blocks=5", "plan.rounds=1"]
+    assert run_cli("+sweep=mul_mat", *shape, *quick, *fewest).returncode == 0
     for row in read_json("run/result.json")["measurements"]:
         if row["case"]["type"] == "q4_K":
             assert (row["status"], "multiple of 256" in row["cause"]) == ("unsupported", True)

@@ -1,9 +1,10 @@
 """The files that an arm is made of. Each is read once: an edit must not change a running sweep."""
 
 import hashlib
-import sys
+from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.runners.kernel.inspection import imported_beside, inspect_module
 from orchestrator.runners.kernel.sources import read_source
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
@@ -13,12 +14,17 @@ class ArmFiles:
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}
         self._kernel: str | None = None
-        self._python: dict[Path, str] = {}
+        self._beside: dict[Path, str] = {}
+        self._below: dict[Path, str] = {}
 
     @property
     def hashes(self) -> Params:
-        python = "\0".join(text for _, text in sorted(self._python.items()))
-        texts = {"source_sha256": self._kernel, "python_sha256": python}
+        """Stored runs hold these, so what goes into each must stay as it is."""
+        beside, below = (
+            "\0".join(text for _, text in sorted(texts.items()))
+            for texts in (self._beside, self._below)
+        )
+        texts = {"source_sha256": self._kernel, "python_sha256": beside, "package_sha256": below}
         return {k: hashlib.sha256(text.encode()).hexdigest() for k, text in texts.items() if text}
 
     def kernel(self, path: Path) -> str:
@@ -27,20 +33,16 @@ class ArmFiles:
 
     def function(self, reference: str) -> Function:
         function = Function.read(reference)
-        if function.source is not None:
-            function.load_module()
-            for path in _imported_beside(Path(function.module)):
-                text = path.read_text(encoding="utf-8-sig", errors="replace")
-                self._python[path] = self.texts[path.name] = text
-        return function
+        if function.source is None:
+            return function
+        file = Path(function.module)
+        imported = [Path(path) for path in inspect_module(function).imported_files]
+        for path in {file, *imported, *imported_beside(file)}:
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            is_beside = path.parent == file.parent
+            (self._beside if is_beside else self._below)[path] = text
+            self.texts[path.name if is_beside else str(path)] = text
+        return replace(function, imports=tuple((str(path), path.read_bytes()) for path in imported))
 
     def optional_function(self, reference: str | None) -> Function | None:
         return None if reference is None else self.function(reference)
-
-
-def _imported_beside(path: Path) -> set[Path]:
-    """The file, and the modules that it has imported from its own folder."""
-    beside = (file for file in path.parent.glob("*.py") if file.stem in sys.modules)
-    return {path} | {
-        file for file in beside if getattr(sys.modules[file.stem], "__file__", None) == str(file)
-    }

@@ -16,10 +16,11 @@ _THREAD_VARIABLES = (
 
 def worker_environment(threads: int) -> dict[str, str]:
     defaults = {
-        # Freed memory stays with the process, so every job's weights land on the same pages,
-        # whichever arm it belongs to, and no job pays for page faults.
+        # Memory that a call frees stays with the process, so that no call pays for page faults.
         "MALLOC_MMAP_MAX_": "0",
         "MALLOC_TRIM_THRESHOLD_": str(2**40),
+        # Huge pages for every library's buffers, not for NumPy's alone. They are quick to renew.
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
         # OpenBLAS spins for 2^this cycles after a call: enough to bridge two samples.
         "OPENBLAS_THREAD_TIMEOUT": "23",
         "PYOPENCL_COMPILER_OUTPUT": "1",

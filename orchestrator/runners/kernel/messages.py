@@ -1,61 +1,122 @@
-"""What the orchestrator asks of the kernel worker."""
+"""What the orchestrator asks of a worker. Any request may be answered with a failed Outcome."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from orchestrator.runners.kernel.recipes import Recipe
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.system.opencl import Device
-from orchestrator.vocabulary import Params, Scalar
+from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
 
 
 @dataclass(frozen=True)
-class LoadCase:
-    """Make the inputs and the reference for the jobs that follow. Answered with an Outcome."""
+class Draw:
+    """One call of a workload's function: a case's inputs and their reference."""
 
     problem: Function | None
     """None for functions that are timed without a workload."""
     params: Params
-    seed: int
     threads: int
+    seed: int
+
+
+class InputSet(NamedTuple):
+    seed: int
+    """That of its draw."""
+    variant: int
 
 
 @dataclass(frozen=True)
-class OpenCLArm:
-    source: str
-    file_name: str
-    kernel: str | None
-    layout: Function | None
-    tuning: tuple[tuple[str, Scalar], ...]
-    """The backend's defines."""
-    global_size: tuple[str, ...]
-    local_size: tuple[str, ...]
-    options: tuple[str, ...]
-    device: Device
+class Make:
+    """Write the draw into the file that is sent next. Answered with Made."""
+
+    draw: Draw
 
 
 @dataclass(frozen=True)
-class PythonArm:
-    functions: tuple[Function, ...]
-    layout: Function | None
-    tuning: tuple[tuple[str, Scalar], ...]
-    """The backend's arguments."""
-    setup: Function | None
-    synchronize: Function | None
+class Made:
+    variants: int
+    is_shared: bool
+    """False if the inputs hold objects that no file can, so that each worker makes its own."""
 
 
 @dataclass(frozen=True)
-class RunJob:
-    """Answered with an Outcome."""
+class Receive:
+    """Hold this draw beside those of the `kept` seeds. If it is shared, its file is sent next."""
 
-    name: str
-    arm: OpenCLArm | PythonArm
+    draw: Draw
+    is_shared: bool
+    kept: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Method:
+    """How every arm of the sweep is timed."""
+
     sampling: Sampling
-    tolerance: float | None
     cold: bool
     launches: int | None
     """Per sample. None to derive it from the FLOPs."""
-    sweep_uses_gpu: bool
-    roofline_device: Device | None
+    uses_gpu: bool
+    metrics: tuple[str, ...]
 
 
-Request = LoadCase | RunJob
+@dataclass(frozen=True)
+class Audit:
+    """Before an arm is first timed on a case. Answered with Audited."""
+
+    recipe: Recipe
+    method: Method
+    first: InputSet
+    second: InputSet
+
+
+@dataclass(frozen=True)
+class Audited:
+    sample_s: float
+    changed_inputs: tuple[str, ...]
+    may_remember: bool
+    """Inputs that it had never seen took far longer than the same ones again."""
+    host_bytes: int
+    """What a loading needs."""
+    device_share: float
+    """And the share that it needs of a GPU's memory."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """Make the arm resident, in new buffers."""
+
+    name: str
+    recipe: Recipe
+    method: Method
+    inputs: InputSet
+    changed_inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Answered with an Outcome."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Unload:
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Free all that belongs to a case."""
+
+
+@dataclass(frozen=True)
+class MeasureCeilings:
+    """Answered with them, by name."""
+
+    device: Device
+
+
+Request = Make | Receive | Audit | Load | Visit | Unload | Forget | MeasureCeilings

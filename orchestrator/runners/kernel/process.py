@@ -1,81 +1,128 @@
-"""The kernel worker, seen from the orchestrator: started on demand, and killed if it hangs."""
+"""A worker, seen from the orchestrator: stopped while it is idle, and killed if it hangs."""
 
 import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing import Pipe
+from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any
 
 from orchestrator.runners.kernel.messages import Request
-from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.linux import die_with_parent
+from orchestrator.runners.outcome import Outcome, timed_out
 
 _EXCERPT_BYTES = 4000
-_STRAY_ACCESS = (
-    "The kernel most likely went outside a buffer. Check global_size, which by default is a "
-    "work-item per output, and that surplus work-items return; Oclgrind finds the line"
-)
+_LONGEST_WAIT_FOR_STOP_S = 0.1
+_POLL_S = 2e-5
+# A stopped process cannot notice that the orchestrator was killed. This one sees its stdin close.
+_GUARD = "trap '' HUP INT TERM; read -r _; kill -s KILL -- -$1"
 
 
-class WorkerDiedError(Exception):
-    def __init__(self, returncode: int, excerpt: str) -> None:
-        super().__init__(returncode)
-        self.returncode = returncode
-        self.excerpt = excerpt
-
-    def as_outcome(self, ran_a_kernel: bool) -> Outcome:
-        number = -self.returncode
-        if number == signal.SIGKILL:
-            cause = "the worker was killed (SIGKILL), most likely for lack of memory"
-            return Outcome("out_of_memory", cause, self.excerpt)
-        if number <= 0:
-            cause = f"the worker crashed: exit status {self.returncode}"
-            return Outcome("runtime_error", cause, self.excerpt)
-        cause = f"the worker crashed: {signal.strsignal(number)} (signal {number})"
-        if not ran_a_kernel:
-            return Outcome("runtime_error", cause, self.excerpt)
-        # Python's stack says nothing about a kernel.
-        before_the_stack = self.excerpt.partition("Fatal Python error")[0].strip()
-        return Outcome("runtime_error", f"{cause}. {_STRAY_ACCESS}", before_the_stack or None)
+class FailureError(Exception):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
 
 
 class WorkerProcess:
     def __init__(self, environment: dict[str, str], log: Path) -> None:
         self._log = log
+        self._is_stopped = False
         self._connection, theirs = Pipe()
         log.parent.mkdir(parents=True, exist_ok=True)
         with theirs, log.open("ab") as output:
             self._log_start = output.tell()
-            module = "orchestrator.runners.kernel.worker"
+            module = f"{__package__}.worker"
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", module, str(theirs.fileno())],
                 env=environment,
                 pass_fds=[theirs.fileno()],
-                stdin=subprocess.PIPE,  # the worker ends itself when this closes
+                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
-                preexec_fn=die_with_parent,  # even while a call holds the GIL
             )
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "guard", str(self._process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
-    def ask(self, request: Request, timeout_s: float) -> Any:
-        """Raises TimeoutError or WorkerDiedError, after which the worker is of no more use."""
+    def ask(
+        self,
+        request: Request,
+        timeout_s: float,
+        file: int | None = None,
+        crash_advice: str | None = None,
+    ) -> Any:
+        """Raises FailureError for a failed answer, a crash or a hang."""
         try:
+            self._continue()
             self._connection.send(request)
+            if file is not None:
+                send_handle(self._connection, file, self._process.pid)
             if not self._connection.poll(timeout_s):
-                raise TimeoutError
-            return self._connection.recv()
+                raise FailureError(replace(timed_out(timeout_s), permanent=True))
+            answer = self._connection.recv()
         except (EOFError, ConnectionError):
-            raise WorkerDiedError(self._process.wait(), self._log_tail()) from None
+            raise FailureError(self._death(crash_advice)) from None
+        if isinstance(answer, Outcome) and answer.status != "ok":
+            raise FailureError(answer)
+        return answer
+
+    def stop(self) -> None:
+        """With all that it has started, since thread pools spin. The next request continues it."""
+        if self._is_stopped or self._process.returncode is not None:
+            return
+        self._is_stopped = True
+        self._signal(signal.SIGSTOP)
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_STOP_S
+        while time.monotonic() < deadline:
+            pid, status = os.waitpid(self._process.pid, os.WUNTRACED | os.WNOHANG)
+            if pid:
+                if not os.WIFSTOPPED(status):
+                    self._process.returncode = os.waitstatus_to_exitcode(status)
+                return
+            time.sleep(_POLL_S)  # one of its threads may need this core in order to stop
+
+    def interrupt(self) -> None:
+        """From another thread than the one that is asking."""
+        self._signal(signal.SIGKILL)
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses for a zombie
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.communicate()
+        self._signal(signal.SIGKILL)
+        self._guard.kill()
+        self._guard.communicate()
+        self._process.wait()
         self._connection.close()
+
+    def _continue(self) -> None:
+        if self._is_stopped:
+            self._is_stopped = False
+            self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses for a zombie
+            os.killpg(self._process.pid, number)
+
+    def _death(self, advice: str | None) -> Outcome:
+        status, excerpt = self._process.wait(), self._log_tail()
+        if status == -signal.SIGKILL:
+            cause = "the worker was killed (SIGKILL), most likely for lack of memory"
+            return Outcome("out_of_memory", cause, excerpt)
+        if status >= 0:
+            return Outcome("runtime_error", f"the worker crashed: exit status {status}", excerpt)
+        cause = f"the worker crashed: {signal.strsignal(-status)} (signal {-status})"
+        if advice is None:
+            return Outcome("runtime_error", cause, excerpt)
+        # Python's stack says nothing about a kernel.
+        before_the_stack = excerpt.partition("Fatal Python error")[0].strip()
+        return Outcome("runtime_error", f"{cause}. {advice}", before_the_stack or None)
 
     def _log_tail(self) -> str:
         with self._log.open("rb") as log:

@@ -1,14 +1,12 @@
 """Finding the functions that a config names, and checking that they load."""
 
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from operator import attrgetter
-from types import ModuleType
 from typing import Any
 
 from orchestrator.errors import UsageError, suggest
+from orchestrator.runners.kernel.inspection import inspect_module
 from orchestrator.spec.origin import Origin
 from orchestrator.workloads import WORKLOADS
 from orchestrator.workloads.functions import Function
@@ -38,23 +36,20 @@ def find_function(name: str, workload: str | None, origin: Origin, where: str) -
     elif not module:
         raise UsageError(f"{where}: write '{name}' as FILE.py:FUNCTION or MODULE:FUNCTION.")
     reference = f"{module}:{name}"
-    loaded = _load_module(Function.read(reference), where)
-    try:
-        is_callable = callable(attrgetter(name)(loaded))
-    except AttributeError:
-        is_callable = False
-    if not is_callable:
-        own = [
-            key
-            for key, value in vars(loaded).items()
-            if callable(value) and str(getattr(value, "__module__", "")).startswith(loaded.__name__)
-        ]
-        raise UsageError(f"{where}: {module} has no function '{name}'. {suggest(name, own)}")
+    contents = inspect_module(Function.read(reference))
+    if contents.error:
+        raise UsageError(f"{where}: {module}{contents.error}")
+    if name not in contents.parameters:
+        raise UsageError(
+            f"{where}: {module} has no function '{name}'. {suggest(name, contents.own)}"
+        )
     return reference
 
 
 def load_function(reference: str) -> Callable[..., Any]:
-    return Function.read(reference).load()
+    """Into this process, which only a workload's own function needs, for the types of its keys."""
+    with redirect_stdout(sys.stderr):  # stdout is for results
+        return Function.read(reference).load()
 
 
 def _find_file(name: str, origin: Origin, where: str) -> str:
@@ -64,16 +59,3 @@ def _find_file(name: str, origin: Origin, where: str) -> str:
         folders = ", ".join(map(str, origin.directories))
         raise UsageError(f"{where}: no file '{name}' in {folders}. {suggest(name, near)}")
     return str(path.resolve())
-
-
-def _load_module(function: Function, where: str) -> ModuleType:
-    try:
-        with redirect_stdout(sys.stderr):  # stdout is for results
-            return function.load_module()
-    except (Exception, SystemExit) as error:  # the user's code can raise anything
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == function.module]
-        raise UsageError(
-            f"{where}: {function.module}{''.join(lines[-1:])} does not load: "
-            f"{type(error).__name__}: {error}"
-        ) from None

@@ -1,185 +1,167 @@
-"""Runs `opencl` and `python` arms in one worker, so that they share a process and its memory."""
+"""Runs `opencl` and `python` arms, which stay resident in their workers for a block."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from orchestrator.runners.interface import Identity, Runner
 from orchestrator.runners.kernel.arm_files import ArmFiles
-from orchestrator.runners.kernel.devices import choose_device
-from orchestrator.runners.kernel.environment import worker_environment
-from orchestrator.runners.kernel.messages import (
-    LoadCase,
-    OpenCLArm,
-    PythonArm,
-    Request,
-    RunJob,
-)
-from orchestrator.runners.kernel.process import WorkerDiedError, WorkerProcess
+from orchestrator.runners.kernel.ceilings import Ceilings
+from orchestrator.runners.kernel.crew import Crew
+from orchestrator.runners.kernel.draws import Draws
+from orchestrator.runners.kernel.loading import CaseLoader, Placement
+from orchestrator.runners.kernel.messages import Audited, Draw, Forget, Method, Visit
+from orchestrator.runners.kernel.process import FailureError
 from orchestrator.runners.kernel.python_files import find_workload
-from orchestrator.runners.kernel.settings import KernelBackend, OpenCLBackend, PythonBackend
-from orchestrator.runners.outcome import Outcome, timed_out
+from orchestrator.runners.kernel.recipes import Recipe
+from orchestrator.runners.kernel.renewal import Renewal
+from orchestrator.runners.kernel.settings import KernelBackend
+from orchestrator.runners.outcome import Outcome
 from orchestrator.schedule.order import seeded
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
-from orchestrator.system.opencl import NO_DEVICE, Device, opencl_devices
+from orchestrator.system.opencl import NO_DEVICE
 from orchestrator.system.resources import allowed_cpus
-from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
 
-_SETUP_TIMEOUT_S = 600
 # Otherwise one endless loop would cost a timeout on every case, and with it the others' budget.
 _TIMEOUTS_BEFORE_GIVING_UP = 2
+_ONE_AT_A_TIME = (
+    "these arms do not fit in memory together, so they were loaded one at a time, for each visit. "
+    "That puts their visits further apart, and widens the intervals."
+)
 
 
 class KernelRunner(Runner):
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
         super().__init__(sweep, log_dir)
-        self._log = log_dir / "worker.log"
         self._threads = sweep.config.threads or len(allowed_cpus())
-        self._worker: WorkerProcess | None = None
-        self._loaded: Case | None = None
-        self._arms: dict[str, OpenCLArm | PythonArm] = {}
+        self._crew = Crew(self._threads, log_dir / "worker.log")
+        self._recipes: dict[str, Recipe] = {}
         self._problems: dict[str, Function] = {}
-        self._uses_gpu = False
+        self._placement = Placement(self._crew, self._recipes, sweep.plan.timeout_s)
+        self._renewal = Renewal(self._placement)
+        self._ceilings = Ceilings(self._crew, self._threads, sweep.config.cache == "cold")
+        self._shuffler = seeded(sweep.seed, "loading")
+        self._case: Case | None = None
+        self._draws: Draws | None = None
+        self._loader: CaseLoader | None = None
+        self._audits: dict[str, dict[str, Audited]] = {}
+        self._is_set_up: set[str] = set()
         self._has_worked: set[str] = set()
         self._timeouts: Counter[str] = Counter()
 
     def identify(self, arm: Arm) -> Identity:
-        settings = arm.settings
-        assert isinstance(settings, OpenCLBackend | PythonBackend)
+        settings = _settings(arm)
         files = ArmFiles()
         if settings.workload is not None:
             reference = find_workload(settings.workload, self.sweep.origin)
             self._problems[settings.workload] = files.function(reference)
-        if isinstance(settings, PythonBackend):
-            facts = self._identify_python(arm.name, settings, files)
-        else:
-            facts = self._identify_opencl(arm.name, settings, files)
+        recipe, facts = settings.recipe(files, self._threads)
+        if recipe is not None:
+            self._recipes[arm.name] = recipe
         return Identity(files.hashes | facts, files.texts)
 
-    def visit(self, case: Case, arm: Arm) -> Outcome:
-        if arm.name not in self._arms:
-            return Outcome("unsupported", NO_DEVICE, permanent=True)
-        timeouts = self._timeouts[arm.name]
-        if timeouts >= _TIMEOUTS_BEFORE_GIVING_UP and arm.name not in self._has_worked:
-            cause = f"not run: it timed out on {timeouts} other cases, and has finished none"
-            return Outcome("incomplete", cause, permanent=True)
+    def set_up(self, case: Case, arms: Sequence[Arm]) -> Mapping[str, Outcome]:
+        outcomes = {arm.name: excuse for arm in arms if (excuse := self._excuse(arm.name))}
+        names = [arm.name for arm in arms if arm.name not in outcomes]
+        if not names:
+            return outcomes
+        # Memory that was just freed goes to whoever asks first, so the order deals it out anew.
+        self._shuffler.shuffle(names)
+        loader = self._loader_of(case, _settings(arms[0]))
+        is_new_block = not self._is_set_up
+        self._is_set_up.update(names)
+        if is_new_block:
+            self._renewal.replace_due(names)
+        outcomes |= loader.load_all(names, is_new_block)
+        for name in names:
+            if name in outcomes:
+                self._timeouts[name] += outcomes[name].status == "timeout"
+            else:
+                outcomes[name] = Outcome(warmup=[loader.audits[name].sample_s])
+        self._crew.stop_all()
+        if self._problems:
+            self._ceilings.refresh(self._recipes[name] for name in names)
+        return outcomes
 
-        outcome = self._load(case, arm)
-        if outcome.status == "ok":
-            outcome = self._outcome_of(self._job(arm), self.sweep.plan.timeout_s)
-        if outcome.status == "ok":
-            self._has_worked.add(arm.name)
-        elif outcome.status not in ("unsupported", "load_error"):
-            self.close()  # a faulty kernel may have written anywhere in the worker
-        self._timeouts[arm.name] += outcome.status == "timeout"
-        return outcome
+    def visit(self, case: Case, arm: Arm) -> Outcome:
+        name, loader = arm.name, self._loader
+        assert loader is not None
+        self._crew.stop_all(but=self._placement.key(name))
+        try:
+            if not self._placement.loading(name):  # also after another arm's crash
+                loader.load(name)
+            outcome: Outcome = self._placement.ask(name, Visit(name))
+        except FailureError as failure:
+            self._timeouts[name] += failure.outcome.status == "timeout"
+            return failure.outcome
+        self._has_worked.add(name)
+        caveats = outcome.caveats | self._renewal.caveats(name)
+        if loader.is_one_at_a_time:
+            self._placement.unload([name])
+            loader.make_room(name)
+            caveats |= {"one_at_a_time": _ONE_AT_A_TIME}
+        return self._ceilings.beside(replace(outcome, caveats=caveats), self._recipes[name])
+
+    def rest(self) -> None:
+        self._crew.stop_all()
+
+    def tear_down(self, arms: Sequence[Arm]) -> None:
+        names = [arm.name for arm in arms if arm.name in self._is_set_up]
+        self._is_set_up.difference_update(names)
+        self._placement.unload(self._renewal.to_unload(names))
 
     def close(self) -> None:
-        if self._worker is not None:
-            self._worker.kill()
-        self._worker = self._loaded = None
+        self._crew.dismiss(self._crew.workers)
+        if self._draws is not None:
+            self._draws.close()
 
-    @cached_property
-    def _devices(self) -> list[Device]:
-        return opencl_devices()
+    def _excuse(self, name: str) -> Outcome | None:
+        if name not in self._recipes:
+            return Outcome("unsupported", NO_DEVICE, permanent=True)
+        if self._timeouts[name] >= _TIMEOUTS_BEFORE_GIVING_UP and name not in self._has_worked:
+            timeouts = self._timeouts[name]
+            cause = f"not run: it timed out on {timeouts} other cases, and has finished none"
+            return Outcome("incomplete", cause, permanent=True)
+        return None
 
-    def _identify_python(self, name: str, settings: PythonBackend, files: ArmFiles) -> Params:
-        self._arms[name] = PythonArm(
-            functions=tuple(map(files.function, settings.function)),
-            layout=files.optional_function(settings.layout),
-            tuning=tuple(settings.arguments.items()),
-            setup=files.optional_function(settings.setup),
-            synchronize=files.optional_function(settings.synchronize),
-        )
-        where: Params = {} if settings.synchronize else {"device": "cpu"}
-        return where | {"threads": self._threads}
-
-    def _identify_opencl(self, name: str, settings: OpenCLBackend, files: ArmFiles) -> Params:
-        device = choose_device(self._devices, settings.device)
-        if device is not None and device.kind == "gpu":
-            settings = settings.on_gpu()
-            self._uses_gpu = True
-        source = files.kernel(Path(settings.source))
-        if device is None:
-            return {}
-        self._arms[name] = OpenCLArm(
-            source=source,
-            file_name=Path(settings.source).name,
-            kernel=settings.kernel,
-            layout=files.optional_function(settings.layout),
-            tuning=tuple(settings.defines.items()),
-            global_size=settings.global_size,
-            local_size=settings.local_size,
-            options=settings.build_options,
-            device=device,
-        )
-        facts: Params = {
-            "device": device.name,
-            "platform": device.platform,
-            "driver": device.driver,
-        }
-        if device.kind == "cpu":
-            facts["threads"] = self._threads
-        elif device.kind == "gpu" and settings.gpu is not None:
-            facts["variant"] = "gpu"
-        return facts
-
-    def _load(self, case: Case, arm: Arm) -> Outcome:
-        if self._loaded == case:
-            return Outcome()
-        assert isinstance(arm.settings, KernelBackend)
-        workload = arm.settings.workload
+    def _loader_of(self, case: Case, settings: KernelBackend) -> CaseLoader:
+        if self._loader is not None and case == self._case:
+            return self._loader
+        for key, worker in list(self._crew.workers.items()):
+            if worker.seeds:
+                worker.seeds, worker.residents = set(), {}
+                self._crew.tidy(key, Forget())
+        if self._draws is not None:
+            self._draws.close()
         labels = ("workload", "model") if case.model else ("workload",)
-        request = LoadCase(
-            problem=None if workload is None else self._problems[workload],
-            params={k: v for k, v in case.params.items() if k not in labels},
-            seed=seeded(self.sweep.seed, "inputs", case.key).getrandbits(64),
+        first = Draw(
+            problem=None if settings.workload is None else self._problems[settings.workload],
+            params={key: value for key, value in case.params.items() if key not in labels},
             threads=self._threads,
+            seed=seeded(self.sweep.seed, "inputs", case.key).getrandbits(64),
         )
-        outcome = self._outcome_of(request, _SETUP_TIMEOUT_S)
-        self._loaded = case if outcome.status == "ok" else None
-        return outcome
+        self._case, self._draws = case, Draws(self._crew, first)
+        audits = self._audits.setdefault(case.key, {})
+        self._loader = CaseLoader(self._placement, self._method(), self._draws, audits)
+        return self._loader
 
-    def _job(self, arm: Arm) -> RunJob:
-        assert isinstance(arm.settings, KernelBackend)
+    def _method(self) -> Method:
         plan = self.sweep.plan
-        return RunJob(
-            name=arm.name,
-            arm=self._arms[arm.name],
+        devices = filter(None, (recipe.device for recipe in self._recipes.values()))
+        return Method(
             sampling=Sampling(plan.job_warmup, plan.samples, plan.min_time_s),
-            tolerance=arm.settings.tolerance,
             cold=self.sweep.config.cache == "cold",
             launches=None if plan.launches == "auto" else plan.launches,
-            sweep_uses_gpu=self._uses_gpu,
-            roofline_device=self._roofline_device(self._arms[arm.name]),
+            uses_gpu=any(device.kind == "gpu" for device in devices),
+            metrics=plan.metrics or (),
         )
 
-    def _roofline_device(self, arm: OpenCLArm | PythonArm) -> Device | None:
-        if self.sweep.config.cache == "warm":
-            return None  # memory's bandwidth does not bound what is read from cache
-        if isinstance(arm, OpenCLArm):
-            return arm.device
-        if arm.synchronize is not None or not self._problems:
-            return None  # it runs on a device that only the function knows, or has no known work
-        return next((device for device in self._devices if device.kind == "cpu"), None)
 
-    def _outcome_of(self, request: Request, timeout_s: float) -> Outcome:
-        try:
-            outcome: Outcome = self._ask(request, timeout_s)
-        except TimeoutError:
-            return replace(timed_out(timeout_s), permanent=True)
-        except WorkerDiedError as death:
-            is_kernel = isinstance(request, RunJob) and isinstance(request.arm, OpenCLArm)
-            return death.as_outcome(is_kernel)
-        return outcome
-
-    def _ask(self, request: Request, timeout_s: float) -> Any:
-        if self._worker is None:
-            self._worker = WorkerProcess(worker_environment(self._threads), self._log)
-        return self._worker.ask(request, timeout_s)
+def _settings(arm: Arm) -> KernelBackend:
+    assert isinstance(arm.settings, KernelBackend)
+    return arm.settings

@@ -9,6 +9,8 @@ from orchestrator.spec.origin import Origin
 
 MOST_SOURCE_BYTES = 4 * 2**20
 _INCLUDE = re.compile(r'[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"')
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|endif|define)\w*[ \t]*(\w*)", re.MULTILINE)
 
 
 def _shipped() -> Path:
@@ -49,3 +51,17 @@ def read_source(path: Path, including: tuple[Path, ...] = ()) -> str:
         body = "" if header.resolve() in including else read_source(header, including)
         lines[index] = f'#line 1 "{header.name}"\n{body}\n#line {index + 2} "{path.name}"'
     return "\n".join(lines)
+
+
+def code_of(source: str) -> str:
+    return _COMMENT_OR_STRING.sub(" ", source)
+
+
+def macros_read_by(source: str) -> set[str]:
+    """The words that a `-D` could change: not those that it defines itself, whatever is given."""
+    code, depth, overruled = code_of(source), 0, set()
+    for directive, name in _DIRECTIVE.findall(code):
+        depth += {"if": 1, "endif": -1}.get(directive, 0)
+        if directive == "define" and depth == 0:
+            overruled.add(name)
+    return set(re.findall(r"\w+", code)) - overruled

@@ -79,12 +79,13 @@ def problem(rng: np.random.Generator, case: AttentionCase) -> Problem:
     query = _QUERY_SIZE * rng.standard_normal(shape, np.float32)
     keys, values = cache(), cache()
 
-    expected = np.empty(shape)
+    expected, opposite = np.empty(shape), np.empty(shape)
     for head in range(case.kv_heads):
         scores = query[head] @ keys[head, case.live].astype(np.float64).T
-        weights = np.exp((scores - scores.max(axis=1, keepdims=True)) / case.head_dimension**0.5)
-        weights /= weights.sum(axis=1, keepdims=True)
-        expected[head] = weights @ values[head, case.live].astype(np.float64)
+        exact_values = values[head, case.live].astype(np.float64)
+        for result, own in ((expected, scores), (opposite, -scores)):
+            weights = np.exp((own - own.max(axis=1, keepdims=True)) / case.head_dimension**0.5)
+            result[head] = weights / weights.sum(axis=1, keepdims=True) @ exact_values
     return Problem(
         {
             "query": query,
@@ -97,4 +98,5 @@ def problem(rng: np.random.Generator, case: AttentionCase) -> Problem:
         expected,
         flops=2 * case.group * case.live_elements,
         warm=["query"],
+        variants=[({"query": -query}, opposite)],
     )

@@ -89,6 +89,7 @@ def problem(rng: np.random.Generator, case: GemvCase) -> Problem:
         expected,
         flops=2 * case.m * case.n * case.k,
         warm=["x"],
+        variants=[({"x": -x}, -expected)],
         output_dtype=case.dtype,
         typical_size=typical_weight * float(np.linalg.norm(exact_x, axis=1).max()),
     )

@@ -71,6 +71,7 @@ def problem(rng: np.random.Generator, case: MulMatCase, threads: int) -> Problem
         expected,
         flops=2 * case.m * case.n * case.k * case.bs * case.nr,
         warm=["x"],
+        variants=[({"x": -x}, -expected)],
         typical_size=float(np.linalg.norm(x, axis=2).max()) / 2,
     )
 

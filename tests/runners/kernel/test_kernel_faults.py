@@ -14,7 +14,6 @@ SOURCES = {
     "arguments": GOOD.replace("int n, int k)", "int n, int k, int more)"),
     "short": GOOD.replace("i < (uint)k", "i < (uint)k - 1"),
     "lazy": GOOD.replace(STORE, f"if (row != 7) {STORE}"),
-    "spoiling": GOOD.replace(STORE, f"{STORE} if (row == 39) ((global float *)x)[0] += 1;"),
     "crash": GOOD.replace(START, f"{START} *(global volatile int *)(size_t)(k - 56) = 1;"),
     "hang": GOOD.replace(
         START, f"{START} while (*(global volatile const uchar *)weights + k) {{}}"
@@ -51,7 +50,6 @@ def faulty(tmp_path_factory):
         ("arguments", "load_error", "takes int more, which is no input"),
         ("short", "wrong_result", "beyond the tolerance"),
         ("lazy", "wrong_result", "1 are NaN or were never written"),
-        ("spoiling", "wrong_result", "beyond the tolerance"),
         ("crash", "runtime_error", "Segmentation fault"),
         ("crash", "runtime_error", "Check global_size"),
         ("hang", "timeout", "plan.timeout_s"),

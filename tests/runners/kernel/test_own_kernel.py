@@ -9,15 +9,16 @@ import pytest
 import yaml
 
 from orchestrator import Problem
-from orchestrator.runners.kernel.prepared import ArmError
 from orchestrator.runners.kernel.runner import KernelRunner
-from orchestrator.runners.kernel.verify import Reference
+from orchestrator.runners.kernel.worker.prepared import ArmError
+from orchestrator.runners.kernel.worker.verify import Reference
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 from orchestrator.system.opencl import Device
 from tests.support import ROOT, call_cli, default_config, read_journal, read_json, run_cli
 
-QUICK = ["plan.warmup=1", "plan.min_time_s=0", "tracking.enabled=false", "hydra.run.dir=run"]
+QUICK = ["plan.warmup=1", "plan.min_time_s=0", "plan.rounds=1"]
+QUICK += ["tracking.enabled=false", "hydra.run.dir=run"]
 WORKLOAD = """
     import time
     from concurrent.futures import ThreadPoolExecutor
@@ -249,12 +250,13 @@ def test_a_bad_config_is_refused_before_anything_runs(tmp_path, capsys, override
 
 
 @pytest.mark.parametrize(("kind", "source"), [("cpu", "gemv_tuned"), ("gpu", "gemv_gpu_unrolled")])
-def test_the_device_type_chooses_the_variant(tmp_path, kind, source):
+def test_the_device_type_chooses_the_variant(tmp_path, monkeypatch, kind, source):
     backends = yaml.safe_load((ROOT / "conf/backends/opencl_tuned.yaml").read_text())
     config = default_config(workload="gemv", shapes={"one": {"n": 8, "k": 8}}, backends=backends)
     sweep = build_sweep(config, Origin(launch_dir=tmp_path))
     runner = KernelRunner(sweep, tmp_path)
-    runner._devices = [Device("Some device", "Some platform", kind, "1", 0)]
+    devices = [Device("Some device", "Some platform", kind, "1", 0)]
+    monkeypatch.setattr("orchestrator.runners.kernel.settings.opencl_devices", lambda: devices)
     assert list(runner.identify(sweep.arms[0]).sources) == [f"{source}.cl"]
 
 
@@ -262,7 +264,7 @@ def test_whole_numbers_must_be_exact_and_infinities_may_be_expected():
     counts = Reference(Problem({}, np.array([0, -1, 2**60 + 1])))
     assert counts.relative_error(lambda: np.array([0, -1, 2**60 + 1]), None) == 0
     with pytest.raises(ArmError, match="3 of 3"):
-        counts.relative_error(counts.poisoned_output, None)
+        counts.relative_error(lambda: counts.poison, None)
     with pytest.raises(ArmError, match="1 of 3"):
         counts.relative_error(lambda: np.array([0, -1, 2**60]), None)
     masked = Reference(Problem({}, np.array([-np.inf, 2.0])))

@@ -1,10 +1,11 @@
 """Checking an arm's output against the reference."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from orchestrator.runners.kernel.prepared import ArmError
+from orchestrator.runners.kernel.worker.prepared import ArmError
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.functions import WorkloadError
 from orchestrator.workloads.interface import Problem
@@ -18,7 +19,7 @@ class Reference:
     """Without a problem there is none, and nothing is checked."""
 
     def __init__(self, problem: Problem | None) -> None:
-        self._problem = problem
+        self.is_absent = problem is None
         self._expected = np.atleast_1d(problem.expected if problem else np.empty(0))
         if problem is None:
             return
@@ -29,22 +30,31 @@ class Reference:
         self._dtype = np.dtype(problem.output_dtype or narrowed or expected.dtype)
         self._wide = np.result_type(expected.dtype, np.float64)
         self._sizes = problem.typical_size or _sizes_of(expected.astype(self._wide))
+        usual = _TOLERANCES.get(self._dtype.name, 0)
+        self._tolerance = usual if problem.tolerance is None else problem.tolerance
 
-    def poisoned_output(self) -> Array:
-        """So that an element that the arm never writes cannot pass."""
-        if self._problem is None:
+    @cached_property
+    def poison(self) -> Array:
+        """An output in which an element that the arm never writes cannot pass."""
+        if self.is_absent:
             return self._expected
         if self._dtype.kind in "fc":
             return np.full(self._expected.shape, np.nan, self._dtype)
-        return np.invert(self._expected.astype(self._dtype, order="C"))
+        # In place: a freed copy of the answer could come back to an arm as uninitialised memory.
+        poison = self._expected.astype(self._dtype, order="C")
+        return np.invert(poison, out=poison)
+
+    def decoy(self) -> Array:
+        """An output that looks finished, and is wrong: the right values, one place along."""
+        decoy = self.poison.copy()
+        np.copyto(decoy.reshape(-1)[1:], self._expected.reshape(-1)[:-1], casting="unsafe")
+        return decoy
 
     def relative_error(self, read: Callable[[], Array], tolerance: float | None) -> float | None:
         """The largest, relative to an output's size. Raises ArmError beyond the tolerance."""
-        if self._problem is None:
+        if self.is_absent:
             return None
-        if tolerance is None:
-            usual = _TOLERANCES.get(self._dtype.name, 0)
-            tolerance = usual if self._problem.tolerance is None else self._problem.tolerance
+        tolerance = self._tolerance if tolerance is None else tolerance
         output, expected = self._shaped(read()), self._expected
         differs = output != expected  # first, for infinities and for integers beyond a float
         errors = np.zeros(expected.shape, self._wide)

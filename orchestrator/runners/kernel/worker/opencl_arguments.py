@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 
 from orchestrator.errors import suggest
-from orchestrator.runners.kernel.inputs import ArmInputs
+from orchestrator.runners.kernel.worker.inputs import ArmInputs
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.functions import WorkloadError
 

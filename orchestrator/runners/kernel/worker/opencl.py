@@ -1,4 +1,4 @@
-"""Arms that are OpenCL kernels."""
+"""The toolchain of arms that are OpenCL kernels."""
 
 import json
 import math
@@ -10,15 +10,17 @@ import numpy as np
 import pyopencl as cl
 
 from orchestrator.errors import suggest
-from orchestrator.runners.kernel.inputs import ArmInputs
-from orchestrator.runners.kernel.messages import OpenCLArm
-from orchestrator.runners.kernel.opencl_arguments import OUTPUT, arguments_of
-from orchestrator.runners.kernel.opencl_device import (
-    build,
+from orchestrator.runners.kernel.recipes import OpenCLRecipe
+from orchestrator.runners.kernel.worker.inputs import ArmInputs
+from orchestrator.runners.kernel.worker.opencl_arguments import OUTPUT, arguments_of
+from orchestrator.runners.kernel.worker.opencl_device import (
     cache_bytes,
+    kernels_of,
     queue_of,
+    tick_seconds,
     upload,
 )
+from orchestrator.runners.kernel.worker.prepared import PreparedArm, have_same_form
 from orchestrator.system.opencl import device_handles
 from orchestrator.vocabulary import Scalar, spell
 from orchestrator.workloads.arrays import Array
@@ -42,30 +44,43 @@ class _Step:
 
 
 class DeviceArm:
-    def __init__(self, arm: OpenCLArm, inputs: ArmInputs, output: Array) -> None:
+    has_setup = False
+
+    def __init__(self, arm: OpenCLRecipe, inputs: ArmInputs, output: Array) -> None:
         self.device = arm.device
         self.inputs = inputs
         defines = {**inputs.layout.defines, **dict(arm.tuning)}
         options = (*(_define(name, value) for name, value in defines.items()), *arm.options)
         named = f"#line 1 {json.dumps(arm.file_name, ensure_ascii=False)}\n{arm.source}"
-        kernels = build(arm.device, named, options)
+        kernels = kernels_of(arm.device, named, options)
         self.steps = [
             self._step(launch, _kernel_named(launch.kernel or arm.kernel, kernels), output)
             for launch in _launches(arm, inputs, output)
         ]
         names = (a for step in self.steps for a in step.arguments if isinstance(a, str))
-        self.arrays = dict.fromkeys(names)
-        if self.arrays.pop(OUTPUT, "absent"):
+        arrays = dict.fromkeys(names)
+        if arrays.pop(OUTPUT, "absent"):
             raise WorkloadError(
                 "the kernel has nowhere to write its result. Give it a pointer that is not const "
                 "and not named like an input; kernels run many times, so cannot work in place"
             )
-        self.footprint = inputs.footprint(self.arrays)
+        self.buffers: Sequence[str] = list(arrays)
+        self.footprint = inputs.footprint(arrays)
         self.stages: Sequence[str] = [*dict.fromkeys(s.stage for s in self.steps if s.stage)]
         self.cache_bytes = cache_bytes(arm.device)
+        self.may_load_lazily = arm.device.kind != "cpu"
+        memory = int(device_handles()[arm.device.index].global_mem_size)
+        self.device_memory_bytes = None if arm.device.kind == "cpu" else memory
+        geometry = [(s.kernel.function_name, s.global_size, s.local_size) for s in self.steps]
+        arguments = repr([step.arguments for step in self.steps])
+        self._form = options, geometry, arguments, output.shape
 
     def load(self, copies: int, output: Array) -> "LoadedDeviceArm":
         return LoadedDeviceArm(self, copies, output)
+
+    def fits_buffers_of(self, other: PreparedArm) -> bool:
+        assert isinstance(other, DeviceArm)
+        return self._form == other._form and have_same_form(self, other)
 
     def _step(self, launch: Launch, kernel: cl.Kernel, output: Array) -> _Step:
         items = _sizes(launch.global_size)
@@ -83,18 +98,20 @@ class LoadedDeviceArm:
     def __init__(self, arm: DeviceArm, copies: int, output: Array) -> None:
         self._device = arm.device
         self._queue = queue_of(arm.device)
-        self._output = output
-        self._scratch: cl.Buffer | None = None
+        self._inputs = arm.inputs
+        self._output = np.empty_like(output)
+        self._scratch: tuple[cl.Kernel, cl.Buffer] | None = None
         self._events: list[cl.Event] = []
+        self._tick_s = tick_seconds(arm.device)
 
-        def buffers(cold: bool) -> dict[str, cl.Buffer]:
-            names = (name for name in arm.arrays if arm.inputs.is_cold(name) == cold)
+        def buffers(rotating: bool) -> dict[str, cl.Buffer]:
+            names = (name for name in arm.buffers if arm.inputs.rotates(name) == rotating)
             return {
                 n: upload(arm.device, np.ascontiguousarray(arm.inputs.values[n])) for n in names
             }
 
-        self._shared = {OUTPUT: upload(arm.device, output), **buffers(cold=False)}
-        self._copies = [buffers(cold=True) for _ in range(copies)]
+        self._shared = {OUTPUT: upload(arm.device, output), **buffers(rotating=False)}
+        self._copies = [buffers(rotating=True) for _ in range(copies)]
         self._steps = [(step, self._set_lasting_arguments(step)) for step in arm.steps]
 
     def launch(self, copy: int, stage: str | None = None) -> None:
@@ -112,20 +129,37 @@ class LoadedDeviceArm:
     def finish(self) -> None:
         self._queue.finish()
 
+    def refuse_unfinished_work(self) -> None:
+        """A queue that has finished has none."""
+
     def device_seconds(self) -> float:
         events, self._events = self._events, []
-        return sum(event.profile.end - event.profile.start for event in events) / 1e9
+        return sum(event.profile.end - event.profile.start for event in events) * self._tick_s
+
+    def read(self, name: str, copy: int = 0) -> Array:
+        array: Array = np.empty_like(self._inputs.values[name], order="C")
+        cl.enqueue_copy(self._queue, array, self._buffer(name, copy))
+        return array
+
+    def write(self, copy: int, name: str, value: Array) -> None:
+        cl.enqueue_copy(self._queue, self._buffer(name, copy), np.ascontiguousarray(value))
 
     def read_output(self) -> Array:
         cl.enqueue_copy(self._queue, self._output, self._shared[OUTPUT])
         return self._output
 
+    def write_output(self, output: Array) -> None:
+        cl.enqueue_copy(self._queue, self._shared[OUTPUT], output)
+
     def evict(self, size: int) -> None:
         if self._scratch is None:
-            self._scratch = upload(self._device, np.ones(size, np.uint8))
-        kernel = build(self._device, _EVICT, ())["evict"]
-        kernel.set_arg(0, self._scratch)
-        cl.enqueue_nd_range_kernel(self._queue, kernel, (size // 64,), None).wait()
+            kernel = kernels_of(self._device, _EVICT, ())["evict"]
+            self._scratch = kernel, upload(self._device, np.ones(size, np.uint8))
+            kernel.set_arg(0, self._scratch[1])
+        cl.enqueue_nd_range_kernel(self._queue, self._scratch[0], (size // 64,), None).wait()
+
+    def _buffer(self, name: str, copy: int) -> cl.Buffer:
+        return self._shared[name] if name in self._shared else self._copies[copy][name]
 
     def _set_lasting_arguments(self, step: _Step) -> list[tuple[int, str]]:
         """Returns the others, which change with each launch."""
@@ -148,7 +182,7 @@ def _sizes(sizes: Sequence[int]) -> tuple[int, ...]:
     return tuple(map(int, np.atleast_1d(sizes)))
 
 
-def _launches(arm: OpenCLArm, inputs: ArmInputs, output: Array) -> Sequence[Launch]:
+def _launches(arm: OpenCLRecipe, inputs: ArmInputs, output: Array) -> Sequence[Launch]:
     """The layout's, or a work-item per output; either way, with the sizes that the backend sets."""
     launches = inputs.layout.launches or [Launch((output.size,))]
     stated = {"global_size": arm.global_size, "local_size": arm.local_size}

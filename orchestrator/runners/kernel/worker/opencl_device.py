@@ -1,17 +1,20 @@
 """OpenCL devices, with a queue each, and the programs built for them."""
 
 import re
+import time
 from functools import cache
 
+import numpy as np
 import pyopencl as cl
 
-from orchestrator.runners.kernel.caches import cpu_cache_bytes
-from orchestrator.runners.kernel.prepared import ArmError
+from orchestrator.runners.kernel.worker.caches import cpu_cache_bytes
+from orchestrator.runners.kernel.worker.prepared import ArmError
 from orchestrator.system.opencl import Device, device_handles
 from orchestrator.workloads.arrays import Array
 
 # GPU drivers report their first-level cache, or none, in place of the last.
 _ASSUMED_GPU_CACHE_BYTES = 128 * 2**20
+_CLOCKS_COMPARED_OVER_S = 0.05
 _COMPILER_ERROR = re.compile(r"([^\s/]*):(\d+):\d+.*?: (?:error: )?(.+)")
 
 
@@ -33,8 +36,33 @@ def upload(device: Device, array: Array) -> cl.Buffer:
 
 
 @cache
-def build(device: Device, source: str, options: tuple[str, ...]) -> dict[str, cl.Kernel]:
-    """The source's kernels, by name."""
+def tick_seconds(device: Device) -> float:
+    """The unit of its events' times. It should be a nanosecond, but on Apple silicon is 42."""
+    if device.kind == "cpu":
+        return 1e-9
+    queue, word = queue_of(device), np.zeros(1, np.uint32)
+    buffer, readings = upload(device, word), []
+    for pause_s in (0, _CLOCKS_COMPARED_OVER_S, 0):  # the first copy may be slow to start
+        event = cl.enqueue_copy(queue, buffer, word)
+        readings.append((time.perf_counter(), event.profile.end))
+        time.sleep(pause_s)
+    (then_s, then), (now_s, now) = readings[1:]
+    return unit_of(now_s - then_s, now - then)
+
+
+def unit_of(seconds: float, ticks: int) -> float:
+    """The standard's nanosecond, unless the device's clock is far from it."""
+    return seconds / ticks if 0 < ticks * 1e-9 < seconds / 8 else 1e-9
+
+
+def kernels_of(device: Device, source: str, options: tuple[str, ...]) -> dict[str, cl.Kernel]:
+    """By name. A kernel object holds its arguments, so each arm gets objects of its own."""
+    program = _build(device, source, options)
+    return {name: cl.Kernel(program, name) for name in program.kernel_names.split(";") if name}
+
+
+@cache
+def _build(device: Device, source: str, options: tuple[str, ...]) -> cl.Program:
     try:
         program = cl.Program(queue_of(device).context, source)
         program.build(["-cl-kernel-arg-info", *options])
@@ -43,7 +71,7 @@ def build(device: Device, source: str, options: tuple[str, ...]) -> dict[str, cl
         cause = f"the kernel does not compile: {_first_error(log, source)}"
         said = log.partition("Build on")[2].partition("\n")[2].partition("(options:")[0]
         raise ArmError("load_error", cause, said.strip() or log) from None
-    return {name: cl.Kernel(program, name) for name in program.kernel_names.split(";") if name}
+    return program
 
 
 def _first_error(log: str, source: str) -> str:

@@ -26,15 +26,21 @@ class Footprint:
 class ArmInputs:
     values: Mapping[str, Any]
     """Everything that a parameter can name."""
+    of_the_problem: Collection[str]
     warm: Collection[str]
     layout: Layout
+    changed: Collection[str]
+    """Those that the arm is known to change in place."""
 
     def is_array(self, name: str) -> bool:
         return isinstance(self.values.get(name), np.ndarray)
 
     def is_cold(self, name: str) -> bool:
-        """Whether each launch gets the next copy of it."""
         return self.is_array(name) and name not in self.warm and name not in self.layout.scratch
+
+    def rotates(self, name: str) -> bool:
+        """Whether each launch gets the next copy of it."""
+        return self.is_cold(name) or name in self.changed
 
     def footprint(self, used: Iterable[str]) -> Footprint:
         sizes = {name: self.values[name].nbytes for name in used if self.is_array(name)}

@@ -1,24 +1,19 @@
 """A device's two ceilings: how fast it reads memory, and how fast it multiplies and adds."""
 
-import sys
-import time
 from importlib.resources import files
 
 import numpy as np
 import pyopencl as cl
 
-from orchestrator.runners.kernel.job import wait_for_quiet
-from orchestrator.runners.kernel.opencl_device import (
-    build,
+from orchestrator.runners.kernel.worker.opencl_device import (
     cache_bytes,
+    kernels_of,
     queue_of,
+    tick_seconds,
     upload,
 )
-from orchestrator.runners.kernel.prepared import ArmError
 from orchestrator.system.opencl import Device, device_handles
 
-# The ceilings of a shared machine move, so they are measured again and again beside the jobs.
-_FRESH_FOR_S = 2.0
 _SAMPLES = 3
 _READ_SET_IN_CACHES = 4
 _CPU_STREAMS = (1, 4)
@@ -28,24 +23,16 @@ _CHAINS = 12
 _FMA_ROUNDS = 2**13
 _ITEMS_PER_UNIT = {"cpu": 64, "gpu": 2048}
 
-_latest: dict[Device, tuple[float, dict[str, float]]] = {}
 
-
-def recent_ceilings(device: Device) -> dict[str, float]:
-    if device not in _latest or time.monotonic() - _latest[device][0] > _FRESH_FOR_S:
-        try:
-            wait_for_quiet()
-            ceilings = {"peak_gb_per_sec": _read_rate(device), "peak_gflops": _fma_rate(device)}
-        except (cl.Error, ArmError) as error:  # no fault of the arm whose turn it is
-            print(f"The roofline of {device.name} was not measured: {error}", file=sys.stderr)
-            ceilings = {}
-        _latest[device] = time.monotonic(), ceilings
-    return _latest[device][1]
+def ceilings(device: Device) -> dict[str, float]:
+    return {"peak_gb_per_sec": _read_rate(device), "peak_gflops": _fma_rate(device)}
 
 
 def _kernel(device: Device, name: str, **defines: int) -> cl.Kernel:
     source = files("orchestrator.kernels").joinpath("roofline.cl").read_text()
-    return build(device, source, tuple(f"-D{key}={value}" for key, value in defines.items()))[name]
+    return kernels_of(device, source, tuple(f"-D{key}={value}" for key, value in defines.items()))[
+        name
+    ]
 
 
 def _seconds(device: Device, kernel: cl.Kernel, items: int, buffer: cl.Buffer) -> float:
@@ -55,7 +42,9 @@ def _seconds(device: Device, kernel: cl.Kernel, items: int, buffer: cl.Buffer) -
     queue = queue_of(device)
     events = [cl.enqueue_nd_range_kernel(queue, kernel, (items,), group) for _ in range(_SAMPLES)]
     queue.finish()
-    return min(max(1, event.profile.end - event.profile.start) for event in events) / 1e9
+    return min(max(1, event.profile.end - event.profile.start) for event in events) * tick_seconds(
+        device
+    )
 
 
 def _read_rate(device: Device) -> float:
@@ -72,7 +61,7 @@ def _read_rate(device: Device) -> float:
 
 
 def _cold_buffer(device: Device) -> cl.Buffer:
-    """Made anew each time, so that it lands on the pages that the arms' weights get."""
+    """Made anew each time, as the arms' weights are."""
     most = device_handles()[device.index].max_mem_alloc_size
     size = min(_READ_SET_IN_CACHES * cache_bytes(device), most) // 2**20 * 2**20
     buffer = cl.Buffer(queue_of(device).context, cl.mem_flags.READ_WRITE, size)

@@ -1,0 +1,84 @@
+"""What a worker needs to make an arm. Each kernel language has a recipe, and a toolchain for it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from orchestrator.system.opencl import Device
+from orchestrator.vocabulary import Scalar
+from orchestrator.workloads.functions import Function
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    TOOLCHAIN: ClassVar[str]
+    """Its PreparedArm, as `module:Class`."""
+    CRASH_ADVICE: ClassVar[str | None] = None
+
+    layout: Function | None
+    tuning: tuple[tuple[str, Scalar], ...]
+    """The backend's defines or arguments."""
+    tolerance: float | None
+    device: Device | None
+    """The one whose ceilings bound it, if that is known."""
+
+    @property
+    def functions(self) -> list[Function]:
+        """All the Python that it runs, in the order in which to import it."""
+        return [self.layout] if self.layout else []
+
+    @property
+    def company(self) -> object:
+        """Arms with the same company share a worker. With None, an arm has its own."""
+        return None
+
+    @property
+    def is_users_python(self) -> bool:
+        """Whether what is timed can keep state in its process, as a module's globals do."""
+        return False
+
+    @property
+    def has_shipped_setup(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenCLRecipe(Recipe):
+    TOOLCHAIN = "orchestrator.runners.kernel.worker.opencl:DeviceArm"
+    CRASH_ADVICE = (
+        "The kernel most likely went outside a buffer. Check global_size, which by default is a "
+        "work-item per output, and that surplus work-items return; Oclgrind finds the line"
+    )
+
+    device: Device
+    source: str
+    file_name: str
+    kernel: str | None
+    global_size: tuple[str, ...]
+    local_size: tuple[str, ...]
+    options: tuple[str, ...]
+
+    @property
+    def company(self) -> object:
+        """A driver is slow to start, and tuning can have hundreds of arms."""
+        return "opencl", *(each.module for each in self.functions if not each.is_shipped)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonRecipe(Recipe):
+    TOOLCHAIN = "orchestrator.runners.kernel.worker.host:HostArm"
+
+    stages: tuple[Function, ...]
+    setup: Function | None
+    synchronize: Function | None
+
+    @property
+    def functions(self) -> list[Function]:
+        return [*self.stages, *filter(None, (self.setup, self.synchronize, self.layout))]
+
+    @property
+    def is_users_python(self) -> bool:
+        return not all(stage.is_shipped for stage in self.stages)
+
+    @property
+    def has_shipped_setup(self) -> bool:
+        return self.setup is not None and all(each.is_shipped for each in self.functions)

@@ -1,0 +1,213 @@
+"""An arm that is loaded for a block, and each visit to it: warm up, sample, check."""
+
+import gc
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Self
+
+from orchestrator.runners.kernel.messages import Load, Method
+from orchestrator.runners.kernel.worker.case import HeldCase, Ready
+from orchestrator.runners.kernel.worker.inputs import Footprint
+from orchestrator.runners.kernel.worker.memory import growth_bytes, small_pages
+from orchestrator.runners.kernel.worker.prepared import ArmError, intact_inputs, same_bytes
+from orchestrator.runners.kernel.worker.threads import Cores, cpu_seconds
+from orchestrator.runners.outcome import Outcome
+from orchestrator.workloads.arrays import Array
+
+_COLD_SET_IN_CACHES = 3
+_MOST_COPIES = 256
+_MOST_COPIED_BYTES = 2**30
+_MOST_LAUNCHES = 64
+# About half a millisecond of a good kernel, beside which waiting for the device is small.
+_FLOPS_PER_SAMPLE = {"cpu": 2**25, "gpu": 2**30}
+_BYTES_PER_SAMPLE = {"cpu": 2**23, "gpu": 2**28}
+# On a CPU, waking threads and refilling the small caches adds about 0.1 ms to a visit's first
+# sample. That is too little to see in a long visit, and a short sample is cheap to discard.
+_VISIT_THAT_NEEDS_NO_WAKING_S = {"cpu": 0.008, "gpu": 0.1}
+_CHEAP_TO_DISCARD_S = {"cpu": 0.001, "gpu": 0.02}
+_RESTORED = (
+    "it changes its input {} in place, so each call got a copy that was restored beforehand, "
+    "outside the timing."
+)
+
+
+@dataclass(frozen=True)
+class Batching:
+    launches: int
+    """In a sample."""
+    copies: int
+    """Of the weights, which the launches take in turn."""
+    evict_bytes: int
+    """To flush before a sample."""
+
+    @classmethod
+    def of(cls, ready: Ready, method: Method, changes_inputs: bool) -> Self:
+        guess = launches_per_sample(ready.flops, ready.input_bytes, method.uses_gpu)
+        launches, footprint = method.launches or guess, ready.arm.footprint
+        copies, evict_bytes = 1, 0
+        if method.cold and footprint.cold_read:
+            copies, evict_bytes = cold_set(footprint, ready.arm.cache_bytes, launches)
+        return cls(launches, max(copies, launches) if changes_inputs else copies, evict_bytes)
+
+
+class Resident:
+    def __init__(self, case: HeldCase, request: Load) -> None:
+        case.keep_only(request.inputs)
+        self._request, self._sample_s = request, case.sample_s
+        self._ready = ready = case.ready(request.recipe, request.inputs, request.changed_inputs)
+        self._batching = Batching.of(ready, request.method, bool(request.changed_inputs))
+        self._peak_bytes = self._peak() if "peak_memory_bytes" in request.method.metrics else None
+        self._arm = ready.arm.load(self._batching.copies, ready.reference.poison)
+        self._rotation = cycle(range(self._batching.copies))
+        self._spoilt: list[int] = []
+        self._device_seconds: list[float] = []
+        self._verified: Array | None = None
+        self._error: float | None = None
+        if ready.arm.may_load_lazily:  # then the first use of a copy costs more than later ones
+            self._time(self._take_copies(self._batching.copies), None)
+            self._arm.device_seconds()
+
+    def visit(self, cores: Cores) -> Outcome:
+        method, stages = self._request.method, self._ready.arm.stages
+        self._arm.write_output(self._ready.reference.poison)
+        self._device_seconds, series = [], {}
+        gc.disable()
+        try:
+            with cores.watching():
+                warmup = self._warm_up()
+            cpu_before = cpu_seconds() if "cpu_seconds" in method.metrics else None
+            with cores.watching():
+                samples = method.sampling.measure(self._take, time.perf_counter)
+            if cpu_before is not None:
+                calls = len(samples) * self._batching.launches
+                series["cpu_seconds"] = [(cpu_seconds() - cpu_before) / calls]
+            self._check()
+            apart = [self._take_apart(stages) for _ in samples if stages]
+        finally:
+            gc.enable()
+        self._sample_s[self._request.name] = min(samples) * self._batching.launches
+        if on_device := self._device_seconds[len(warmup) :]:
+            series["device_seconds"] = on_device
+        if self._peak_bytes is not None:
+            series["peak_memory_bytes"] = [self._peak_bytes]
+        changed = ", ".join(self._request.changed_inputs)
+        return Outcome(
+            warmup=warmup,
+            samples=samples,
+            stages={stage: [sample[stage] for sample in apart] for stage in stages},
+            resolution=time.get_clock_info("perf_counter").resolution / self._batching.launches,
+            series=series,
+            facts=self._facts(),
+            caveats={"in_place": _RESTORED.format(changed)} if changed else {},
+        )
+
+    def _warm_up(self) -> list[float]:
+        """With `auto`, times settle once in a process. After that, a visit only wakes the arm."""
+        method, sample_s = self._request.method, self._sample_s.get(self._request.name)
+        if method.sampling.warmup != "auto" or sample_s is None:
+            return method.sampling.warm_up(self._take, time.perf_counter)
+        return [self._take()] if needs_waking(sample_s, method) else []
+
+    def _take(self) -> float:
+        seconds = self._time(self._next_batch(), None)
+        if (on_device := self._arm.device_seconds()) is not None:
+            self._device_seconds.append(on_device / self._batching.launches)
+        return seconds
+
+    def _take_apart(self, stages: Sequence[str]) -> dict[str, float]:
+        """In their real order, so that each finds the caches as it would within the whole."""
+        batch = self._next_batch()
+        seconds = {stage: self._time(batch, stage) for stage in stages}
+        self._arm.device_seconds()
+        return seconds
+
+    def _next_batch(self) -> list[int]:
+        batch = self._take_copies(self._batching.launches)
+        if self._batching.evict_bytes:
+            self._arm.evict(self._batching.evict_bytes)
+        return batch
+
+    def _take_copies(self, count: int) -> list[int]:
+        for name in self._request.changed_inputs:
+            for copy in self._spoilt:
+                self._arm.write(copy, name, self._ready.arm.inputs.values[name])
+        self._spoilt = list(islice(self._rotation, count))
+        return self._spoilt
+
+    def _time(self, batch: list[int], stage: str | None) -> float:
+        """On the wall clock, for one launch."""
+        start = time.perf_counter_ns()
+        for copy in batch:
+            self._arm.launch(copy, stage)
+        self._arm.finish()
+        return (time.perf_counter_ns() - start) / len(batch) / 1e9
+
+    def _check(self) -> None:
+        """What the last timed call gave. Mostly that is what the last visit gave, bit for bit."""
+        reference = self._ready.reference
+        if reference.is_absent:
+            return
+        output = self._arm.read_output()
+        if self._verified is not None and same_bytes(output, self._verified):
+            return
+        output = output.copy()  # as it is now, though a thread may still be writing it
+        try:
+            error = reference.relative_error(lambda: output, self._request.recipe.tolerance)
+        except ArmError as wrong:
+            wrong.is_permanent = not self._may_be_a_victim()
+            raise
+        self._verified, self._error = output, max(error or 0.0, self._error or 0.0)
+
+    def _may_be_a_victim(self) -> bool:
+        """Of another kernel in this process, which has written into its inputs."""
+        arm = self._ready.arm
+        names = {*arm.buffers} - {*arm.inputs.layout.scratch, *self._request.changed_inputs}
+        if self._request.recipe.company is None:
+            return False
+        return any(intact_inputs(self._arm, arm, names, copy) != names for copy in self._spoilt)
+
+    def _peak(self) -> float:
+        """Of one call, with its inputs, its output and what its `setup` makes."""
+
+        def load_and_call() -> None:
+            arm = self._ready.arm.load(1, self._ready.reference.poison)
+            arm.launch(0)
+            arm.finish()
+
+        load_and_call()  # for what a process does only once
+        with small_pages():
+            return growth_bytes(load_and_call)
+
+    def _facts(self) -> dict[str, float]:
+        facts = {
+            "flops": self._ready.flops or None,
+            "launches": self._batching.launches,
+            "weight_copies": self._batching.copies,
+            "bytes": self._ready.arm.footprint.read or None,
+            "relative_error": self._error,
+        }
+        return {name: value for name, value in facts.items() if value is not None}
+
+
+def needs_waking(sample_s: float, method: Method) -> bool:
+    kind = "gpu" if method.uses_gpu else "cpu"
+    visit_s = max(method.sampling.samples * sample_s, method.sampling.min_time_s)
+    return visit_s < _VISIT_THAT_NEEDS_NO_WAKING_S[kind] or sample_s < _CHEAP_TO_DISCARD_S[kind]
+
+
+def launches_per_sample(flops: int, input_bytes: int, uses_gpu: bool) -> int:
+    """From the problem alone: arms that batched differently would pay different overheads."""
+    kind = "gpu" if uses_gpu else "cpu"
+    share = max(flops / _FLOPS_PER_SAMPLE[kind], input_bytes / _BYTES_PER_SAMPLE[kind])
+    return min(math.ceil(1 / share), _MOST_LAUNCHES) if share else 1
+
+
+def cold_set(footprint: Footprint, cache_bytes: int, launches: int) -> tuple[int, int]:
+    """How many copies of the weights to rotate, and how many bytes to flush before a sample."""
+    cold_bytes = _COLD_SET_IN_CACHES * cache_bytes
+    copies = math.ceil(cold_bytes / footprint.cold_read)
+    most = min(_MOST_COPIES, max(1, _MOST_COPIED_BYTES // footprint.cold_stored))
+    return (copies, 0) if copies <= most else (min(launches, most), cold_bytes)
