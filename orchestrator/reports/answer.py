@@ -205,6 +205,8 @@ def _without_comparisons(result: Result) -> str:
         )
     cases = counted(len(contested), "case")
     caveat = "the arms were not interleaved, so drift may explain small leads"
+    if all(row.blocks for row in working):  # a matrix without the baseline, or several sweeps
+        caveat = "no verdict compares these arms, so small leads may be chance"
     if not (clear := Counter(leader.arm for leader in contested if not leader.ties)):
         return f"No arm leads by more than the noise on {cases}; {caveat}."
     [(arm, count)] = clear.most_common(1)

@@ -16,7 +16,8 @@ from tests.support import call_cli, need_program, read_json, scripted_run
 CUT_OFF = """() => [...document.querySelectorAll('p, td, th, dd, pre, text, .strip span')]
     .filter(element => {
         const box = element.getBoundingClientRect();
-        return box.width && (box.left < 0 || box.right > innerWidth);
+        const frame = (element.closest('svg') ?? document.body).getBoundingClientRect();
+        return box.width && (box.left < frame.left - 1 || box.right > frame.right + 1);
     })
     .map(element => element.textContent)"""
 WORST_CONTRAST = """() => {
@@ -39,21 +40,28 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def show(browser):
-    """Opens a file offline. Any further request, dialog or error fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
-    page, surprises = context.new_page(), []
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all tests, since each starts a process. With what should never happen in it."""
+    page, surprises = browser.new_page(offline=True), []
     for event in ("dialog", "pageerror", "console"):
         page.on(event, lambda what: surprises.append(what))
     page.on("request", lambda own: own.is_navigation_request() or surprises.append(own.url))
+    return page, surprises
+
+
+@pytest.fixture
+def show(tab):
+    """Opens a file offline. Any further request, dialog or error fails the test."""
+    page, surprises = tab
+    surprises.clear()
 
     def open_file(path):
+        page.set_viewport_size({"width": 1280, "height": 800})
         page.goto(Path(path).resolve().as_uri())
         return page
 
     yield open_file
-    context.close()
     assert surprises == []
 
 
@@ -200,6 +208,26 @@ def test_long_tables_sort_and_filter_and_links_lead_to_sections(show, kernel_rep
     assert rows(page, "speedups") == at_first
 
 
+def test_a_matrix_without_the_baseline_speaks_of_its_own_arms(show, kernel_report, capsys):
+    chosen = "--backend=small", "--backend=slow"
+    page = show(from_cli(capsys, "report", kernel_report.parent, *chosen))
+    assert page.inner_text("h1").startswith("small leads on 4 of 4 cases; no verdict compares")
+    assert "large" not in page.inner_text("header") + page.inner_text("#curves")
+
+
+def test_a_second_question_gets_a_page_of_its_own(show, kernel_report, capsys):
+    question = "--baseline=large", "--pairs", "--skip=twin", "--skip=slow", "--only=n=4096"
+    page = show(from_cli(capsys, "report", kernel_report.parent, *question))
+    assert page.inner_text("h1") == "large is the fastest."
+    assert [(row[0], row[-1]) for row in rows(page, "speedups")] == [
+        ("against large", "against large"),
+        *[("large", "baseline"), ("plain", "slower"), ("small", "slower")],
+        ("against plain", "against plain"),
+        *[("plain", "baseline"), ("small", "faster")],
+    ]
+    assert texts(page, "#samples .legend li") == ["● large", "■ plain", "▲ small"]
+
+
 def test_it_reads_without_scripts(browser, show, kernel_report):
     with browser.new_context(java_script_enabled=False, offline=True) as context:
         page = context.new_page()
@@ -232,10 +260,11 @@ def test_two_varied_keys_get_a_heat_map_and_the_winner_its_settings(show):
 
 
 def test_each_metric_has_its_plot_in_which_right_is_better(show):
+    values = {"a": (1, 2**20, 0.6), "b": (0.5, 2**21, 0.9), "c": (2, 2**22, 0.99)}
     noise = random.Random(1)
 
     def script(_, arm):
-        seconds, memory, recall = (1, 2**20, 0.6) if arm == "a" else (0.5, 2**21, 0.9)
+        seconds, memory, recall = values[arm]
         return Outcome(
             samples=[seconds * noise.lognormvariate(0, 1e-4)],
             series={"peak_memory_bytes": [memory], "recall": [recall]},
@@ -243,16 +272,22 @@ def test_each_metric_has_its_plot_in_which_right_is_better(show):
         )
 
     plan = {"metrics": ["seconds", "peak_memory_bytes", "recall"]}
-    page = show(page_of(scripted_run(script, plan=plan)))
+    page = show(page_of(scripted_run(script, arms=values, plan=plan)))
     assert texts(page, "#speedups h3") == ["time", "memory", "recall"]
-    assert [(row[1], row[2], row[4]) for row in rows(page, "speedups")[1::2]] == [
+    assert [(row[1], row[2], row[4]) for row in rows(page, "speedups")[1::3]] == [
         ("500 ms", "2.00× as fast", "faster"),
         ("2.00 MiB", "2.00× the memory", "larger"),
         ("0.900", "1.50× the recall", "better"),
     ]
     xs = [centre(marker)[0] for marker in page.locator("#speedups b").all()]
-    assert [b > a for a, b in zip(xs[::2], xs[1::2], strict=True)] == [True, False, True]
+    assert [b > a for a, b in zip(xs[::3], xs[1::3], strict=True)] == [True, False, True]
     assert texts(page, "#samples figcaption") == ["time", "memory", "recall"]
+
+    remarks = texts(page, "#trade-offs figure .caption")
+    assert remarks == [f"Behind another arm on both: {arm}." for arm in ("c", "a")]
+    memory = page.locator("#trade-offs figure").first
+    a, b = (centre(memory.locator(f"use[style*=arm{shade}]")) for shade in (0, 1))
+    assert (b[0] > a[0], b[1] > a[1]) == (True, True)  # faster, and further down
 
 
 def test_many_comparisons_stay_small_and_keep_their_losses(show):

@@ -23,7 +23,13 @@ def as_chosen(source: Source, matrix: Matrix) -> Source:
     ]
     update: dict[str, object] = {"measurements": measurements}
     if len(measurements) < len(result.measurements):
-        update |= {"rankings": [], "overall": [], "overall_rankings": []}
+        update |= {"overall": [], "overall_rankings": []}
+        # An arm that is shown may have been beaten only by one that is not.
+        update["rankings"] = [
+            row.model_copy(update={"order": [arm for arm in row.order if arm in matrix.arms]})
+            for row in result.rankings
+            if case_key(row.case) in cases and set(row.best) <= matrix.arms.keys()
+        ]
         update["comparisons"] = [
             row
             for row in result.comparisons

@@ -3,12 +3,14 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
+from orchestrator.analysis.result import Measurement
+from orchestrator.reports.formatting import scaled_unit
 from orchestrator.reports.html.looks import PALETTE
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.sheet import one_line
@@ -23,7 +25,7 @@ _THEMED = {INK: "ink", FAINT: "faint", RULE: "rule", PAPER: "paper", FAILURE: "b
 }
 # In inches. A chart fills a phone's width, and half of a wider page.
 _WIDTH, _HEIGHT = 4.8, 2.9
-_LEFT, _RIGHT, _BOTTOM, _TOP = 0.62, 0.16, 0.46, 0.24
+_LEFT, _RIGHT, _BOTTOM, _TOP = 0.7, 0.2, 0.46, 0.24
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "orchestrator",
@@ -94,6 +96,11 @@ def chart(x_title: str, y_title: str) -> Iterator[Chart]:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         yield Chart(x_title, y_title)
+
+
+def axis_unit(rows: Sequence[Measurement]) -> tuple[str, float]:
+    """That of the largest value, which keeps the axis's numbers short; and the factor to it."""
+    return scaled_unit(rows[0].unit, [max(row.value or 0 for row in rows) or 1])
 
 
 def mark(axis: "Axis", ticks: Mapping[float, str]) -> None:

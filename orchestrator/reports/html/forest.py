@@ -50,10 +50,7 @@ class Forest:
     @property
     def ticks(self) -> dict[float, str]:
         """None at the very ends, where half of its number would stick out."""
-        ticks = self.scale.ticks(_MOST_TICKS)
-        if self.is_reversed:
-            inverse = Scale(1 / self.scale.high, 1 / self.scale.low)
-            ticks = {1 / tick: text for tick, text in inverse.ticks(_MOST_TICKS).items()}
+        ticks = (self.scale.inverse_ticks if self.is_reversed else self.scale.ticks)(_MOST_TICKS)
         return {tick: text for tick, text in ticks.items() if 3 < self.scale.percent(tick) < 97}
 
     @cached_property
@@ -71,16 +68,21 @@ class Forest:
 
 def of_ratios(
     words: Wording,
-    baseline: str,
+    baselines: Sequence[str],
     headers: Sequence[Header],
     groups: Sequence[tuple[str, Sequence[Line]]],
     margin: float | None,
 ) -> Forest:
     """The lines' cells end with those of `cells_of`; `headers` lacks the last two."""
+    baseline = baselines[0] if len(baselines) == 1 else "the baseline"
     axis = f"{'speed' if words.is_speed else words.noun} against {baseline}; right is better"
     headers = [*headers, Header("interval", is_number=True), Header("verdict")]
-    is_reversed = not words.is_speed and words.better == "lower"
-    return Forest("arm", axis, headers, groups, margin or 0, is_reversed)
+    return Forest("arm", axis, headers, groups, margin or 0, is_reversed(words))
+
+
+def is_reversed(words: Wording) -> bool:
+    """Whether a gain is told as less, as of memory."""
+    return not words.is_speed and words.better == "lower"
 
 
 def band(row: Measurement) -> tuple[float, float, float]:

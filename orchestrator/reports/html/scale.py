@@ -26,6 +26,11 @@ class Scale(NamedTuple):
         size, letter = next(own for own in _MULTIPLES if own[0] == 1 or self.high > own[0])
         return {tick: f"{tick / size:,.10g}{letter}" for tick in self._round_numbers(most)}
 
+    def inverse_ticks(self, most: int) -> dict[float, str]:
+        """For an axis that counts the inverse of what is drawn on it."""
+        inverse = Scale(1 / self.high, 1 / self.low)
+        return {1 / tick: text for tick, text in inverse.ticks(most).items()}
+
     def _round_numbers(self, most: int) -> list[float]:
         low, high = self
         if high / low < 4:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from orchestrator.analysis.matrix import rank
 from orchestrator.analysis.result import Measurement
 from orchestrator.llama_output.names import name_of_test, parse_test
-from orchestrator.reports import formatting
 from orchestrator.reports.html import drawing
 from orchestrator.reports.html.forest import band
 from orchestrator.reports.html.looks import Look
@@ -140,7 +139,7 @@ def _tile(
     subject: Subject, family: _Family, reigns: Sequence[_Reign], looks: Mapping[str, Look]
 ) -> Tile:
     rows = [row for row in family.rows if row.arm in looks] or family.rows
-    unit, factor = formatting.display_unit(rows[0].unit, rows)
+    unit, factor = drawing.axis_unit(rows)
     places = _places(sorted(family.points))
     meaning = f"{unit or family.metric}, {rows[0].better} is better"
     with drawing.chart(family.key, meaning) as chart:

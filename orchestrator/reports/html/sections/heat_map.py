@@ -100,7 +100,7 @@ def _case_by_case(subject: Subject) -> Iterator[tuple[str, dict[str, _Standing]]
                     row.comparison.speedup if row.comparison else 1.0 if row.is_baseline else None,
                     own.arm in best,
                 )
-                for row in rows
+                for row in reversed(rows)  # an arm's first row is against the baseline
                 if not (own := row.measurement).stage
             }
             yield joined(subject.case_title(case), subject.metric_title(metric)), standings

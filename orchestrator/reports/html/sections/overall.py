@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 from orchestrator.analysis.matrix import Test
-from orchestrator.analysis.result import Overall
 from orchestrator.reports.html.forest import (
     BASELINE_CELLS,
     Forest,
@@ -50,31 +49,27 @@ def sums_up(subject: Subject) -> bool:
 
 
 def _speedups(subject: Subject, metric: str) -> Iterator[Part]:
-    result = subject.result
+    result, words = subject.result, subject.words[metric]
     rows = [row for row in result.overall if row.metric == metric]
     if not any(row.speedup for row in rows):
         return
     best = next((own.best for own in result.overall_rankings if own.metric == metric), [])
     most = max(row.cases for row in rows)
-    baseline = subject.looks[rows[0].baseline]
-
-    def line(row: Overall) -> Line:
-        look = subject.looks[row.arm]
-        is_usual = row.baseline == rows[0].baseline
-        limits = joined(
-            counted(row.cases, "case") if 0 < row.cases < most else None,
-            None if is_usual else f"against {subject.looks[row.baseline].name}",
-        )
-        name = f"{look.name} ({limits})" if limits else look.name
-        cells = cells_of(row, subject.words[metric])
-        return Line(name, look.shade, mark_of(row), cells, row.arm in best)
-
-    own = Line(baseline.name, baseline.shade, Mark(1.0), BASELINE_CELLS, rows[0].baseline in best)
-    lines, rest = _best_first([own, *map(line, rows)])
+    by_baseline: dict[str, list[Line]] = {}
+    for row in rows:
+        look, base = subject.looks[row.arm], subject.looks[row.baseline]
+        first = Line(base.name, base.shade, Mark(1.0), BASELINE_CELLS, row.baseline in best)
+        name = look.name + f" ({counted(row.cases, 'case')})" * (0 < row.cases < most)
+        line = Line(name, look.shade, mark_of(row), cells_of(row, words), row.arm in best)
+        by_baseline.setdefault(base.name, [first]).append(line)
+    groups, rest = [], 0
+    for name, lines in by_baseline.items():
+        groups.append((f"against {name}" * (len(by_baseline) > 1), _best_first(lines)))
+        rest += len(lines[_MOST_ARMS:])
     headers = [Header(f"over {most:,} cases" if most > 1 else "change", is_number=True)]
     yield Heading(subject.metric_title(metric))
-    yield of_ratios(subject.words[metric], baseline.name, headers, [("", lines)], result.margin)
-    yield from rest
+    yield of_ratios(words, list(by_baseline), headers, groups, result.margin)
+    yield from _left_out(rest)
 
 
 def _contested_tests(subject: Subject) -> dict[str, list[Test]]:
@@ -113,15 +108,17 @@ def _shares(subject: Subject, title: str, tests: Sequence[Test]) -> Iterator[Par
         ]
         return Line(look.name, look.shade, Mark(mean, min(own), max(own)), cells)
 
-    lines, rest = _best_first([line(arm, own) for arm, own in shares.items()])
+    lines = _best_first([line(arm, own) for arm, own in shares.items()])
     headers = [Header(f"over {counted(len(tests), 'case')}", True), Header(""), Header("")]
     yield Heading(title)
     yield Forest("arm", "against the best; right is better", headers, [("", lines)])
-    yield from rest
+    yield from _left_out(len(shares) - len(lines))
 
 
-def _best_first(lines: Sequence[Line]) -> tuple[list[Line], list[Caption]]:
-    """And a word on those for which there is no room."""
-    kept = sorted(lines, key=lambda line: -line.mark.at if line.mark else 0)[:_MOST_ARMS]
-    rest = len(lines) - len(kept)
-    return kept, [Caption(f"Left out: {counted(rest, 'arm')} further behind.")] * bool(rest)
+def _best_first(lines: Sequence[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: -line.mark.at if line.mark else 0)[:_MOST_ARMS]
+
+
+def _left_out(count: int) -> Iterator[Caption]:
+    if count:
+        yield Caption(f"Left out: {counted(count, 'arm')} further behind.")

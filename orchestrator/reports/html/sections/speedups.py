@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from orchestrator.analysis.result import Comparison, Result
+from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.reports.formatting import quantity
 from orchestrator.reports.html.forest import (
     BASELINE_CELLS,
@@ -47,19 +47,34 @@ def _plot(subject: Subject, metric: str, result: Result) -> Iterator[Part]:
     if not any(row.speedup for row in result.comparisons):
         return
     kept = set(map(id, _most_telling(result.comparisons)))
-    groups = []
+    groups: list[tuple[str, list[Line]]] = []
     for rows in sorted_rows_by_case(result, subject.sort):
-        if any(id(row.comparison) in kept for row in rows):
-            shown = [row for row in rows if row.is_baseline or id(row.comparison) in kept]
-            title = subject.case_title(rows[0].measurement.case)
-            groups.append((title, [_line(subject, row) for row in shown]))
-    first, *others = dict.fromkeys(subject.looks[row.baseline].name for row in result.comparisons)
-    baseline = "the baseline" if others else first
+        title = subject.case_title(rows[0].measurement.case)
+        groups += _by_baseline(subject, title, rows, kept)
+    names = dict.fromkeys(subject.looks[row.baseline].name for row in result.comparisons)
     headers = [Header(text, is_number=True) for text in ("value", "change")]
     yield Heading(subject.metric_title(metric))
-    yield of_ratios(subject.words[metric], baseline, headers, groups, result.margin)
+    yield of_ratios(subject.words[metric], list(names), headers, groups, result.margin)
     if rest := len(result.comparisons) - len(kept):
         yield Caption(f"Left out: the {counted(rest, 'smallest difference')}.")
+
+
+def _by_baseline(
+    subject: Subject, title: str, rows: Sequence[Row], kept: set[int]
+) -> Iterator[tuple[str, list[Line]]]:
+    """The lines of one case. After `--pairs`, it has several baselines."""
+    shown = (row.comparison for row in rows if row.comparison and id(row.comparison) in kept)
+    baselines = dict.fromkeys(comparison.baseline for comparison in shown)
+    for baseline in baselines:
+        lines = {}
+        for row in rows:
+            own, comparison = row.measurement, row.comparison
+            if own.arm == baseline:
+                lines[own.arm, own.stage] = _line(subject, own, None)
+            elif comparison and id(comparison) in kept and comparison.baseline == baseline:
+                lines[own.arm, own.stage] = _line(subject, own, comparison)
+        against = f"against {subject.looks[baseline].name}" * (len(baselines) > 1)
+        yield joined(title, against), list(lines.values())
 
 
 def _most_telling(rows: Sequence[Comparison]) -> list[Comparison]:
@@ -73,12 +88,12 @@ def _most_telling(rows: Sequence[Comparison]) -> list[Comparison]:
     return list({id(row): row for row in ordered}.values())[:_MOST_COMPARISONS]
 
 
-def _line(subject: Subject, row: Row) -> Line:
-    own, look = row.measurement, subject.looks[row.measurement.arm]
+def _line(subject: Subject, own: Measurement, comparison: Comparison | None) -> Line:
+    look = subject.looks[own.arm]
     mark: Mark | None = Mark(1.0)
     cells: Sequence[Cell] = BASELINE_CELLS
-    if row.comparison:
-        mark, cells = mark_of(row.comparison), cells_of(row.comparison, subject.words[own.metric])
+    if comparison:
+        mark, cells = mark_of(comparison), cells_of(comparison, subject.words[own.metric])
     is_best = not own.stage and own.arm in subject.unbeaten(own.case, own.metric)
     return Line(
         joined(look.name, own.stage), look.shade, mark, [Cell(quantity(own)), *cells], is_best

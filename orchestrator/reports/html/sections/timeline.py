@@ -10,7 +10,6 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from orchestrator.reports.formatting import display_unit
 from orchestrator.reports.html import drawing, samples
 from orchestrator.reports.html.looks import Look
 from orchestrator.reports.html.parts import Caption, Section, Tile, Tiles, joined
@@ -71,7 +70,7 @@ def section(subject: Subject) -> Section | None:
 
 def _draw(panel: Panel, looks: Mapping[str, Look]) -> Markup:
     traces = {arm: panel.traces[arm] for arm in looks if arm in panel.traces}
-    unit, factor = display_unit(panel.rows[0].unit, panel.rows) if panel.rows else ("", 1.0)
+    unit, factor = drawing.axis_unit(panel.rows) if panel.rows else ("", 1.0)
     # A rare stall is drawn at the edge, so that it does not flatten everything else.
     ends = (np.quantile(trace.samples, (0.005, 0.995)) * factor for trace in traces.values())
     scale = Scale.around(float(end) for pair in ends for end in pair)
