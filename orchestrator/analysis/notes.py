@@ -45,8 +45,11 @@ def scope_note(scope: Scope, runs: Sequence[tuple[Manifest, Params]]) -> Note:
     """What a second question shows, and the error rate that its answer carries."""
     arms = len({arm.name for manifest, _ in runs for arm in manifest.arms})
     cases = len({case_key(c.params | swept) for manifest, swept in runs for c in manifest.cases})
-    text = f"This shows {len(scope.arms):,} of {counted(arms, 'arm')} on {len(scope.cases):,} of "
-    text += f"{counted(cases, 'case')}."
+    shown = [
+        f"{own:,} of {counted(count, noun)}" if own < count else f"every {noun}"
+        for own, count, noun in ((len(scope.arms), arms, "arm"), (len(scope.cases), cases, "case"))
+    ]
+    text = f"This shows {' on '.join(shown)}."
     if any(scope.is_unplanned(*run) for run in runs):
         chance = f"{100 * max(manifest.plan.alpha for manifest, _ in runs):g}%"
         text += f" The {chance} chance of a wrong interval is shared among all pairs of arms, so it"
@@ -218,7 +221,7 @@ def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
 
 def _advice(undecided: Sequence[Comparison]) -> str:
     if any(row.seconds_needed for row in undecided):
-        return "`orchestrator resume --more` goes on with the run."
+        return "More time may decide that: see orchestrator resume --more."
     advice = "Run it again with more blocks"
     if not (guesses := [row.blocks_needed for row in undecided if row.blocks_needed]):
         return f"{advice}."

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from orchestrator.analysis.forecast import Forecast
 from orchestrator.analysis.tally import CaseTally, Tally
-from orchestrator.reports.formatting import case_title, shared_params, whole_seconds
+from orchestrator.reports.formatting import case_title, shared_params
 from orchestrator.reports.sheet import one_line
 from orchestrator.reports.wording import listed
 from orchestrator.schedule.order import Slot
@@ -73,13 +73,12 @@ class Progress:
 
 
 def _opening(tally: Tally) -> str:
-    """What a long sweep is about to do."""
+    """What a new sweep over several cases is about to do."""
     manifest = tally.manifest
     baseline, *others = (arm.label for arm in manifest.arms)
-    if not others or len(manifest.cases) < 2 or manifest.config.get("check"):
+    if tally.job_count or not others or len(manifest.cases) < 2 or manifest.config.get("check"):
         return ""
-    left_s = (manifest.budget_s or 0) - tally.spent_s
-    limit = f", for up to about {whole_seconds(left_s):,} s" if left_s > 0 else ""
+    limit = f", for up to about {manifest.budget_s:,g} s" if manifest.budget_s else ""
     return (
         f"Comparing {listed(others, _MOST_NAMED)} with {baseline} on "
         f"{len(manifest.cases):,} cases{limit}. Ctrl-C stops, and keeps what is measured."

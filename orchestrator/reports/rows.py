@@ -17,6 +17,8 @@ class Row:
     is_baseline: bool
     is_best: bool | None = None
     """Whether it is in its case's best set. None where there is none."""
+    is_further: bool = False
+    """Whether an earlier row has the same measurement, against the case's baseline."""
 
     @property
     def name(self) -> str:
@@ -53,8 +55,8 @@ def rows_by_case(result: Result) -> list[list[Row]]:
         best = None if measurement.stage else best_sets.get((own[0], measurement.metric))
         is_best = measurement.arm in best if best else None
         cases.setdefault(own[0], []).extend(
-            Row(measurement, each, own in baselines, is_best)
-            for each in comparisons.get(own, [None])
+            Row(measurement, each, own in baselines, is_best, is_further=place > 0)
+            for place, each in enumerate(comparisons.get(own, [None]))
         )
     return list(cases.values())
 

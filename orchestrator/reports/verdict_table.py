@@ -142,6 +142,8 @@ def _columns(result: Result, words: Mapping[str, Wording]) -> list[_Column]:
     names_devices = _is_across_devices(result)
     # With two arms the verdict says it all, and a set of every arm says nothing.
     marks_best = any(2 < len(row.order) > len(row.best) > 0 for row in result.rankings)
+    # An arm that left a race early is unbeaten only for lack of blocks.
+    marks_best &= all(row.stop_reason != "raced_out" for row in result.comparisons)
 
     def compared(text: Callable[[Wording, Comparison], str]) -> Callable[[Row], str]:
         return lambda row: text(words[own.metric], own) if (own := row.comparison) else ""

@@ -29,7 +29,7 @@ def winner_sheet(source: Source) -> Sheet:
     return [
         Remark(f"To run {arm.label} alone, add these overrides:", "fact"),
         Verbatim(shlex.join(_overrides(arm, manifest))),
-        Remark("To keep its settings, put this in place of `vary`:", "fact"),
+        Remark("To keep its settings, put this in place of vary:", "fact"),
         Verbatim(settings.rstrip()),
     ]
 

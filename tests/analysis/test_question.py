@@ -100,6 +100,7 @@ def test_pairs_have_a_row_each_in_json_csv_and_the_table(capsys):
         "bd",
         "cd",
     ]
+    assert "d · against c" in call_cli(capsys, "report", "run", "--pairs", "--format=html")[1]
     out = call_cli(capsys, "report", "run", "--pairs")[1]
     assert "against" in out.splitlines()[1]
     assert re.search(r"Over 3 cases, c is [\d.]+× as fast as a ", out)
@@ -113,6 +114,7 @@ def test_a_races_leader_as_the_baseline_has_its_fresh_blocks_and_meets_the_dropp
         own.blocks,
         pytest.approx(own.speedup),
     )
+    assert "best" not in call_cli(capsys, "report", "run")[1].splitlines()[1]
     assert (against["b"].stop_reason, against["b"].blocks) == ("raced_out", 3)
 
 
@@ -133,13 +135,12 @@ def test_a_question_that_names_nothing_exits_2(words, message, capsys):
 
 
 @pytest.mark.parametrize("name", ["gemv", "multirun"])
-def test_a_stored_run_of_the_first_format_can_be_turned_round(name, capsys):
+def test_a_stored_run_of_the_first_format_can_be_turned_round(name):
     path = ROOT / "tests/data/format-1" / name
     first = read_stored(path).result.comparisons[0]
     rows = read_stored(path, Question(baseline=first.arm)).result.comparisons
     turned = next(row for row in rows if (row.case, row.arm) == (first.case, first.baseline))
     assert 1 / turned.speedup == pytest.approx(first.speedup)
-    assert "<html" in call_cli(capsys, "report", path, "--pairs", "--format=html")[1]
 
 
 def test_other_programs_files_are_cut_and_stay_unpaired(capsys):

@@ -51,7 +51,10 @@ def test_a_second_question_gets_the_time_for_its_own_arms_and_cases(capsys):
         a: timed(ms, "{n}") for a, ms in zip("abcd", ("900", "100", "101", "2000"), strict=True)
     }
     config = {"backends": backends, "grid": {"n": [1, 2]}, "plan": QUICK, "seed": 1}
-    call_cli(capsys, *write_sweep(**config), HERE)
+    assert (
+        "Comparing b, c and d with a on 2 cases"
+        in call_cli(capsys, *write_sweep(**config), HERE)[2]
+    )
     count = len(read_journal("run"))
     words = last_command(
         call_cli(capsys, "report", "run", "--baseline=b", "--only=c", "--skip=n=1")[1]

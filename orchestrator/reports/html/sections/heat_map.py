@@ -87,7 +87,8 @@ def _overall(subject: Subject) -> Iterator[tuple[str, dict[str, _Standing]]]:
 def _case_by_case(subject: Subject) -> Iterator[tuple[str, dict[str, _Standing]]]:
     """Coloured by the paired speedups: after a race, the values are from different times."""
     for metric, result in subject.by_metric.items():
-        for rows in rows_by_case(result) if result.comparisons else ():
+        for every_row in rows_by_case(result) if result.comparisons else ():
+            rows = [row for row in every_row if not row.is_further]
             case = rows[0].measurement.case
             best = subject.unbeaten(case, metric)
             wholes = [row.measurement for row in rows if not row.measurement.stage]
