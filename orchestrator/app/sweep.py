@@ -68,6 +68,8 @@ def execute(run: Run, listener: Listener, retry_failed: bool = False) -> Ending:
         if not run.directory.manifest_file.exists():
             assert stop is not None
             return Ending(None, stop.status, stop)
+        if tracker is not None and stop is None:
+            tracker.get_ready()
         return conclude(read_stored(run.directory.path), run.sweep.config, tracker, stop, listener)
 
 

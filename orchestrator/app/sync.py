@@ -37,11 +37,12 @@ def sync(
 
 
 def _distinct(paths: list[Path], warn: Callable[[str], None]) -> list[Source]:
-    """Of the copies of one sweep, the one that got furthest."""
-    sources: dict[str, Source] = {}
+    """Of the copies of one sweep, the one that got furthest. Equal files are not copies."""
+    sources: dict[str | Path, Source] = {}
     for source in (source for path in paths for source in _sources_at(path, warn)):
-        if source.id not in sources or _journal_size(source) > _journal_size(sources[source.id]):
-            sources[source.id] = source
+        key = source.id if source.runs else source.path.resolve()
+        if key not in sources or _journal_size(source) > _journal_size(sources[key]):
+            sources[key] = source
     return list(sources.values())
 
 

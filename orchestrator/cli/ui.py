@@ -3,12 +3,16 @@
 import os
 import socket
 import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from orchestrator.cli.command import Exit, Parser
+from orchestrator.cli.messages import warn
 from orchestrator.errors import UsageError
 from orchestrator.tracking.store import (
     DEFAULT_URI,
+    START_PAGE,
+    STORE_VARIABLE,
     TELEMETRY_OFF,
     artifact_folder,
     display_uri,
@@ -16,9 +20,9 @@ from orchestrator.tracking.store import (
     sqlite_path,
     store_uri,
 )
-from orchestrator.tracking.views import start_page
 
 _HOST = "127.0.0.1"
+_APP = "orchestrator"  # an entry point, in pyproject.toml
 # By default the server starts a dozen processes, which would disturb a benchmark on this machine.
 _LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
@@ -39,13 +43,22 @@ def main(arguments: list[str]) -> Exit:
         raise UsageError(f"there is no store at {database} yet. Run a sweep first, or pass --uri.")
     _refuse_busy_port(flags.port)
 
-    address = f"http://{_HOST}:{flags.port}{start_page(database) if database else '/'}"
+    has_app = _APP in entry_points(group="mlflow.app").names
+    if not has_app:
+        warn(
+            "warning: the UI opens without its view, since orchestrator was not installed after "
+            "its last update. Install it again, or choose Measurements in the UI's Views menu."
+        )
+    page = f"{START_PAGE}?workflowType=machine_learning" if has_app else "/"
+    address = f"http://{_HOST}:{flags.port}{page}"
     print(f"MLflow's UI takes a few seconds to start, and Ctrl-C stops it.\n{address}", flush=True)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", _HOST, "--port", str(flags.port), "--uvicorn-opts=--no-access-log"]
+    if has_app:
+        command += ["--app-name", _APP]
     if database is not None:
         command += ["--artifacts-destination", str(artifact_folder(database))]
-    store = {"MLFLOW_BACKEND_STORE_URI": uri}  # not as an argument, which anyone can list
+    store = {STORE_VARIABLE: uri}  # not as an argument, which anyone can list
     environment = _LEAN | dict(os.environ) | TELEMETRY_OFF | store
     return os.execve(sys.executable, command, environment)
 

@@ -91,6 +91,8 @@ def write_start(
     for identity in identities.values():
         for name, text in identity.sources.items():
             directory.write(_source_path(name, text), text)
+    if not directory.manifest_file.exists():
+        manifest = manifest.model_copy(update={"directory": directory.path})
     config = yaml.safe_dump(manifest.config, sort_keys=False, allow_unicode=True)
     directory.write("config.yaml", config)
     directory.write(directory.manifest_file.name, manifest.model_dump_json(indent=2) + "\n")

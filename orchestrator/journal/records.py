@@ -1,6 +1,7 @@
 """What a run directory stores. docs/run-directory.md is the contract: only add, with defaults."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
@@ -108,6 +109,8 @@ class Manifest(Record):
     models: dict[str, Params] = Field(default_factory=dict)
     resumptions: list[Resumption] = Field(default_factory=list)
     other_metrics: list[Metric] = Field(default_factory=list)
+    directory: Path | None = None
+    """Where it was first written, which tells a copy from the original."""
 
     @field_validator("plan", "origin", mode="before")
     @classmethod

@@ -8,11 +8,16 @@ from orchestrator.reports.markdown import render_markdown
 _SETUP = ("manifest.json", "multirun.json", "config.yaml", "sources/**/*")
 # Named, because a run directory may be one that holds other things: the store, or a user's keys.
 _OUTCOME = ("jobs.jsonl", "result.json", "report.*", "error.txt", "logs/**/*")
+# The UI shows a file only if it knows the extension, which it does not for .cl, .c or .cu.
+_PREVIEWED = (".py", ".txt")
 
 
 def artifacts_of(source: Source, is_live: bool) -> dict[str, Path | str]:
     files = _own_files(source, is_live) if source.runs else _foreign_files(source)
     artifacts: dict[str, Path | str] = dict(files)
+    for name, file in files.items():
+        if "sources" in name.split("/")[:-1] and file.suffix not in _PREVIEWED:
+            artifacts[f"{name}.txt"] = file.read_text("utf-8", errors="replace")
     # After a kill these are missing, or date from before a resume.
     if "result.json" not in files or not source.is_finished:
         artifacts["result.json"] = source.result.model_dump_json(indent=2) + "\n"

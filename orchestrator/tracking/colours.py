@@ -1,27 +1,38 @@
 """A colour for each arm, which is all that tells runs apart in MLflow's charts."""
 
-import colorsys
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 
-# Okabe and Ito's palette, which stays distinct with colour blindness; grey stands for black.
-_PALETTE = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#f0e442", "#777777")
+# After the first six, each is the one furthest from all before it, in OKLab and CIELAB.
+_PALETTE = (
+    *("#0066cc", "#ffaa00", "#009955", "#cc1122", "#ee88dd", "#55ddee", "#554444"),
+    *("#99ee22", "#7700aa", "#aa7733", "#eecccc", "#880055", "#ff4488", "#8899cc"),
+    *("#99bb44", "#ff6600", "#556611", "#aa77ff", "#007788", "#aa6688"),
+)
+_MOST_KEPT = 300  # what fits into an experiment's tag
 
 
-def arm_colours(arms: Iterable[str]) -> dict[str, str]:
-    """An arm keeps its colour from sweep to sweep, unless an arm before it has that one."""
-    colours: dict[str, str] = {}
-    free: list[str] = []
-    for arm in dict.fromkeys(arms):
-        free = free or list(_PALETTE)
-        own = _PALETTE[zlib.crc32(arm.encode()) % len(_PALETTE)]
-        colours[arm] = own if own in free else free[0]
-        free.remove(colours[arm])
-    return colours
+class Colours:
+    """Those of one experiment, where arms of different sweeps and files meet in one chart."""
 
+    def __init__(self, stored: str) -> None:
+        pairs = (word.partition("#") for word in stored.split())
+        self._by_arm = {arm: f"#{colour}" for arm, _, colour in pairs}
 
-def lone_colour(arm: str) -> str:
-    """For an arm in a file of its own: its rivals are unknown, and eight colours often collide."""
-    number = zlib.crc32(arm.encode())
-    channels = colorsys.hls_to_rgb(number % 360 / 360, (0.3, 0.45, 0.65)[number // 360 % 3], 0.7)
-    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+    def __str__(self) -> str:
+        return " ".join(map("".join, list(self._by_arm.items())[-_MOST_KEPT:]))
+
+    def of(self, arms: Iterable[str]) -> dict[str, str]:
+        """An arm keeps its colour, unless one of these rivals has it too."""
+        keys = {arm: f"{zlib.crc32(arm.encode()):x}" for arm in arms}
+        everywhere, here = Counter(self._by_arm.values()), Counter[str]()
+        colours = {}
+        for arm in sorted(keys, key=lambda arm: keys[arm] not in self._by_arm):
+            colour = self._by_arm.get(keys[arm])
+            if colour is None or here[colour]:
+                colour = min(_PALETTE, key=lambda each: (here[each], everywhere[each]))
+            colours[arm] = colour
+            self._by_arm.setdefault(keys[arm], colour)
+            here[colour] += 1
+        return colours

@@ -12,15 +12,15 @@ _FIXED = (
 )
 _SUFFIXES = ("", "_low", "_high", "_stddev")
 _AS_A_PREFIX = re.compile(rf"^({'|'.join(('samples', 'warmup', *_FIXED))})\.")
-_LONGEST = 200  # which leaves room for what goes before and after it
+_LONGEST = 100  # a key may hold a metric, an arm and a few words
 
 
 class MetricKeys:
     """Of two names that MLflow would spell alike, the one asked for later gets a number."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], fixed: Iterable[str] = _FIXED) -> None:
         self._keys: dict[str, str] = {}
-        self._taken = set(_FIXED)
+        self._taken = set(fixed)
         for name in names:
             self.of(name)
 

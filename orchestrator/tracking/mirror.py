@@ -5,32 +5,43 @@ can go on from. So a write may be repeated, or killed at any point.
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import LifecycleStage, Metric, Param, RunTag, ViewType
+from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as Stored
 
 from orchestrator.system.sources import user_name
+from orchestrator.tracking.colours import Colours
+from orchestrator.tracking.file_identity import sweep_id_of
 from orchestrator.tracking.record import Changes, Record, Run
+from orchestrator.tracking.stored_runs import (
+    CALL_S,
+    CONTENT,
+    REPLACED,
+    SWEEP_ID,
+    Experiment,
+    is_deleted,
+)
+from orchestrator.tracking.views import with_columns
 
-_SWEEP_ID = "sweep_id"
 _KEY = "sync.key"
 _DIGEST = "sync.digest"
 _ARTIFACTS = "sync.artifacts"
 _JOB_COUNT = "sync.jobs"
-_REPLACED = "sync.replaced"
+_COLOURS = "mlflow.orchestrator.colours"  # with this prefix, the UI does not list it
 _DESCRIPTION = "mlflow.note.content"
 
-_PAGE = 200
+# These come and go as a sweep goes on, which is not worth a new run. NaN stands for none.
+_FORGETTABLE = ("overall_", "rank")
+
 _POINTS_PER_CALL = 800  # MLflow takes 1,000 entities, and up to 200 are params and tags
 
 # The slowest pace that counts as healthy.
-_CALL_S = 0.2
 _POINT_S = 0.001
-_RUN_READ_S = 0.01
 _BYTE_S = 1e-6
 
 
@@ -40,30 +51,34 @@ class Mirror:
     ) -> None:
         """`progress` hears of each call, with the seconds that a healthy store may need for it."""
         self._client = client
-        self._experiment_id = experiment_id
+        self._experiment = Experiment(client, experiment_id, progress)
         self._progress = progress
+        self._colours: dict[str, str] = {}
 
     def write(self, record: Record) -> Changes:
-        stored = self._stored_runs(record.id)
+        sweep_id = sweep_id_of(record, record.file, self._experiment) if record.file else record.id
+        stored = self._stored_runs(sweep_id)
         old_parent = stored.pop(record.parent.key, None)
-        if old_parent and _is_deleted(old_parent):
+        if old_parent and is_deleted(old_parent):
             return Changes(left_deleted=1 + len(record.children))
         if old_parent and int(old_parent.data.tags.get(_JOB_COUNT, 0)) > record.job_count:
             return Changes(store_is_ahead=True)
 
         changes = Changes()
-        links = {_SWEEP_ID: record.id, _JOB_COUNT: str(record.job_count)}
+        self._colours = self._dress_experiment(record)
+        links = {SWEEP_ID: sweep_id, _JOB_COUNT: str(record.job_count)}
+        links[CONTENT] = record.id if record.id != sweep_id else ""
         parent = self._write_run(record.parent, old_parent, links, changes)
-        links = {_SWEEP_ID: record.id, "mlflow.parentRunId": parent.info.run_id}
+        links = {SWEEP_ID: sweep_id, "mlflow.parentRunId": parent.info.run_id}
         for child in record.children:
             old = stored.pop(child.key, None)
-            if old and _is_deleted(old):
+            if old and is_deleted(old):
                 changes.left_deleted += 1
             else:
                 self._set_status(child, self._write_run(child, old, links, changes))
         if record.parent.status != "RUNNING":
             for old in stored.values():  # such as the stages of an arm that has since failed
-                if not _is_deleted(old):
+                if not is_deleted(old):
                     self._retire(old)
         self._upload(record, parent)
         self._set_status(record.parent, parent)  # last, so that FINISHED means all is there
@@ -72,29 +87,26 @@ class Mirror:
     def _stored_runs(self, sweep_id: str) -> dict[str, Stored]:
         """By key. Two hosts at once, or a request that lands late, can leave twins: one stays."""
         runs: dict[str, Stored] = {}
-        found = sorted(self._search(sweep_id), key=lambda run: (_is_deleted(run), run.info.run_id))
-        for run in found:
+        found = self._experiment.search(f"tags.{SWEEP_ID} = '{sweep_id}'")
+        for run in sorted(found, key=lambda run: (is_deleted(run), run.info.run_id)):
             key = run.data.tags.get(_KEY)
-            if key and key not in runs and _REPLACED not in run.data.tags:
+            if key and key not in runs and REPLACED not in run.data.tags:
                 runs[key] = run
-            elif key and not _is_deleted(run):
+            elif key and not is_deleted(run):
                 self._retire(run)
         return runs
 
-    def _search(self, sweep_id: str) -> Iterator[Stored]:
-        token = None
-        while True:
-            page = self._client.search_runs(
-                [self._experiment_id],
-                f"tags.{_SWEEP_ID} = '{sweep_id}'",
-                ViewType.ALL,
-                _PAGE,
-                page_token=token,
-            )
-            self._progress(_CALL_S + _RUN_READ_S * len(page))
-            yield from page
-            if not (token := page.token):
-                return
+    def _dress_experiment(self, record: Record) -> dict[str, str]:
+        """Gives its views the record's columns, and returns the colours of the record's arms."""
+        stored = self._client.get_experiment(self._experiment.id).tags
+        self._progress(CALL_S)
+        colours = Colours(stored.get(_COLOURS, ""))
+        by_arm = colours.of(child.params.get("arm", "") for child in record.children)
+        for key, value in (with_columns(stored, record.columns) | {_COLOURS: str(colours)}).items():
+            if stored.get(key, "") != value:
+                self._client.set_experiment_tag(self._experiment.id, key, value)
+                self._progress(CALL_S)
+        return by_arm
 
     def _write_run(
         self, run: Run, old: Stored | None, links: dict[str, str], changes: Changes
@@ -117,8 +129,10 @@ class Mirror:
         if old is None:
             first_tags = {key: value for key, value in tags.items() if value}
             first_tags |= {_KEY: run.key, "mlflow.user": user_name()}
-            old = self._client.create_run(self._experiment_id, run.start_ms, first_tags, run.name)
-            self._progress(_CALL_S)
+            if colour := self._colours.get(run.params.get("arm", "")):
+                first_tags["mlflow.runColor"] = colour  # only now, since a user may pick another
+            old = self._client.create_run(self._experiment.id, run.start_ms, first_tags, run.name)
+            self._progress(CALL_S)
         self._log(run, old, tags | {_DIGEST: digest})
         return old
 
@@ -126,7 +140,7 @@ class Mirror:
         run_id = old.info.run_id
         for key in old.data.tags.keys() & {key for key, value in tags.items() if not value}:
             self._client.delete_tag(run_id, key)
-            self._progress(_CALL_S)
+            self._progress(CALL_S)
         points: list[Metric] = []
         for point in _missing_points(run, old):
             if len(points) == _POINTS_PER_CALL:
@@ -143,23 +157,23 @@ class Mirror:
 
     def _log_batch(self, run_id: str, points: list[Metric], **more: Any) -> None:
         self._client.log_batch(run_id, points, **more, synchronous=True)
-        self._progress(_CALL_S + _POINT_S * len(points))
+        self._progress(CALL_S + _POINT_S * len(points))
 
     def _set_status(self, run: Run, old: Stored) -> None:
         if run.status == "RUNNING":
             if old.info.status != "RUNNING":
                 self._client.update_run(old.info.run_id, "RUNNING")
-                self._progress(_CALL_S)
+                self._progress(CALL_S)
         elif old.info.status != run.status or (old.info.end_time or 0) < run.end_ms:
             self._client.set_terminated(old.info.run_id, run.status, run.end_ms)
-            self._progress(_CALL_S)
+            self._progress(CALL_S)
 
     def _retire(self, run: Stored) -> None:
         """The tag tells this deletion from a user's, which is respected."""
-        self._client.set_tag(run.info.run_id, _REPLACED, "true", synchronous=True)
+        self._client.set_tag(run.info.run_id, REPLACED, "true", synchronous=True)
         self._client.set_terminated(run.info.run_id, "KILLED", run.info.end_time)
         self._client.delete_run(run.info.run_id)
-        self._progress(3 * _CALL_S)
+        self._progress(3 * CALL_S)
 
     def _upload(self, record: Record, parent: Stored) -> None:
         run_id = parent.info.run_id
@@ -169,17 +183,13 @@ class Mirror:
         for name, item in record.artifacts.items():
             if isinstance(item, str):
                 self._client.log_text(run_id, item, name)
-                self._progress(_CALL_S + _BYTE_S * len(item))
+                self._progress(CALL_S + _BYTE_S * len(item))
             else:
                 self._progress(_BYTE_S * item.stat().st_size)  # ahead, as it is one long call
                 folder = "/".join(PurePosixPath(name).parts[:-1])
                 self._client.log_artifact(run_id, str(item), folder or None)
-                self._progress(_CALL_S)
+                self._progress(CALL_S)
         self._client.set_tag(run_id, _ARTIFACTS, digest, synchronous=True)
-
-
-def _is_deleted(run: Stored) -> bool:
-    return bool(run.info.lifecycle_stage == LifecycleStage.DELETED)
 
 
 def _latest_points(run: Stored) -> dict[str, Any]:
@@ -189,8 +199,8 @@ def _latest_points(run: Stored) -> dict[str, Any]:
 
 def _tells_the_same(old: Stored, run: Run, tags: dict[str, str | None]) -> bool:
     """Whether nothing has happened that a description is about."""
-    facts = (_JOB_COUNT, "status", "cause")
-    is_same = all(old.data.tags.get(key) == tags.get(key) for key in facts)
+    facts = (_JOB_COUNT, CONTENT, "status", "cause")
+    is_same = all(old.data.tags.get(key) == (tags.get(key) or None) for key in facts)
     return is_same and old.info.status == run.status
 
 
@@ -202,19 +212,22 @@ def _can_become(old: Stored, run: Run) -> bool:
         if key in run.series:
             if list(run.series[key].values[point.step : point.step + 1]) != [point.value]:
                 return False
-        elif key not in run.metrics:
+        elif key not in run.metrics and not key.startswith(_FORGETTABLE):
             return False
     return True
 
 
 def _missing_points(run: Run, old: Stored) -> Iterator[Metric]:
     latest = _latest_points(old)
-    # Always at step 0, which the UI draws as a bar. Of several values it shows the newest.
-    for key, value in run.metrics.items():
+    gone = (key for key in latest if key.startswith(_FORGETTABLE) and key not in run.metrics)
+    values = run.metrics | {key: math.nan for key in gone if not math.isnan(latest[key].value)}
+    # At step 0, the UI draws a bar. Of several values at one step it shows the newest.
+    for key, value in values.items():
+        step = run.steps.get(key, 0)
         if key not in latest:
-            yield Metric(key, value, run.end_ms, 0)
+            yield Metric(key, value, run.end_ms, step)
         elif latest[key].value != value:
-            yield Metric(key, value, max(run.end_ms, latest[key].timestamp + 1), 0)
+            yield Metric(key, value, max(run.end_ms, latest[key].timestamp + 1), step)
     for key, series in run.series.items():
         for step in range(latest[key].step + 1 if key in latest else 0, len(series.values)):
             yield Metric(key, series.values[step], series.times_ms[step], step)

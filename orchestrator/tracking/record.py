@@ -34,6 +34,8 @@ class Run:
     tags: dict[str, str | None]
     """None takes away a tag that an earlier write has set."""
     series: dict[str, Series] = field(default_factory=dict)
+    steps: dict[str, int] = field(default_factory=dict)
+    """For those of `metrics` that are not at step 0."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Record:
     children: list[Run]
     artifacts: dict[str, Path | str]
     """By their path in MLflow: a file, or the text of one."""
+    columns: list[str]
+    """What the saved views should show of it, beyond what they always do."""
+    file: Path | None
+    """For a source that is one file. Its `id` then stands for its content."""
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The rows of one arm in MLflow's terms. docs/mlflow.md lists the names, which are a contract."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from orchestrator.analysis.result import Measurement
@@ -8,7 +9,8 @@ from orchestrator.reports.rows import Row
 from orchestrator.tracking.descriptions import failure_description
 from orchestrator.tracking.metric_keys import MetricKeys
 from orchestrator.tracking.record import RunStatus
-from orchestrator.vocabulary import describe
+from orchestrator.tracking.text import legal_key
+from orchestrator.vocabulary import Params, Scalar, describe
 
 _DIAGNOSTICS = {"drift_pct", "opening_gain_pct", "closing_gain_pct"}
 
@@ -38,7 +40,7 @@ def metrics_of(rows: Sequence[Row], keys: MetricKeys) -> dict[str, Any]:
         return {}
     metrics: dict[str, Any] = {keys.of(main.metric): None}  # the compare page plots the first
     metrics |= {keys.of(name): value for name, value in main.figures.items()}
-    for row, suffix in _suffixed(rows, keys):
+    for row, suffix in suffixed(rows, keys):
         own, key = row.measurement, keys.of(row.measurement.metric)
         metrics |= {
             key: own.value,
@@ -55,11 +57,37 @@ def metrics_of(rows: Sequence[Row], keys: MetricKeys) -> dict[str, Any]:
             }
     if compared := rows[0].comparison:
         metrics |= compared.model_dump(include=_DIAGNOSTICS)
+    # A filter by test would hide the arms that crashed before they came to any.
+    if (test := main.case.get("test")) and main.stage is None:
+        metrics[f"{keys.of(main.metric)} by test/{legal_key(str(test))[:100]}"] = main.value
     return metrics | {
         "microseconds": main.value * 1e6 if main.value and main.unit == "s" else None,
         "blocks": main.blocks,
         "sample_count": main.sample_count,
     }
+
+
+def axes_of(cases: Iterable[Params]) -> list[str]:
+    """The keys over which a curve can be drawn. MLflow's steps are whole numbers."""
+    values: dict[str, set[Scalar]] = {}
+    for key, value in (item for case in cases for item in case.items()):
+        values.setdefault(key, set()).add(value)
+    return [
+        key
+        for key, own in values.items()
+        if len(own) > 1 and all(type(value) is int and 0 <= value < 2**53 for value in own)
+    ]
+
+
+def curve_points(
+    own: Measurement, metrics: dict[str, Any], main: str, axes: Sequence[str]
+) -> Iterator[tuple[str, Any, int]]:
+    """A key, a value and its step. Only a chart over steps has lines and a logarithmic scale."""
+    names = ("microseconds" if own.unit == "s" else main, "gflops")
+    for axis in axes if own.stage is None else ():
+        for name in names if axis in own.case else ():
+            key = f"over {legal_key(axis)[:100]}/{name}"
+            yield key, metrics.get(name), int(own.case[axis])
 
 
 def tags_of(rows: Sequence[Row], keys: MetricKeys, status: RunStatus) -> dict[str, Any]:
@@ -74,11 +102,12 @@ def tags_of(rows: Sequence[Row], keys: MetricKeys, status: RunStatus) -> dict[st
         "shape": shape_of(own).replace("×", "x"),  # the param's sign is on no keyboard
         "status": own.status,
         "cause": own.cause,
-        **{f"verdict{suffix}": _verdict(row) for row, suffix in _suffixed(rows, keys)},
+        **{f"verdict{suffix}": _verdict(row) for row, suffix in suffixed(rows, keys)},
         "slower_in": ", ".join(slower),
         "baseline": compared and compared.baseline,
         "stop_reason": compared.stop_reason if compared and status != "RUNNING" else None,
         "blocks_needed": max((each.blocks_needed or 0 for each in comparisons), default=None),
+        "seconds_needed": math.ceil(max((c.seconds_needed or 0 for c in comparisons), default=0)),
         "mlflow.source.name": "orchestrator",
         "mlflow.note.content": failure_description(own) if own.status != "ok" else None,
     }
@@ -88,7 +117,7 @@ def _verdict(row: Row) -> str | None:
     return row.comparison.verdict if row.comparison else "baseline" if row.is_baseline else None
 
 
-def _suffixed(rows: Sequence[Row], keys: MetricKeys) -> Iterator[tuple[Row, str]]:
+def suffixed(rows: Sequence[Row], keys: MetricKeys) -> Iterator[tuple[Row, str]]:
     """`speedup` is the main metric's, and `speedup.recall` another's."""
     yield rows[0], ""
     for row in rows[1:]:

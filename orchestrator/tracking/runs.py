@@ -16,12 +16,19 @@ from orchestrator.reports.rows import Row, rows_by_case
 from orchestrator.spec.cases import Case
 from orchestrator.tracking import text
 from orchestrator.tracking.artifacts import artifacts_of
-from orchestrator.tracking.colours import arm_colours, lone_colour
 from orchestrator.tracking.descriptions import sweep_description
 from orchestrator.tracking.metric_keys import MetricKeys
 from orchestrator.tracking.record import Record, Run, RunStatus, Series
-from orchestrator.tracking.row_fields import case_name, metrics_of, shape_of, tags_of
+from orchestrator.tracking.row_fields import (
+    axes_of,
+    case_name,
+    curve_points,
+    metrics_of,
+    shape_of,
+    tags_of,
+)
 from orchestrator.tracking.samples import Trace, Traces
+from orchestrator.tracking.standings import Standings
 from orchestrator.vocabulary import Verdict, case_key, describe
 
 
@@ -48,9 +55,8 @@ class _Builder:
         self._is_live = any(planned.is_live for planned in self._planned.values())
         self._traces = Traces(source.runs)
         self._keys = MetricKeys(name for run in source.runs for name in run.tally.metrics)
-        self._colours = arm_colours(row.arm for row in source.result.measurements)
-        if not source.runs and len(self._colours) == 1:
-            self._colours = {arm: lone_colour(arm) for arm in self._colours}
+        self._standings = Standings(source.result, self._keys)
+        self._axes = axes_of(row.case for row in source.result.measurements)
         started = _start_of(source)
         self._start_ms = int(started.timestamp() * 1000)
         if source.runs:
@@ -61,13 +67,31 @@ class _Builder:
             self._name = f"{self._sweep}/{source.path.name}"
 
     def record(self) -> Record:
+        children = list(self._children())
         return Record(
             id=self._source.id,
             job_count=sum(run.tally.job_count for run in self._source.runs),
             parent=self._parent(),
-            children=list(self._children()),
+            children=children,
             artifacts=artifacts_of(self._source, self._is_live),
+            columns=self._columns(children),
+            file=self._source.path.resolve() if self._source.path.is_file() else None,
         )
+
+    def _columns(self, children: list[Run]) -> list[str]:
+        """The keys that were varied or swept, and the other metrics that get verdicts."""
+        params = {key for child in children for key in child.params}
+        rows, runs = self._source.result.measurements, self._source.runs
+        named = [("vary.", key) for row in rows for key in row.varied or ()]
+        named += [("case.", key) for run in runs for key in run.swept]
+        columns = []
+        for prefix, name in dict.fromkeys(named):
+            long = text.legal_key(prefix + name)
+            columns.append(f"params.`{long if long in params else text.legal_key(name)}`")
+        for manifest in (run.manifest for run in runs):
+            for key in (self._keys.of(n) for n in manifest.judged if n != manifest.metric.name):
+                columns += [f"metrics.`{key}`", f"tags.`verdict.{key}`"]
+        return list(dict.fromkeys(columns))
 
     def _parent(self) -> Run:
         source, result = self._source, self._source.result
@@ -81,7 +105,8 @@ class _Builder:
             }
         verdicts = Counter(row.verdict for row in result.comparisons)
         counts = {f"verdicts.{verdict}": verdicts[verdict] for verdict in get_args(Verdict)}
-        tags = {
+        overall = self._standings.over_all()
+        tags = overall.tags | {
             "kind": "sweep",
             "path": str(source.path.resolve()),
             "mlflow.source.name": "orchestrator",
@@ -93,7 +118,7 @@ class _Builder:
             start_ms=self._start_ms,
             end_ms=max(self._start_ms, self._traces.end_ms),
             params=text.as_params(params),
-            metrics=text.as_metrics(counts if result.comparisons else {}),
+            metrics=text.as_metrics((counts if result.comparisons else {}) | overall.metrics),
             tags=text.as_tags(
                 tags | {"mlflow.note.content": sweep_description(result, self._is_live)}
             ),
@@ -123,8 +148,12 @@ class _Builder:
                 seen[identity] += 1  # a foreign file may repeat a row
                 key = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:16]
                 metric = own.metric if has_several else None
-                name = text.run_name(own.label or own.arm, own.stage, metric, case_name(own))
                 status = _child_status(own, case, planned)
+                # Beside the charts, nothing else tells why it has no bar.
+                failed = "failed" if status == "FAILED" and not planned else None
+                name = text.run_name(
+                    own.label or own.arm, failed, own.stage, metric, case_name(own)
+                )
                 if not (own.status == "incomplete" and status == "RUNNING"):
                     yield self._child(key, name, rows, status, planned)
 
@@ -134,11 +163,14 @@ class _Builder:
         own = rows[0].measurement
         trace = self._traces.of(own)
         series = self._series(trace, own.stage) if trace else self._foreign_series(own)
-        tags = {"mlflow.runColor": self._colours[own.arm], "step": trace.step if trace else None}
+        standing = self._standings.in_case(rows)
+        tags = {"step": trace.step if trace else None} | standing.tags
         metrics = metrics_of(rows, self._keys)
         for line, steps in series.items() if metrics else ():
             if line.startswith("samples."):  # a program's metric without a verdict has no row
                 metrics.setdefault(line.removeprefix("samples."), median(steps.values))
+        points = list(curve_points(own, metrics, self._keys.of(own.metric), self._axes))
+        metrics |= {curve: value for curve, value, _ in points}
         return Run(
             key=key,
             name=name,
@@ -146,9 +178,10 @@ class _Builder:
             start_ms=trace.start_ms if trace else self._start_ms,
             end_ms=trace.end_ms if trace else self._start_ms,
             params=text.as_params(self._child_params(own, planned)),
-            metrics=text.as_metrics(metrics),
+            metrics=text.as_metrics(metrics | standing.metrics),
             tags=text.as_tags(tags_of(rows, self._keys, status) | tags),
             series=series,
+            steps={curve: step for curve, _, step in points},
         )
 
     def _series(self, trace: Trace, stage: str | None) -> dict[str, Series]:
@@ -174,7 +207,7 @@ class _Builder:
             "host": own.host,
             "device": own.device,
         }
-        chosen = {"case": own.case}
+        chosen = {"case": own.case, "vary": own.varied or {}}
         facts: dict[str, Any] = {"system": self._source.system, "settings": own.settings}
         if planned is not None:
             manifest = planned.run.manifest
@@ -182,7 +215,6 @@ class _Builder:
             fixed |= _run_params(manifest) | {"backend": arm.backend}
             model = planned.case.model or manifest.config["workload"] or manifest.name
             fixed["model"] = own.case.get("model", model)
-            chosen["vary"] = arm.varied
             settings = dict(arm.settings)
             facts = {**arm.identity, "runner": settings.pop("runner"), "settings": settings}
             facts["model_file"] = manifest.models.get(planned.case.model or "")

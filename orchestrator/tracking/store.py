@@ -9,6 +9,9 @@ DEFAULT_URI = "sqlite:///outputs/mlflow.db"
 DEFAULT_EXPERIMENT = "orchestrator"
 # MLflow reads this as it is imported.
 TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
+# What `orchestrator ui` and its server agree on.
+STORE_VARIABLE = "MLFLOW_BACKEND_STORE_URI"
+START_PAGE = "/start"
 
 _SQLITE = "sqlite:///"
 # Up to the last @ before the query, since people do not always escape their passwords.

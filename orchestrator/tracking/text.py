@@ -38,7 +38,7 @@ def as_params(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 def as_metrics(values: Mapping[str, Any]) -> dict[str, float]:
     """Finite numbers only: MLflow would store an unbounded interval's end as 1.8e308."""
     return {
-        legal_key(key): float(value)
+        key: float(value)
         for key, value in values.items()
         if isinstance(value, int | float) and math.isfinite(value)
     }

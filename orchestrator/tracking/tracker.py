@@ -62,7 +62,7 @@ class Tracker:
         from orchestrator.tracking.writer import Writer
 
         self._next_update = math.inf
-        if not self._given_up:
+        if not self._given_up and not self._ready_writer:
             with suppress(OSError):  # `finish` tries again, and tells
                 self._ready_writer = Writer(self._uri, self._experiment, self._allowance_s)
 

@@ -13,8 +13,8 @@ from tests.released import project, surface
 from tests.support import ROOT, call_cli, read_journal, read_json
 
 PATIENTLY = ("--timeout", "300")
-# Sentences, which may be reworded, and the marks by which `sync` sees a change.
-FREE = {"text", "mlflow.note.content", "sync.digest", "sync.artifacts"}
+# Sentences, which may be reworded; colours; and the marks by which `sync` sees a change.
+FREE = {"text", "mlflow.note.content", "mlflow.runColor", "sync.digest", "sync.artifacts"}
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -13,9 +14,10 @@ import pytest
 from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.outcome import Outcome
 from orchestrator.spec.metrics import Metric
-from orchestrator.tracking.colours import arm_colours
+from orchestrator.tracking.colours import Colours
 from orchestrator.tracking.record import Changes
 from orchestrator.tracking.runs import record_of
+from orchestrator.tracking.views import START_VIEW, experiment_tags, state_of, with_columns
 from tests.mlflow_support import (
     assert_store_matches,
     client_for,
@@ -26,9 +28,10 @@ from tests.mlflow_support import (
     twice_as_fast,
     write_here,
 )
-from tests.support import read_journal, read_json, scripted_run
+from tests.support import call_cli, read_journal, read_json, scripted_run, write_sweep
 
 GEMV = {"m": 1, "n": 64, "k": 128, "symmetric": True}
+SIZES = [{"n": 1}, {"n": 2}]
 BROKEN = Outcome(status="runtime_error", cause="it <b>died</b>", excerpt="```\nx", permanent=True)
 
 
@@ -74,6 +77,7 @@ def test_a_sweep_is_a_parent_with_a_child_per_case_and_arm(uri):
     assert child.info.run_name == "b · 1×64×128 symmetric=true"
     expected = {"sweep": "gemv", "model": "gemv", "backend": "b", "shape": "1×64×128", "k": "128"}
     assert child.data.params.items() >= expected.items()
+    assert child.data.tags["shape"] == "1x64x128"
     assert child.data.params["system.host"] == source.system["host"]
     assert child.data.tags.items() >= {"verdict": "faster", "baseline": "a"}.items()
     metrics = child.data.metrics
@@ -93,7 +97,7 @@ def test_the_runs_own_files_are_attached_and_nothing_else(uri):
     [parent], _ = stored_runs(uri, source.id)
     assert set(artifact_names(uri, parent)) == {
         *("config.yaml", "manifest.json", "jobs.jsonl", "result.json", "report.md"),
-        *("report.html", "logs/b/worker.log", "sources/k.cl"),
+        *("report.html", "logs/b/worker.log", "sources/k.cl", "sources/k.cl.txt"),
     }
     copy = client_for(uri).download_artifacts(parent.info.run_id, "jobs.jsonl", ".")
     assert Path(copy).read_bytes() == (source.path / "jobs.jsonl").read_bytes()
@@ -141,7 +145,7 @@ def test_a_programs_metrics_stay_apart_whatever_it_calls_them(uri):
         "seconds_low": "seconds_low_2",
         "samples.seconds": "samples_seconds",
         "../[x]": "_.__x_",
-        "long" * 70: "long" * 50,
+        "long" * 70: "long" * 25,
     }
     metrics = [Metric(name=name, unit="", better="higher") for name in keys]
     series = {name: [10.0 + number] for number, name in enumerate(keys)}
@@ -204,9 +208,86 @@ def test_a_table_too_long_for_the_description_points_to_the_report():
     assert "n=69" in record.artifacts["report.md"]
 
 
-def test_eight_arms_have_eight_colours_and_an_arm_keeps_its_own():
-    assert len(set(arm_colours("abcdefgh").values())) == 8
-    assert arm_colours(["ort"])["ort"] == arm_colours(["numpy_dense", "ort"])["ort"]
+def test_arms_that_come_one_by_one_get_colours_far_apart_and_keep_them():
+    stored, colours = "", {}
+    for arm in "abcdefgh":
+        palette = Colours(stored)
+        colours |= palette.of([arm])
+        stored = str(palette)
+    channels = [bytes.fromhex(colour[1:]) for colour in colours.values()]
+    assert min(itertools.starmap(math.dist, itertools.combinations(channels, 2))) > 100
+    assert Colours(stored).of("hc") == {"h": colours["h"], "c": colours["c"]}
+
+
+def test_rivals_differ_in_colour_even_after_the_palette_has_run_out():
+    palette = Colours("")
+    colours = palette.of(map(str, range(40)))
+    rivals = [arm for arm, colour in colours.items() if colour == colours["0"]]
+    assert len(set(palette.of(rivals).values())) == len(rivals) == 2
+
+
+def test_rankings_and_overall_speedups_are_logged_with_their_ties(uri):
+    source = scripted_run(twice_as_fast, arms=("a", "b", "c@2"), cases=SIZES, plan=blocks(6))
+    write_here(source, uri)
+
+    [parent], children = stored_runs(uri, source.id)
+    assert set(parent.data.tags["best"].split(", ")) == {"b", "c@2"}
+    assert parent.data.tags["overall_verdict/c_2"] == "faster"
+    metrics, [_, overall] = parent.data.metrics, source.result.overall
+    logged = [metrics[f"overall_speedup{end}/c_2"] for end in ("_low", "", "_high")]
+    assert logged == [overall.low, overall.speedup, overall.high]
+    assert (metrics["overall_cases/c_2"], metrics["overall_rank/a"]) == (2, 3)
+    for run in children:
+        is_slow = run.data.params["arm"] == "a"
+        assert run.data.tags["best"] == ("false" if is_slow else "true")
+        assert run.data.metrics["rank"] in ((3,) if is_slow else (1, 2))
+
+
+def test_an_overall_speedup_that_is_gone_is_taken_back_in_the_same_parent(uri):
+    calls = itertools.count()
+    source = scripted_run(
+        lambda case, arm: BROKEN if arm == "b" and next(calls) >= 10 else twice_as_fast(case, arm),
+        plan=blocks(7),
+    )
+    jobs = read_journal(source.path)
+    write_here(with_journal(source, jobs[:20]), uri)
+    assert stored_runs(uri, source.id)[0][0].data.tags["best"] == "b"
+
+    write_here(with_journal(source, jobs), uri)
+    [parent], _ = stored_runs(uri, source.id, "ALL")
+    assert math.isnan(parent.data.metrics["overall_speedup/b"])
+    assert parent.data.tags.get("best") != "b"
+    assert parent.data.tags.get("overall_verdict/b") != "faster"
+
+
+def test_a_numeric_case_key_is_the_step_of_a_curve():
+    cases = [{"depth": depth, "rate": rate} for depth, rate in ((0, 0.5), (4096, 1.5))]
+    last = record_of(small_run(cases=cases)).children[-1]
+    assert last.steps["over depth/microseconds"] == 4096
+    assert last.metrics["over depth/microseconds"] == last.metrics["microseconds"]
+    assert not any("rate" in key for key in last.metrics)
+
+
+def test_varied_keys_are_params_and_columns_of_the_view(uri, capsys):
+    backends = {"echo": {"runner": "command", "argv": ["echo", "{tile}", "{order}"]}}
+    sweep = write_sweep(backends=backends, vary={"tile": [8, 16], "order": ["rows"]})
+    call_cli(capsys, *sweep, "plan.min_blocks=1", "plan.max_blocks=1", "hydra.run.dir=run")
+    source = read_stored(Path("run").resolve())
+    write_here(source, uri, "varied")
+
+    params = [run.data.params for run in stored_runs(uri, source.id)[1]]
+    assert {(own["tile"], own["vary.order"]) for own in params} == {("8", "rows"), ("16", "rows")}
+    view = client_for(uri).get_experiment_by_name("varied").tags[START_VIEW]
+    assert {"params.`tile`", "params.`vary.order`"} <= set(state_of(view)["selectedColumns"])
+
+
+def test_a_view_keeps_the_newest_columns_that_fit_and_one_saved_by_a_user_is_left_alone():
+    columns = [f"params.`{'key' * 10}{number}`" for number in range(100)]
+    view = with_columns(experiment_tags(0), columns)[START_VIEW]
+    assert len(view) <= 5000
+    assert set(columns[-10:]) <= set(state_of(view)["selectedColumns"])
+    saved = json.dumps({"state": json.dumps(state_of(view) | {"lifecycleFilter": "Active"})})
+    assert with_columns({START_VIEW: saved}, columns) == {}
 
 
 def test_a_repeated_write_changes_nothing_and_keeps_a_users_edits(uri):
@@ -350,7 +431,7 @@ def test_a_multirun_is_one_parent_whose_late_jobs_join_it(uri):
     }
     result = first.result.model_copy(update=rows)
     both = replace(first, runs=first.runs + shards[1].runs, result=result, is_finished=True)
-    assert write_here(both, uri) == Changes(added=2, updated=1, unchanged=2)
+    assert write_here(both, uri) == Changes(added=2, updated=3)  # n now makes a curve
     assert_store_matches(both, uri)
     [parent], _ = stored_runs(uri, both.id)
     assert {"0/jobs.jsonl", "1/jobs.jsonl", "report.md"} <= set(artifact_names(uri, parent))

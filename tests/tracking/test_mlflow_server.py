@@ -76,6 +76,7 @@ def sweep(tmp_path_factory):
     plan = {"min_blocks": 4, "max_blocks": 4}
     path = tmp_path_factory.mktemp("sweep")
     source = scripted_run(script, path, arms=("dense", "tuned"), cases=cases, plan=plan)
+    source.runs[0].directory.write("sources/gemv.cl", "__kernel void gemv() {}")
     write_here(source, shared_store(), "in a browser")
     return source
 
@@ -118,18 +119,30 @@ def test_the_printed_address_shows_each_measurement_with_its_verdict(server, pag
     assert sorted(round(float(text)) for text in speedups) == [1, 1, 1, 2, 2, 2]
 
 
+def test_the_view_survives_back_and_a_reload(server, page):
+    if "searchFilter" not in page.url:  # it takes seconds to load
+        page.goto(server.start_page)
+    verdicts = page.get_by_role("gridcell").filter(has_text="faster")
+    page.get_by_role("link", name=f"tuned · {MODEL} 1×64×2000").click()
+    expect(page.get_by_role("tab", name="Artifacts")).to_be_visible()
+    page.go_back()
+    expect(verdicts).to_have_count(3)
+    page.reload()
+    expect(verdicts).to_have_count(3)
+
+
 def test_the_charts_show_throughput_by_arm_and_latency_against_k(server, page):
     page.goto("about:blank")
     page.goto(f"{server.start_page}&compareRunsMode=CHART")
     cards = page.get_by_test_id("experiment-view-compare-runs-card")
-    bars = cards.filter(has_text="gflops").locator(".bartext")
+    bars = cards.filter(has_text="gflops").first.locator(".bartext")
     expect(bars).to_have_count(6)
     assert sorted(round(float(text)) for text in bars.all_text_contents()) == [1, 1, 1, 2, 2, 2]
 
-    points = cards.filter(has_text="k vs. microseconds").locator(".scatterlayer .point")
+    points = cards.filter(has_text="over k/microseconds").locator(".scatterlayer .point")
     expect(points).to_have_count(6)
     left, middle, right = sorted({round(point.bounding_box()["x"]) for point in points.all()})
-    assert right - middle == pytest.approx(2 * (middle - left), abs=3)  # k is a number to it
+    assert right - middle == pytest.approx(middle - left, abs=3)  # k doubles, on a log scale
     assert len({point.evaluate("point => point.style.fill") for point in points.all()}) == 2
 
 
@@ -143,6 +156,9 @@ def test_the_sweeps_page_holds_the_verdict_table_with_names_as_text(server, page
 
     page.get_by_role("tab", name="Artifacts").click()
     expect(page.get_by_text("jobs.jsonl").first).to_be_visible()
+    page.get_by_text("sources", exact=True).first.click()
+    page.get_by_text("gemv.cl.txt").click()
+    expect(page.get_by_text("__kernel void gemv")).to_be_visible()
 
 
 def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch, capsys, tmp_path):

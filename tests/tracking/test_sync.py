@@ -5,12 +5,16 @@ import os
 import shutil
 import socket
 import subprocess
+from importlib.metadata import EntryPoints
 from pathlib import Path
 
 import pytest
 
 from orchestrator.analysis.stored import read_stored
+from orchestrator.app.sync import by_destination
+from orchestrator.cli import ui
 from orchestrator.tracking.destination import destination_of
+from orchestrator.tracking.record import Changes
 from tests.mlflow_support import (
     assert_store_matches,
     client_for,
@@ -18,8 +22,9 @@ from tests.mlflow_support import (
     shared_store,
     small_run,
     unused_port,
+    write_here,
 )
-from tests.support import ORCHESTRATOR, call_cli, run_cli
+from tests.support import ORCHESTRATOR, call_cli, read_json, run_cli
 
 LOG = """\
 | model | size | params | backend | ngl | test | t/s |
@@ -146,6 +151,103 @@ def test_sync_goes_where_the_sweep_went_unless_told_otherwise(tmp_path, monkeypa
     assert destination_of(source, None, None).uri == "https://mlflow.test"
 
 
+@pytest.mark.parametrize("notes_its_place", [True, False])
+@pytest.mark.parametrize("place", ["outputs/day/time", "elsewhere"])
+def test_a_copy_goes_to_the_store_here_and_a_moved_run_to_its_own(
+    tmp_path, monkeypatch, place, notes_its_place
+):
+    own = shared_store()
+    source = small_run(place, tracking={"enabled": True, "uri": own, "experiment": "own"})
+    if not notes_its_place:  # as release 0.1.0
+        manifest = read_json(source.path / "manifest.json")
+        del manifest["directory"]
+        (source.path / "manifest.json").write_text(json.dumps(manifest))
+    if place == "elsewhere":
+        write_here(source, own, "own")
+    copy = shutil.copytree(place, tmp_path / "desk" / "copy")
+    monkeypatch.chdir(copy.parent)
+
+    def uri_of(path):
+        return destination_of(read_stored(path), None, None).uri
+
+    assert uri_of(copy) == f"sqlite:///{copy.parent}/outputs/mlflow.db"
+    assert uri_of(source.path) == own
+    shutil.rmtree(source.path)
+    assert uri_of(copy) == own
+
+
+class Logs:
+    """Syncs files into an experiment of their own."""
+
+    def __init__(self, name):
+        self._name = name
+
+    def sync(self, *paths):
+        [sources] = by_destination([*map(Path, paths)], shared_store(), None, pytest.fail).values()
+        return [write_here(source, shared_store(), self._name) for source in sources]
+
+    def runs(self, query="tags.kind = 'measurement'"):
+        client = client_for(shared_store())
+        return client.search_runs([client.get_experiment_by_name(self._name).experiment_id], query)
+
+    def speeds(self):
+        runs = self.runs()
+        return sorted(
+            (run.data.params["sweep"], run.data.metrics["tokens_per_sec"]) for run in runs
+        )
+
+
+@pytest.fixture
+def logs(request):
+    for folder in ("it's 100%", "other"):
+        Path(folder).mkdir()
+    return Logs(request.node.name)
+
+
+def test_a_log_that_grew_stays_one_sweep_and_one_written_anew_is_another(logs):
+    log = Path("it's 100%/qwen__vulkan.log")
+    log.write_text(LOG.format(100))
+    assert logs.sync(log) == [Changes(added=2)]
+    log.write_text(LOG.format(100) + LOG.format(30).splitlines()[-1].replace("pp512", "tg128"))
+    assert logs.sync(log)[0].added == 1
+    assert logs.sync(log) == [Changes(unchanged=3)]
+    assert len(logs.runs("tags.kind = 'sweep'")) == 1
+
+    log.write_text(LOG.format(90))
+    assert logs.sync(log) == [Changes(added=2)]
+    assert [speed for _, speed in logs.speeds()] == [30, 90, 100]
+
+
+def test_a_log_synced_before_its_first_result_loses_its_failure(logs):
+    log = Path("other/qwen__vulkan.log")
+    log.write_text("".join(LOG.splitlines(keepends=True)[:2]))
+    logs.sync(log)
+    log.write_text(LOG.format(100))
+    logs.sync(log)
+    assert [run.info.status for run in logs.runs("")] == ["FINISHED"] * 2
+
+
+def test_equal_logs_in_two_folders_are_two_sweeps_and_a_moved_one_is_no_third(logs):
+    for folder in ("it's 100%", "other"):
+        Path(folder, "qwen__vulkan.log").write_text(LOG.format(100))
+    assert logs.sync("it's 100%", "other") == [Changes(added=2)] * 2
+    assert logs.sync("other", "it's 100%") == [Changes(unchanged=2)] * 2
+    Path("other").rename("moved")
+    logs.sync("moved")
+    assert logs.speeds() == [("it's 100%", 100), ("moved", 100)]
+
+
+def test_the_documented_filter_shows_a_backend_that_crashed_beside_the_others(logs):
+    Path("other/qwen__vulkan.log").write_text(LOG.format(100))
+    header = "".join(LOG.splitlines(keepends=True)[:2])
+    Path("other/qwen__rocm.log").write_text(header + "Memory access fault by GPU node-1\n")
+    logs.sync("other")
+    runs = {run.data.params["backend"]: run for run in logs.runs("params.model = 'qwen'")}
+    assert runs["rocm"].info.run_name.startswith("rocm · failed")
+    assert runs["vulkan"].data.metrics["tokens_per_sec by test/pp512 _ d1024"] == 100
+    assert len({run.data.tags["mlflow.runColor"] for run in runs.values()}) == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -173,3 +275,13 @@ def test_ui_points_to_a_tracking_server_without_its_password(capsys):
     status, out, _ = call_cli(capsys, "ui", "--uri", "https://me:hunter2@mlflow.test")
     assert status == 0
     assert out.endswith(" https://mlflow.test\n")
+
+
+def test_ui_without_its_entry_point_starts_the_plain_server_and_says_so(capsys, monkeypatch):
+    commands, port = [], unused_port()
+    monkeypatch.setattr(ui, "entry_points", lambda group: EntryPoints())
+    monkeypatch.setattr(os, "execve", lambda _, command, __: commands.append(command) or ui.Exit())
+    _, out, err = call_cli(capsys, "ui", "--uri", shared_store(), "--port", port)
+    assert out.endswith(f"http://127.0.0.1:{port}/\n")
+    assert "Install it again" in err
+    assert "--app-name" not in commands[0]
