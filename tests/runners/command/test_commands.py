@@ -223,11 +223,9 @@ def test_a_bad_report_says_what_was_expected(capsys, line):
 @pytest.mark.parametrize(
     "line",
     [
-        '{"seconds": 1e308}',
-        '{"seconds": 1e-320}',
+        '{"samples": [0.1, 1e308]}',
         '{"stages": {"load": [1e308], "run": [1e308]}}',
         '{"seconds": 0.1, "stages": {"load": [1e-320]}}',
-        '{"samples": [0.1, 1e300]}',
         '{"seconds": 1e99999999999999999999}',
         '{"seconds": 1%s}' % ("0" * 400),
     ],

@@ -5,31 +5,33 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import (
-    by_arm,
-    call_cli,
-    need_program,
-    read_journal,
-    read_json,
-    write_script,
-    write_sweep,
-)
+from orchestrator.errors import StoppedShortError, UsageError
+from orchestrator.runners.interface import open_runners
+from orchestrator.spec.origin import Origin
+from orchestrator.spec.sweep import build_sweep
+from tests.support import by_arm, call_cli, default_config, need_program, write_script
 
-PLAN = {"min_blocks": 3, "max_blocks": 3, "min_time_s": 0, "warmup": 0, "samples": 1}
+PLAN = {"min_time_s": 0, "warmup": 0, "samples": 1}
 
 
-def sweep(capsys, backends, *overrides, **config):
+def sweep_of(backends, **config):
     backends = {name: {"runner": "command", **own} for name, own in backends.items()}
-    arguments = write_sweep(folder=".", backends=backends, plan=PLAN, seed=1, **config)
-    return call_cli(capsys, *arguments, "hydra.run.dir=run", *overrides)
+    raw = default_config(backends=backends, plan=PLAN, **config)
+    return build_sweep(raw, Origin(launch_dir=Path.cwd()))
+
+
+def outcomes(backends, **config):
+    """Of three mirrored blocks on the first case."""
+    sweep = sweep_of(backends, **config)
+    with open_runners(sweep, Path("logs").resolve()) as runners:
+        for arm in sweep.arms:
+            runners[arm.name].identify(arm)
+        for arm in 3 * [*sweep.arms, *reversed(sweep.arms)]:
+            yield runners[arm.name].visit(sweep.cases[0], arm)
 
 
 def on_its_third_run(action):
     return {"argv": write_script("other", f"echo >>n; [ $(wc -l <n) != 3 ] || {action}")}
-
-
-def notes(kind):
-    return [note["text"] for note in read_json("run/result.json")["notes"] if note["kind"] == kind]
 
 
 @pytest.mark.parametrize(
@@ -42,19 +44,20 @@ def notes(kind):
         ({"argv": "./built", "prepare": "cp -u work built"}, "cp new work"),
     ],
 )
-def test_a_replaced_program_stops_the_sweep_and_gives_no_sample(capsys, backend, action):
+def test_a_replaced_program_stops_the_sweep_and_gives_no_sample(backend, action):
     write_script("work", """echo '{"seconds": 0.01}'""")
     write_script("new", """echo '{"seconds": 0.04}'""")
     backends = {
         "a": on_its_third_run(f"{{ sleep 0.02; {action}; }}"),
         "b": backend | {"timing": "reported"},
     }
-    status, _, err = sweep(capsys, backends)
-    assert (status, "has changed since the sweep began" in err) == (4, True)
-    assert {job["samples"][0] for job in read_journal("run") if job["arm"] == "b"} == {0.01}
+    seen = []
+    with pytest.raises(StoppedShortError, match="has changed since the sweep began"):
+        seen.extend(outcome.samples for outcome in outcomes(backends))
+    assert ([0.01] in seen, [0.04] in seen) == (True, False)
 
 
-def test_a_replaced_library_stops_the_sweep(capsys):
+def test_a_replaced_library_stops_the_sweep():
     def compile_(source, *flags):
         command = [need_program("cc"), "-x", "c", "-", *flags]
         subprocess.run(command, input=source, text=True, check=True)
@@ -64,16 +67,18 @@ def test_a_replaced_library_stops_the_sweep(capsys):
     main = "int work(void); int main(void) { work(); }"
     compile_(main, "-L.", "-lwork", "-Wl,-rpath,$ORIGIN", "-o", "work")
     backends = {"a": on_its_third_run("mv new.so libwork.so"), "b": {"argv": "./work"}}
-    status, _, err = sweep(capsys, backends)
-    assert (status, "libwork.so has changed" in err) == (4, True)
+    with pytest.raises(StoppedShortError, match=r"libwork\.so has changed"):
+        list(outcomes(backends))
 
 
 def test_a_program_that_is_put_back_can_be_resumed(capsys):
     write_script("work", "true")
-    sweep(capsys, {"a": on_its_third_run("echo true >>work"), "b": {"argv": "./work"}})
+    commands = [on_its_third_run("echo true >>work")["argv"], "./work"]
+    settings = ["plan.max_blocks=3", "tracking.enabled=false", "hydra.run.dir=run"]
+    assert call_cli(capsys, "ab", *commands, *settings)[0] == 4
     write_script("work", "true")
     assert call_cli(capsys, "resume", "run")[0] == 0
-    assert by_arm("run")["b"].blocks == 3
+    assert by_arm("run")["B"].blocks == 3
 
 
 @pytest.mark.parametrize(
@@ -87,14 +92,12 @@ def test_a_program_that_is_put_back_can_be_resumed(capsys):
         {"argv": "./work {v}", "prepare": "touch work"},
     ],
 )
-def test_arms_may_write_the_programs_that_they_name(capsys, backend):
+def test_arms_may_write_the_programs_that_they_name(backend):
     write_script("work", "true")
     write_script(
         "build", r"printf '#!/bin/sh\ntrue %s %s\n' $1 $$ >work; chmod +x work; sleep 0.01"
     )
-    status, _, err = sweep(capsys, {"a": backend}, vary={"v": [1, 2]})
-    assert status == 0, err
-    assert [row.blocks for row in by_arm("run").values()] == [3, 3]
+    assert {each.status for each in outcomes({"a": backend}, vary={"v": [1, 2]})} == {"ok"}
 
 
 @pytest.mark.parametrize(
@@ -110,9 +113,9 @@ def test_arms_may_write_the_programs_that_they_name(capsys, backend):
         ({"argv": "true", "prepare": "true {n}"}, {"grid": {"n": [1, 2]}}, None),
     ],
 )
-def test_a_setting_with_no_effect_is_named(capsys, backend, config, named):
-    assert sweep(capsys, {"a": backend}, **config)[0] == 0
-    assert [named in text for text in notes("no_effect")] == [True] * bool(named)
+def test_a_setting_with_no_effect_is_named(backend, config, named):
+    *_, last = outcomes({"a": backend}, **config)
+    assert named in last.caveats["no_effect"] if named else not last.caveats
 
 
 @pytest.mark.parametrize(
@@ -124,15 +127,15 @@ def test_a_setting_with_no_effect_is_named(capsys, backend, config, named):
         ({}, {"shapes": {"small": {"n": 1}}, "vary": {"n": [3, 4]}}),
     ],
 )
-def test_a_key_with_two_values_is_refused(capsys, own, config):
-    status, _, err = sweep(capsys, {"a": {"argv": "true {n}", **own}}, **config)
-    assert (status, "Keep it in one of them" in err) == (2, True)
+def test_a_key_with_two_values_is_refused(own, config):
+    with pytest.raises(UsageError, match="Keep it in one of them"):
+        sweep_of({"a": {"argv": "true {n}", **own}}, **config)
 
 
-def test_a_value_that_would_be_code_is_refused_before_anything_runs(capsys):
+def test_a_value_that_would_be_code_is_refused_before_anything_runs():
     backend = {"argv": ["sh", "-c", "touch ran; eval echo {word}"]}
-    status, _, err = sweep(capsys, {"a": backend}, grid={"word": ["plain", "a; b"]})
-    assert (status, "backends.a.argv: {word} is 'a; b'" in err) == (2, True)
+    with pytest.raises(UsageError, match=r"backends\.a\.argv: {word} is 'a; b'"):
+        list(outcomes({"a": backend}, grid={"word": ["plain", "a; b"]}))
     assert not Path("ran").exists()
 
 
@@ -145,7 +148,7 @@ def test_a_value_that_would_be_code_is_refused_before_anything_runs(capsys):
         (["old", "new"], ["old", "new"]),
     ],
 )
-def test_arms_never_look_alike(capsys, labels, shown):
+def test_arms_never_look_alike(labels, shown):
     pairs = zip("ab", labels, strict=True)
-    sweep(capsys, {name: {"argv": "true", "label": label} for name, label in pairs})
-    assert [row.label or row.arm for row in by_arm("run").values()] == shown
+    sweep = sweep_of({name: {"argv": "true", "label": label} for name, label in pairs})
+    assert [arm.label for arm in sweep.arms] == shown

@@ -88,14 +88,27 @@ def test_real_builds_are_kept_off_the_gpu_and_within_their_cpus(capsys):
     backends = {
         "new": backend(n_gpu_layers=0),
         "old": backend(build(5649), extra_args="-ngl 0"),
-        "hybrid": backend(n_gpu_layers=0, extra_args="-nopo 0"),
         "pinned": backend(threads=None, wrapper=pinned),
     }
     run_llama(capsys, backends)
     assert {(row.status, row.device) for row in by_arm("run").values()} == {("ok", "CPU")}
-    [new], [old], [hybrid], [within] = map(rows_of, backends)
-    assert (new["devices"], old["no_op_offload"], hybrid["devices"]) == ("none", 1, "auto")
-    assert within["n_threads"] == 1
+    [new], [old], [within] = map(rows_of, backends)
+    assert (new["devices"], old["no_op_offload"], within["n_threads"]) == ("none", 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected", "added"),
+    [
+        ({}, "BLAS", "--n-gpu-layers 0 --device none"),
+        (NONE | {"--split-mode": "none"}, None, "--no-op-offload 1"),
+        (NONE | {"--no-op-offload": "0"}, None, ""),
+        (NONE | {"--override-tensor": "attn=CUDA0"}, None, ""),
+        (ALL, None, ""),
+    ],
+)
+def test_only_an_arm_that_asks_for_the_cpu_is_confined(asked, expected, added):
+    flags = dict.fromkeys(["--n-gpu-layers", "--device", "--no-op-offload"])
+    assert Wish(asked, expected).confining_arguments(flags) == added.split()
 
 
 def gpu_backend():
