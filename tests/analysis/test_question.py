@@ -100,7 +100,7 @@ def test_pairs_have_a_row_each_in_json_csv_and_the_table(capsys):
         "bd",
         "cd",
     ]
-    assert "d · against c" in call_cli(capsys, "report", "run", "--pairs", "--format=html")[1]
+    assert "n=2 · against c" in call_cli(capsys, "report", "run", "--pairs", "--format=html")[1]
     out = call_cli(capsys, "report", "run", "--pairs")[1]
     assert "against" in out.splitlines()[1]
     assert re.search(r"Over 3 cases, c is [\d.]+× as fast as a ", out)

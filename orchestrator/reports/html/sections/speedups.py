@@ -95,11 +95,6 @@ def _line(subject: Subject, own: Measurement, comparison: Comparison | None) -> 
     if comparison:
         mark, cells = mark_of(comparison), cells_of(comparison, subject.words[own.metric])
     is_best = not own.stage and own.arm in subject.unbeaten(own.case, own.metric)
-    other = subject.looks[row.comparison.baseline] if row.comparison and row.is_further else None
     return Line(
-        joined(look.name, own.stage, f"against {other.name}" if other else None),
-        look.shade,
-        mark,
-        [Cell(quantity(own)), *cells],
-        is_best,
+        joined(look.name, own.stage), look.shade, mark, [Cell(quantity(own)), *cells], is_best
     )
