@@ -13,6 +13,7 @@ from orchestrator.journal.records import Manifest
 from orchestrator.stats.drift import carry_over_pct
 from orchestrator.stats.interval import mean_interval, rounding_variance
 from orchestrator.stats.moments import Moments
+from orchestrator.stats.rounds import fewest_loadings
 from orchestrator.system.opencl import names_of_the_cpu
 from orchestrator.vocabulary import Params, case_key, counted, describe
 
@@ -24,6 +25,7 @@ _MOST_ARMS_NAMED = 6
 _JOBS_TO_SEE_A_FALL = 4
 _NOTABLE_FALL = 0.01
 _FALSE_UNSETTLED_RATE = 0.002
+_MOST_LUCK_OF_A_LOADING = 1.5
 _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
 
 
@@ -37,6 +39,7 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
         *_carry_over(tally),
         *_unsettled(tally),
         *_coarse_timer(tally),
+        *_few_loadings(tally, comparisons),
         *_about_verdicts(comparisons),
     ]
 
@@ -191,6 +194,27 @@ def _coarse_timer(tally: Tally) -> Iterator[Note]:
                 text=f"{arm.name}'s timer ticks in steps of over 1% of a sample, and smaller "
                 "differences can hide in the rounding. Time more work per sample.",
             )
+
+
+def _few_loadings(tally: Tally, comparisons: Sequence[Comparison]) -> Iterator[Note]:
+    """The stopping rule waits for them, but the budget and a fixed design do not."""
+    manifest = tally.manifest
+    fewest = fewest_loadings(comparison_rule(manifest, len(manifest.judged)).alpha)
+    doubtful = [
+        row
+        for row in comparisons
+        if row.verdict in ("faster", "slower", "same")
+        and row.blocks < fewest
+        and row.stop_reason != "raced_out"
+        and 1 / _MOST_LUCK_OF_A_LOADING < (row.speedup or 1) < _MOST_LUCK_OF_A_LOADING
+    ]
+    if doubtful and manifest.plan.rounds != 1:
+        key = "plan.budget_s" if tally.is_out_of_budget else "plan.max_blocks"
+        yield Note(
+            kind="few_loadings",
+            text=f"{counted(len(doubtful), 'verdict')} came from under {fewest} blocks. So few "
+            f"loadings can all be lucky for one arm, which no interval shows: raise {key}.",
+        )
 
 
 def _about_verdicts(comparisons: Sequence[Comparison]) -> Iterator[Note]:
