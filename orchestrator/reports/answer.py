@@ -16,6 +16,8 @@ from orchestrator.reports.wording import Wording, labels, listed, wordings
 from orchestrator.vocabulary import case_key, counted
 
 _MOST_GAINS_TOLD = 3
+# Estimates further apart are unbeaten for lack of data, and would not read as a tie.
+_WIDEST_TIE = 1.1
 _LONGEST_COMMAND = 40
 _MOST_FAILURES_TOLD = 3
 
@@ -121,6 +123,10 @@ class _Story:
             return f"{best} leads the race, which does not rule out {rivals} as {title}."
         if len(ranking.best) == len(ranking.order):
             return f"No arm is shown to be {title}; {best} has the best estimate."
+        speedups = {row.arm: row.speedup or 1 for row in self._gains}
+        own = [speedups.get(arm, 1) for arm in ranking.best]
+        if max(own) > _WIDEST_TIE * min(own):
+            return f"{best} leads, but the data do not yet rule out {listed(ties)} as {title}."
         return f"{listed([best, *ties])} are {title}: the data do not tell them apart."
 
     def _gain(self, row: Overall | _Mean) -> str:

@@ -23,11 +23,14 @@ def winner_sheet(source: Source) -> Sheet:
         return []
     import yaml
 
+    is_open = len(ranking.best) > 1 and not manifest.plan.race
+    doubt = ", which has the best estimate," * is_open
+
     settings = yaml.safe_dump(
         {"backends": {arm.backend: _placed(arm)}}, sort_keys=False, allow_unicode=True
     )
     return [
-        Remark(f"To run {arm.label} alone, add these overrides:", "fact"),
+        Remark(f"To run {arm.label}{doubt} alone, add these overrides:", "fact"),
         Verbatim(shlex.join(_overrides(arm, manifest))),
         Remark("To keep its settings, put this in place of vary:", "fact"),
         Verbatim(settings.rstrip()),

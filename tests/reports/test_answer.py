@@ -71,6 +71,16 @@ def test_the_answer(times, text):
     assert answer_to(**times) == text
 
 
+def test_an_arm_that_is_unbeaten_only_for_its_noise_is_not_called_the_fastest():
+    noise, times = random.Random(1), {"a": (1, 0), "b": (0.5, 0), "c": (3, 3)}
+
+    def script(_, arm):
+        return times[arm][0] * noise.lognormvariate(0, times[arm][1] + 1e-5)
+
+    result = scripted_run(script, arms=list(times), plan={"max_blocks": 6}).result
+    assert answer(result)[0] == "b leads, but the data do not yet rule out c as the fastest."
+
+
 def test_arms_that_were_not_interleaved_get_no_crown():
     text = answer_to({"order": "sequential"}, a=[1], b=[0.5], c=[2])
     assert "fastest" not in text
