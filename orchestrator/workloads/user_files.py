@@ -36,20 +36,17 @@ def run_file(path: Path, source: bytes, imports: tuple[tuple[str, bytes], ...]) 
 
 
 def _add_to_path(root: Path, file: Path) -> None:
-    """Behind the standard library, and before an installed version of the same package.
+    """Behind the standard library, and before any other version of the same package.
 
     But a file that is named after an installed library, such as torch.py, means that library.
     """
-    standard = (get_path("stdlib"), get_path("platstdlib"))
-    places = [
-        index + 1
-        for index, entry in enumerate(sys.path)
-        if entry in standard or Path(entry).name == "lib-dynload"
+    folders = (get_path("stdlib"), get_path("platstdlib"))
+    standard = [
+        entry for entry in sys.path if entry in folders or Path(entry).name == "lib-dynload"
     ]
-    others = [entry for entry in sys.path if entry != str(root)]
+    others = [entry for entry in sys.path if entry not in (*standard, str(root))]
     hides_a_library = file.parent == root and PathFinder.find_spec(file.stem, others) is not None
-    if str(root) not in sys.path:
-        sys.path.insert(len(sys.path) if hides_a_library else max(places, default=0), str(root))
+    sys.path[:] = [*standard, *([*others, str(root)] if hides_a_library else [str(root), *others])]
 
 
 def _keep_as_read(imports: Sequence[tuple[str, bytes]]) -> None:

@@ -33,8 +33,9 @@ class Draws:
         self._held: dict[int, _Held] = {}
         self._latest: InputSet | None = None
         self._made_at = 0.0
-        self.cost_s = 0.0
-        """Of the latest draw. Whoever packs its inputs adds to it."""
+        self._making_s = 0.0
+        self.packing_s = 0.0
+        """The longest that an arm's layout has taken."""
 
     def next(self, must_differ: bool = False) -> InputSet:
         """For the next block: the problem's next variant, or a new draw if that is affordable."""
@@ -42,12 +43,17 @@ class Draws:
         if latest is not None and (variants := self._held[latest.seed].made.variants) > 1:
             self._latest = InputSet(latest.seed, (latest.variant + 1) % variants)
             return self._latest
-        is_affordable = self.cost_s < max(
+        is_affordable = self._making_s + self.packing_s < max(
             _CHEAP_S, (time.monotonic() - self._made_at) / _USE_PER_MAKING
         )
         if latest is None or (self._first.problem and (must_differ or is_affordable)):
             return self.unseen()
         return latest
+
+    def other_than(self, inputs: InputSet) -> InputSet | None:
+        if (variants := self._held[inputs.seed].made.variants) > 1:
+            return InputSet(inputs.seed, (inputs.variant + 1) % variants)
+        return next((InputSet(seed, 0) for seed in self._held if seed != inputs.seed), None)
 
     def unseen(self) -> InputSet:
         """A new draw. The one before it stays at hand. Raises FailureError."""
@@ -65,7 +71,7 @@ class Draws:
                 self._crew.dismiss([key])
                 raise
             self._made_at = time.monotonic()
-            self.cost_s = 0.0 if is_new else self._made_at - start  # its start is no part of it
+            self._making_s = 0.0 if is_new else self._made_at - start  # its start is no part of it
         for seed in list(self._held)[:-1]:
             self._held.pop(seed).file.close()
         self._held[draw.seed] = _Held(draw, made, file)
@@ -87,7 +93,7 @@ class Draws:
 
 
 def maker_of(draw: Draw) -> object:
-    """The key of the worker that makes it. No arm runs there, so none can find its answer."""
+    """The key of the worker that makes it, in which no arm runs."""
     return "inputs", draw.problem and draw.problem.module
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from orchestrator.runners.kernel.crew import Crew, Loading
 from orchestrator.runners.kernel.draws import Draws
 from orchestrator.runners.kernel.messages import (
+    REMEMBERS,
     Audit,
     Audited,
     InputSet,
@@ -22,10 +23,6 @@ from orchestrator.runners.outcome import Outcome
 from orchestrator.system.memory import available_bytes
 
 _UNSEEN_INPUTS_TRIED = 4
-_REMEMBERS = (
-    "it is many times quicker on inputs that it has seen than on new ones, so it keeps its "
-    "answers, and timing it would time the look-up. Turn its cache off"
-)
 _USABLE_SHARE = 0.8
 _SPARE_BYTES = 256 * 2**20
 
@@ -112,7 +109,10 @@ class CaseLoader:
         recipe, changed = self._placement.recipes[name], self.audits[name].changed_inputs
         key = self._placement.key(name)
         is_new, began = key not in self._crew.workers, time.monotonic()
-        self._ask(name, Load(name, recipe, self._method, self._inputs, changed), self._inputs)
+        others = None if recipe.is_shipped else self._draws.other_than(self._inputs)
+        request = Load(name, recipe, self._method, self._inputs, others, changed)
+        packing_s = self._ask(name, request, self._inputs, others or self._inputs)
+        self._draws.packing_s = max(self._draws.packing_s, packing_s)
         worker = self._crew.worker(key)
         worker.residents[name] = Loading(self._inputs.seed, began, time.monotonic() - began)
         if is_new:
@@ -130,10 +130,12 @@ class CaseLoader:
         for _ in range(_UNSEEN_INPUTS_TRIED):
             suspects = [n for n in names if n not in failures and self.audits[n].may_remember]
             if not suspects:
-                return failures
+                break
             failures |= self._audit_on(suspects, self._draws.unseen())
         for name in (n for n in names if n not in failures and self.audits[n].may_remember):
-            failures[name] = Outcome("wrong_result", _REMEMBERS, permanent=True)
+            failures[name] = Outcome("wrong_result", REMEMBERS, permanent=True)
+        for name in failures:
+            self.audits.pop(name, None)
         return failures
 
     def _audit_on(self, names: list[str], second: InputSet) -> dict[str, Outcome]:

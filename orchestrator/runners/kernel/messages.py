@@ -9,6 +9,11 @@ from orchestrator.system.opencl import Device
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
 
+REMEMBERS = (
+    "it is many times quicker on inputs that it has seen than on new ones, so it keeps its "
+    "answers, and timing it would time the look-up. Turn its cache off"
+)
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -78,6 +83,8 @@ class Audited:
     changed_inputs: tuple[str, ...]
     may_remember: bool
     """Inputs that it had never seen took far longer than the same ones again."""
+    doubt: str | None
+    """Why it may keep its answers, though that could not be shown."""
     host_bytes: int
     """What a loading needs."""
     device_share: float
@@ -86,12 +93,14 @@ class Audited:
 
 @dataclass(frozen=True)
 class Load:
-    """Make the arm resident, in new buffers."""
+    """Make the arm resident, in new buffers. Answered with the seconds that packing took."""
 
     name: str
     recipe: Recipe
     method: Method
     inputs: InputSet
+    others: InputSet | None
+    """To check it on now and then, after a visit."""
     changed_inputs: tuple[str, ...]
 
 

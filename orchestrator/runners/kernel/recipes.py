@@ -37,6 +37,11 @@ class Recipe:
         return False
 
     @property
+    def is_shipped(self) -> bool:
+        """Whether it is known to take no shortcuts. A kernel's file is there to be edited."""
+        return False
+
+    @property
     def has_shipped_setup(self) -> bool:
         return False
 
@@ -80,5 +85,9 @@ class PythonRecipe(Recipe):
         return not all(stage.is_shipped for stage in self.stages)
 
     @property
+    def is_shipped(self) -> bool:
+        return all(each.is_shipped for each in self.functions)
+
+    @property
     def has_shipped_setup(self) -> bool:
-        return self.setup is not None and all(each.is_shipped for each in self.functions)
+        return self.setup is not None and self.is_shipped

@@ -101,6 +101,8 @@ class KernelRunner(Runner):
             return failure.outcome
         self._has_worked.add(name)
         caveats = outcome.caveats | self._renewal.caveats(name)
+        if doubt := loader.audits[name].doubt:
+            caveats |= {"may_keep_answers": doubt}
         if loader.is_one_at_a_time:
             self._placement.unload([name])
             loader.make_room(name)

@@ -47,19 +47,21 @@ TWO_VERSIONS = {
     **{f"{each}/library/__init__.py": f"VERSION = '{each}'" for each in VERSIONS},
 }
 BOTH = {each: {"function": f"{each}/main.py:run"} for each in VERSIONS}
-TIMED_CALLS_IN_A_BLOCK = 2 * 2 * 3  # rounds, visits, and calls with the warm-up
+LAST_VISITS = slice(-1 - 3 * 3, -1)  # three calls each, and then one on other inputs
 
 
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):
-    """By version, the calls of its visits in each of its processes."""
+    """By version, the calls of its last three visits in each of its processes."""
     folder = tmp_path_factory.mktemp("versions")
-    run_project(folder, TWO_VERSIONS, BOTH, workload="doubling.py")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder / "new"))
+        run_project(folder, TWO_VERSIONS, BOTH, workload="doubling.py")
     found = {}
     for version in VERSIONS:
         lines = map(json.loads, (folder / f"{version}.log").read_text().splitlines())
         processes = groupby(lines, key=lambda call: call[0])
-        found[version] = [list(own)[-TIMED_CALLS_IN_A_BLOCK:] for _, own in processes]
+        found[version] = [list(own)[LAST_VISITS] for _, own in processes]
     return found
 
 

@@ -66,8 +66,10 @@ class _Server:
             case messages.Visit(name):
                 return self._residents[name].visit(self._cores)
             case messages.Load():
+                self._case.packing_s = 0.0
                 self._residents[request.name] = Resident(self._case, request)
                 self._cores.expect_new_arm(is_python=request.recipe.company is None)
+                return self._case.packing_s
             case messages.Unload(names):
                 for name in names:
                     del self._residents[name]

@@ -1,106 +1,131 @@
 """Before an arm is timed on a case: does every call do the whole work, on its own inputs?"""
 
-import time
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from orchestrator.runners.kernel.messages import Audit, Audited
+from orchestrator.runners.kernel.messages import REMEMBERS, Audit, Audited
 from orchestrator.runners.kernel.worker.case import HeldCase, Ready
 from orchestrator.runners.kernel.worker.job import Batching
 from orchestrator.runners.kernel.worker.memory import growth_bytes
-from orchestrator.runners.kernel.worker.prepared import ArmError, LoadedArm, intact_inputs
+from orchestrator.runners.kernel.worker.prepared import ArmError, LoadedArm
+from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot, timed_call
+from orchestrator.runners.kernel.worker.values import are_same
 
 # Far more than caches explain, and every time in a row.
 _SLOWER_WHEN_FRESH = 4
-_SLOWER_WHEN_FRESH_S = 20e-6
+_SLOWER_WHEN_FRESH_S = 50e-6
 _TRIALS = 6
-_STALE = (
-    "it was right on its first inputs and wrong on the next, so it keeps something from one call "
-    "to another, or relies on what its output held. One-time packing belongs in `layout`: "
-)
+_SLOWER_AT_FIRST = 20
+_SLOWER_AT_FIRST_S = 200e-6
 _GAINS_BY_REPEATING = (
     "a call is many times quicker when it finds its buffers as the last call left them, so timing "
     "it again and again would flatter it. Make each call do the whole work"
 )
+_DOUBT = (
+    "its first call is many times slower than the next, and {}. If that call compiles, all is "
+    "well. If it keeps its answer, the figure is only that of a look-up."
+)
+_OPAQUE = _DOUBT.format("new inputs cannot be put into what it was loaded with")
+_UNCHANGING = _DOUBT.format("the problem does not draw its inputs from `rng`")
 
 
 def audit(case: HeldCase, request: Audit) -> Audited:
-    recipe = request.recipe
-    first = case.ready(recipe, request.first)
+    recipe, first = request.recipe, case.ready(request.recipe, request.first)
     loaded = first.arm.load(1, first.reference.poison)
-    given = first.arm.inputs.of_the_problem
-    before = intact_inputs(loaded, first.arm, given) if first.arm.has_setup else None
-    seconds = _call(loaded)
-    loaded.refuse_unfinished_work()
+    watched = () if recipe.is_shipped else {*loaded.buffers} - {*first.arm.inputs.layout.scratch}
+    before = snapshot(loaded, watched)
+    first_s = timed_call(loaded)
+
+    def call_again() -> float:
+        restore(loaded, before)
+        return timed_call(loaded)
+
+    loaded.refuse_unfinished_work(call_again)
     first.reference.relative_error(loaded.read_output, recipe.tolerance)
-    changed = set(given) & set(first.arm.buffers) if before is None else before
-    changed -= intact_inputs(loaded, first.arm, changed)
+    changed = tuple(sorted(n for n in before if not are_same(loaded.read(n), before[n])))
 
-    second = case.ready(recipe, request.second)
-    bytes_per_copy, may_remember = second.arm.footprint.cold_stored, False
-    if second.reference.is_absent:
-        pass  # nothing is known of what it should do
-    elif second.arm.fits_buffers_of(first.arm):
-        seconds, may_remember = _in_the_same_buffers(loaded, first, second, changed, request)
-    else:
-        fresh: list[LoadedArm] = []
-        growth = growth_bytes(lambda: fresh.append(second.arm.load(1, second.reference.decoy())))
-        seconds, bytes_per_copy = _call(fresh[0]), max(bytes_per_copy, growth)
-        _check_second(fresh[0], second, request)
+    seconds, may_remember, doubt = first_s, False, None
+    if not (first.reference.is_absent or recipe.is_shipped):
+        second = case.ready(recipe, request.second, changed)
+        if recipe.is_users_python and _have_same_inputs(first, second):
+            doubt = _on_altered_inputs(loaded, before, first_s)
+        seconds, may_remember, opaque = _on_other_inputs(loaded, second, request)
+        doubt = doubt or opaque
 
-    batching = Batching.of(second, request.method, bool(changed))
-    needed = batching.copies * bytes_per_copy + batching.evict_bytes
-    on_device = second.arm.device_memory_bytes
+    batching = Batching.of(first, request.method, bool(changed))
+    needed = batching.copies * _bytes_per_copy(first) + batching.evict_bytes
+    on_device = first.arm.device_memory_bytes
     return Audited(
         sample_s=seconds * batching.launches,
-        changed_inputs=tuple(sorted(changed)),
+        changed_inputs=changed,
         may_remember=may_remember and recipe.is_users_python,
+        doubt=doubt if recipe.is_users_python else None,
         host_bytes=0 if on_device else needed,
         device_share=needed / on_device if on_device else 0.0,
     )
 
 
-def _in_the_same_buffers(
-    loaded: LoadedArm, first: Ready, second: Ready, changed: Collection[str], request: Audit
-) -> tuple[float, bool]:
-    """Returns the time of a call, and whether only the first call on the new inputs was slow."""
-    old, new = first.arm.inputs, second.arm.inputs
-    names = [
-        name
-        for name in second.arm.buffers
-        if new.values[name] is not old.values[name] or name in changed or name in new.layout.scratch
-    ]
+def _on_other_inputs(
+    loaded: LoadedArm, second: Ready, request: Audit
+) -> tuple[float, bool, str | None]:
+    """The time of a call, whether only the first on these inputs was slow, and any doubt."""
+    tolerance, changed = request.recipe.tolerance, second.arm.inputs.changed
     for trial in range(_TRIALS):
-        for name in names:
-            loaded.write(0, name, new.values[name])
-        loaded.write_output(second.reference.decoy())
-        fresh_s = _call(loaded)
-        _check_second(loaded, second, request)
-        for name in names:  # the same writes, so that the caches are in the same state
-            loaded.write(0, name, new.values[name] if name in changed else _copy(loaded.read(name)))
-        again_s = _call(loaded)
-        if fresh_s < _SLOWER_WHEN_FRESH * again_s + _SLOWER_WHEN_FRESH_S:
-            return min(fresh_s, again_s), trial > 0
+        if is_opaque := (written := loaded.adopt(second.arm)) is None:
+            loaded = second.arm.load(1, second.reference.poison)
+        pristine = snapshot(loaded, changed)
+        fresh_s = checked_call(loaded, second, tolerance)
+        # The same writes, so that the caches are in the same state.
+        restore(loaded, snapshot(loaded, written or ()) | pristine)
+        again_s = timed_call(loaded)
+        if is_opaque:
+            return again_s, False, _OPAQUE if _is_slow_at_first(fresh_s, again_s) else None
+        if not _is_slow_when_fresh(fresh_s, again_s):
+            return min(fresh_s, again_s), trial > 0, None
     raise ArmError("wrong_result", _GAINS_BY_REPEATING)
 
 
-def _check_second(loaded: LoadedArm, second: Ready, request: Audit) -> None:
-    try:
-        second.reference.relative_error(loaded.read_output, request.recipe.tolerance)
-    except ArmError as error:
-        raise ArmError(error.status, _STALE + str(error)) from None
+def _on_altered_inputs(loaded: LoadedArm, before: dict[str, Any], first_s: float) -> str | None:
+    """Where every draw is the same. No reference is known for them, but the output must move."""
+    restore(loaded, before)
+    if not _is_slow_at_first(first_s, timed_call(loaded)):
+        return None
+    answer, rng = loaded.read_output().copy(), np.random.default_rng(0)
+    floats = {n: v for n, v in before.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"}
+    if not floats:
+        return _UNCHANGING
+    for _ in range(_TRIALS):
+        noise = {n: v.std() * rng.standard_normal(v.shape) + 1 for n, v in floats.items()}
+        altered = before | {n: np.asarray(v + noise[n], v.dtype) for n, v in floats.items()}
+        try:
+            restore(loaded, altered)
+            fresh_s = timed_call(loaded)
+            has_moved = not are_same(loaded.read_output(), answer)
+            restore(loaded, altered)
+            again_s = timed_call(loaded)
+        except Exception:  # such inputs may well be invalid
+            return _UNCHANGING
+        if has_moved and not _is_slow_when_fresh(fresh_s, again_s):
+            return None
+    raise ArmError("wrong_result", REMEMBERS)
 
 
-def _call(loaded: LoadedArm) -> float:
-    start = time.perf_counter()
-    loaded.launch(0)
-    loaded.finish()
-    seconds = time.perf_counter() - start
-    loaded.device_seconds()
-    return seconds
+def _is_slow_when_fresh(fresh_s: float, again_s: float) -> bool:
+    return fresh_s > _SLOWER_WHEN_FRESH * again_s + _SLOWER_WHEN_FRESH_S
 
 
-def _copy(value: Any) -> Any:
-    return value.copy(order="K") if isinstance(value, np.ndarray) else value
+def _is_slow_at_first(first_s: float, again_s: float) -> bool:
+    return first_s > _SLOWER_AT_FIRST * again_s + _SLOWER_AT_FIRST_S
+
+
+def _have_same_inputs(first: Ready, second: Ready) -> bool:
+    one, other = first.arm.inputs, second.arm.inputs
+    return all(are_same(one.values[name], other.values[name]) for name in one.of_the_problem)
+
+
+def _bytes_per_copy(ready: Ready) -> int:
+    stored = ready.arm.footprint.cold_stored
+    if not ready.arm.has_setup:
+        return stored
+    return max(stored, growth_bytes(lambda: ready.arm.load(1, ready.reference.poison)))

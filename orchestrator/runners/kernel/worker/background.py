@@ -1,7 +1,6 @@
 """Telling a Python call that returns before its work is done."""
 
 import inspect
-import io
 import subprocess
 import threading
 import time
@@ -11,11 +10,19 @@ from contextlib import suppress
 from multiprocessing.pool import AsyncResult
 from pathlib import Path
 
+import numpy as np
+
 from orchestrator.runners.kernel.worker.prepared import ArmError
 from orchestrator.runners.kernel.worker.threads import cpu_seconds_by_thread
+from orchestrator.workloads.arrays import Array
 
 _WATCH_S = 0.002
 _CALLS_IN_A_ROW = 4
+_COPYING_S, _COPYING_S_PER_ELEMENT = 500e-6, 20e-9
+_LAZY = (
+    "reading the {} that it returns takes longer than the call, so the work is done after the "
+    "clock has stopped. Compute it in the function, or wait for it in `synchronize`"
+)
 _UNFINISHED = (
     "it returns while its work goes on in a thread or process, where the clock does not see it. "
     "Wait for that work in the function, or in `synchronize`"
@@ -26,7 +33,10 @@ def refuse_lazy_result(result: object) -> None:
     if inspect.isawaitable(result) or inspect.isasyncgen(result):
         cure = "Time a plain function that runs it, with asyncio.run"
         raise ArmError("load_error", f"it is async, so calling it runs none of its body. {cure}")
-    if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
+    # One that can be closed is a handle, such as a file or a cursor.
+    if inspect.isgenerator(result) or (
+        isinstance(result, Iterator) and not hasattr(result, "close")
+    ):
         kind, cure = type(result).__name__, "Time a function that consumes it, as list() does"
         raise ArmError("load_error", f"it returns a {kind}, whose work is never done. {cure}")
 
@@ -55,6 +65,23 @@ def refuse_background_work(result: object, call: Callable[[], object]) -> None:
         known |= helpers
         result = call()
     raise ArmError("load_error", _UNFINISHED)
+
+
+def refuse_work_on_reading(
+    result: object, call: Callable[[], float], read: Callable[[], Array]
+) -> None:
+    """A lazy array is computed only when it is converted, after the clock has stopped."""
+    if isinstance(result, np.ndarray | np.generic) or not hasattr(result, "__array__"):
+        return
+    for _ in range(_CALLS_IN_A_ROW):
+        call_s, start = call(), time.perf_counter()
+        try:
+            copying_s = _COPYING_S + _COPYING_S_PER_ELEMENT * read().size
+        except (TypeError, ValueError, RuntimeError):  # the check, if any, will say so
+            return
+        if time.perf_counter() - start < call_s + copying_s:
+            return
+    raise ArmError("load_error", _LAZY.format(type(result).__name__))
 
 
 def _is_pending(result: object) -> bool:

@@ -1,5 +1,7 @@
 """One case in a worker: the inputs that it holds, and each arm's one-time packing of them."""
 
+import time
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
@@ -40,15 +42,12 @@ class HeldCase:
         self._held: dict[int, _Held] = {}
         self.sample_s: dict[str, float] = {}
         """Of the arms that have been visited in this process, and so have warmed up."""
+        self.visits: Counter[str] = Counter()
+        self.packing_s = 0.0
 
     def hold(self, draw: Draw, file: int | None, kept: Collection[int]) -> None:
         self._held = {seed: held for seed, held in self._held.items() if seed in kept}
         self._held[draw.seed] = _Held(draw, None if file is None else read_from(file))
-
-    def keep_only(self, inputs: InputSet) -> None:
-        """Of the packings, which can be large."""
-        for held in (held for seed, held in self._held.items() if seed != inputs.seed):
-            held.layouts.clear()
 
     def ready(self, recipe: Recipe, inputs: InputSet, changed: Collection[str] = ()) -> Ready:
         held = self._held[inputs.seed]
@@ -61,7 +60,9 @@ class HeldCase:
             values.setdefault("case", case_of(held.draw))
         values |= variant.inputs
         tuning = dict(recipe.tuning)
+        start = time.monotonic()
         layout = _layout(recipe.layout, values, tuning, held) if recipe.layout else Layout()
+        self.packing_s += time.monotonic() - start
         own = {**layout.defines, **values, **tuning, **layout.inputs, **layout.scratch}
         arm_inputs = ArmInputs(own, variant.inputs.keys(), drawn.warm, layout, changed)
         return Ready(

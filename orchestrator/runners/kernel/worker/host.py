@@ -1,7 +1,6 @@
 """The toolchain of arms that are Python calls."""
 
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy as shallow_copy
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,16 @@ import numpy as np
 from orchestrator.runners.kernel.recipes import PythonRecipe
 from orchestrator.runners.kernel.worker.caches import cpu_cache_bytes
 from orchestrator.runners.kernel.worker.inputs import ArmInputs
-from orchestrator.runners.kernel.worker.prepared import PreparedArm, have_same_form, same_bytes
+from orchestrator.runners.kernel.worker.prepared import PreparedArm
+from orchestrator.runners.kernel.worker.values import (
+    copy_of,
+    is_container,
+    is_immutable,
+    is_tensor,
+    overwrite,
+)
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.functions import WorkloadError, bind, parameters
-
-_CONTAINERS = (list, dict, set, bytearray)
 
 
 class HostArm:
@@ -25,44 +29,43 @@ class HostArm:
         self.setup = recipe.setup.load() if recipe.setup else None
         self.synchronize = recipe.synchronize.load() if recipe.synchronize else None
         takers = [*self.functions.values(), *filter(None, [self.setup])]
-        self._used = {name for taker in takers for name in parameters(taker)} & {*inputs.values}
-        self.buffers: Sequence[str] = sorted(
-            name
-            for name in self._used - {"output"}
-            if inputs.is_array(name)
-            or (name in inputs.of_the_problem and type(inputs.values[name]) in _CONTAINERS)
-        )
-        self.footprint = inputs.footprint(self._used)
+        self.used = {name for taker in takers for name in parameters(taker)} & {*inputs.values}
+        self.footprint = inputs.footprint(self.used)
         self.stages: Sequence[str] = list(self.functions) if len(self.functions) > 1 else []
         self.cache_bytes = cpu_cache_bytes()
         self.has_setup = self.may_load_lazily = self.setup is not None
-        self._output_form = output.shape, output.dtype
+        self.output_form = output.shape, output.dtype
 
     def load(self, copies: int, output: Array) -> "LoadedHostArm":
         return LoadedHostArm(self, copies, output)
-
-    def fits_buffers_of(self, other: PreparedArm) -> bool:
-        assert isinstance(other, HostArm)
-        if self.has_setup or self._output_form != other._output_form:
-            return False
-        own, theirs = self.inputs.values, other.inputs.values
-        others = self._used - {*self.buffers, "case"}
-        return have_same_form(self, other) and all(same_bytes(own[n], theirs[n]) for n in others)
 
 
 class LoadedHostArm:
     def __init__(self, arm: HostArm, copies: int, output: Array) -> None:
         self._arm = arm
-        inputs = arm.inputs
-
-        def fresh(rotating: bool) -> dict[str, Any]:
-            names = (name for name in arm.buffers if inputs.rotates(name) == rotating)
-            return {name: _copy_of(inputs.values[name]) for name in names}
-
         self._output = output.copy()
-        shared = {**inputs.values, **fresh(rotating=False), "output": self._output}
-        self._values = [_set_up(arm.setup, shared | fresh(rotating=True)) for _ in range(copies)]
+        shared = {**arm.inputs.values, **_fresh(arm, rotating=False), "output": self._output}
+        self._values, made = [], dict[str, Any]()
+        for _ in range(copies):
+            values = shared | _fresh(arm, rotating=True)
+            made = _set_up(arm.setup, values)
+            self._values.append(values | made)
         self._calls = [_calls(arm.functions, values) for values in self._values]
+        taken = {name for function in arm.functions.values() for name in parameters(function)}
+        first, given = self._values[0], arm.inputs.of_the_problem
+        self._taken = sorted(taken & first.keys() - {"output"})
+        # An empty container from `setup` is the arm's own state, and other objects are opaque.
+        self._state = {name for name, value in made.items() if is_container(value) and not value}
+        self._is_opaque = any(
+            not (is_tensor(made[name]) or is_immutable(made[name]) or name in self._state)
+            for name in made.keys() & taken
+        )
+        self.buffers: Sequence[str] = [
+            name
+            for name in self._taken
+            if is_tensor(first[name])
+            or (is_container(first[name]) and name in given and name not in self._state)
+        ]
         self._takes_output = "output" in parameters([*arm.functions.values()][-1])
         self._last_copy, self._returned = 0, None
         self._scratch: Array | None = None
@@ -73,18 +76,20 @@ class LoadedHostArm:
         for call in self._calls[copy][stage]:
             self._returned = call()
 
-    def refuse_unfinished_work(self) -> None:
+    def refuse_unfinished_work(self, call_again: Callable[[], float]) -> None:
         from orchestrator.runners.kernel.worker import background
 
-        def call() -> object:
-            self.launch(0)
+        def result_of_a_call() -> object:
+            call_again()
             return self._returned
 
         background.refuse_lazy_result(self._returned)
         for stage in self._arm.stages[:-1]:
             background.refuse_lazy_function(self._arm.functions[stage])
         if self._arm.synchronize is None:
-            background.refuse_background_work(self._returned, call)
+            background.refuse_background_work(self._returned, result_of_a_call)
+        if not self._takes_output:
+            background.refuse_work_on_reading(self._returned, call_again, self.read_output)
 
     def device_seconds(self) -> None:
         return None
@@ -93,13 +98,20 @@ class LoadedHostArm:
         return self._values[copy][name]
 
     def write(self, copy: int, name: str, value: Any) -> None:
-        held = self._values[copy][name]
-        if isinstance(held, dict | set):
-            value = shallow_copy(value)
-            held.clear()
-            held.update(value)
-        else:
-            held[... if isinstance(held, np.ndarray) else slice(None)] = value
+        overwrite(self._values[copy][name], value)
+
+    def adopt(self, other: PreparedArm, copy: int = 0) -> Sequence[str] | None:
+        assert isinstance(other, HostArm)
+        if self._is_opaque or other.output_form != self._arm.output_form:
+            return None
+        new = {**other.inputs.values, **_fresh(other, False), **_fresh(other, True)}
+        new["output"] = self._output
+        new |= _set_up(other.setup, new)
+        held = self._values[copy]
+        written = [name for name in self.buffers if overwrite(held[name], new[name])]
+        held.update({name: new[name] for name in {*self._taken} - {*written, *self._state}})
+        self._calls[copy] = _calls(other.functions, held)
+        return written
 
     def read_output(self) -> Array:
         result: Any = self._returned
@@ -119,17 +131,23 @@ class LoadedHostArm:
         self._scratch @ self._scratch[0]  # through BLAS, so that every core's caches are swept
 
 
-def _copy_of(value: Any) -> Any:
-    return value.copy(order="K") if isinstance(value, np.ndarray) else shallow_copy(value)
+def _fresh(arm: HostArm, rotating: bool) -> dict[str, Any]:
+    """Copies of the inputs that a call could write into."""
+    inputs = arm.inputs
+    return {
+        name: copy_of(value)
+        for name in arm.used - {"output"}
+        if inputs.rotates(name) == rotating
+        if is_tensor(value := inputs.values[name])
+        or (is_container(value) and name in inputs.of_the_problem)
+    }
 
 
 def _set_up(setup: Callable[..., Any] | None, values: dict[str, Any]) -> dict[str, Any]:
-    if setup is None:
-        return values
-    made = bind(setup, values)()
-    if not isinstance(made, Mapping | None):
+    made = bind(setup, values)() if setup else None
+    if setup and not isinstance(made, Mapping | None):
         raise WorkloadError(f"{setup.__name__}() must return a dict of inputs, or nothing")
-    return {**values, **(made or {})}
+    return dict(made or {})
 
 
 def _calls(

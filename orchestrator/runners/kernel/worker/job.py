@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Self
 
-from orchestrator.runners.kernel.messages import Load, Method
+from orchestrator.runners.kernel.messages import REMEMBERS, Load, Method
 from orchestrator.runners.kernel.worker.case import HeldCase, Ready
 from orchestrator.runners.kernel.worker.inputs import Footprint
 from orchestrator.runners.kernel.worker.memory import growth_bytes, small_pages
-from orchestrator.runners.kernel.worker.prepared import ArmError, intact_inputs, same_bytes
-from orchestrator.runners.kernel.worker.threads import Cores, cpu_seconds
+from orchestrator.runners.kernel.worker.prepared import ArmError
+from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot
+from orchestrator.runners.kernel.worker.threads import Cores, CpuClock
+from orchestrator.runners.kernel.worker.values import are_same
 from orchestrator.runners.outcome import Outcome
 from orchestrator.workloads.arrays import Array
 
@@ -28,6 +30,9 @@ _BYTES_PER_SAMPLE = {"cpu": 2**23, "gpu": 2**28}
 # sample. That is too little to see in a long visit, and a short sample is cheap to discard.
 _VISIT_THAT_NEEDS_NO_WAKING_S = {"cpu": 0.008, "gpu": 0.1}
 _CHEAP_TO_DISCARD_S = {"cpu": 0.001, "gpu": 0.02}
+_VISITS_WITH_A_RECHECK = {4**power for power in range(16)}
+# Far more than cold caches or a stall explain.
+_SLOWER, _SLOWER_S, _SLOW_IN_A_ROW = 20, 500e-6, 3
 _RESTORED = (
     "it changes its input {} in place, so each call got a copy that was restored beforehand, "
     "outside the timing."
@@ -55,12 +60,13 @@ class Batching:
 
 class Resident:
     def __init__(self, case: HeldCase, request: Load) -> None:
-        case.keep_only(request.inputs)
-        self._request, self._sample_s = request, case.sample_s
+        self._case, self._request = case, request
         self._ready = ready = case.ready(request.recipe, request.inputs, request.changed_inputs)
         self._batching = Batching.of(ready, request.method, bool(request.changed_inputs))
         self._peak_bytes = self._peak() if "peak_memory_bytes" in request.method.metrics else None
         self._arm = ready.arm.load(self._batching.copies, ready.reference.poison)
+        self._pristine = snapshot(self._arm, request.changed_inputs)
+        self._cpu: CpuClock | None = None
         self._rotation = cycle(range(self._batching.copies))
         self._spoilt: list[int] = []
         self._device_seconds: list[float] = []
@@ -78,17 +84,20 @@ class Resident:
         try:
             with cores.watching():
                 warmup = self._warm_up()
-            cpu_before = cpu_seconds() if "cpu_seconds" in method.metrics else None
+            self._cpu = cpu = CpuClock() if "cpu_seconds" in method.metrics else None
             with cores.watching():
                 samples = method.sampling.measure(self._take, time.perf_counter)
-            if cpu_before is not None:
-                calls = len(samples) * self._batching.launches
-                series["cpu_seconds"] = [(cpu_seconds() - cpu_before) / calls]
+            self._cpu = None
+            if cpu is not None:
+                series["cpu_seconds"] = [cpu.seconds / len(samples) / self._batching.launches]
             self._check()
             apart = [self._take_apart(stages) for _ in samples if stages]
         finally:
             gc.enable()
-        self._sample_s[self._request.name] = min(samples) * self._batching.launches
+        self._case.visits[self._request.name] += 1
+        if self._case.visits[self._request.name] in _VISITS_WITH_A_RECHECK:
+            self._recheck(min(samples))
+        self._case.sample_s[self._request.name] = min(samples) * self._batching.launches
         if on_device := self._device_seconds[len(warmup) :]:
             series["device_seconds"] = on_device
         if self._peak_bytes is not None:
@@ -106,7 +115,7 @@ class Resident:
 
     def _warm_up(self) -> list[float]:
         """With `auto`, times settle once in a process. After that, a visit only wakes the arm."""
-        method, sample_s = self._request.method, self._sample_s.get(self._request.name)
+        method, sample_s = self._request.method, self._case.sample_s.get(self._request.name)
         if method.sampling.warmup != "auto" or sample_s is None:
             return method.sampling.warm_up(self._take, time.perf_counter)
         return [self._take()] if needs_waking(sample_s, method) else []
@@ -131,19 +140,38 @@ class Resident:
         return batch
 
     def _take_copies(self, count: int) -> list[int]:
-        for name in self._request.changed_inputs:
-            for copy in self._spoilt:
-                self._arm.write(copy, name, self._ready.arm.inputs.values[name])
+        for copy in self._spoilt if self._pristine else ():
+            restore(self._arm, self._pristine, copy)
+            self._arm.finish()
         self._spoilt = list(islice(self._rotation, count))
         return self._spoilt
 
     def _time(self, batch: list[int], stage: str | None) -> float:
         """On the wall clock, for one launch."""
+        cpu_before = self._cpu.now() if self._cpu else 0.0
         start = time.perf_counter_ns()
         for copy in batch:
             self._arm.launch(copy, stage)
         self._arm.finish()
-        return (time.perf_counter_ns() - start) / len(batch) / 1e9
+        seconds = (time.perf_counter_ns() - start) / len(batch) / 1e9
+        if self._cpu:
+            self._cpu.seconds += self._cpu.now() - cpu_before
+        return seconds
+
+    def _recheck(self, call_s: float) -> None:
+        """On other inputs in the buffers that were just timed, for an arm that learns to skip."""
+        request, copy = self._request, self._spoilt[-1]
+        if request.others is None:
+            return
+        other = self._case.ready(request.recipe, request.others, request.changed_inputs)
+        for _ in range(_SLOW_IN_A_ROW):
+            if self._arm.adopt(other.arm, copy) is None:
+                return
+            seconds = checked_call(self._arm, other, request.recipe.tolerance, copy)
+            self._arm.adopt(self._ready.arm, copy)
+            if not request.recipe.is_users_python or seconds < _SLOWER * call_s + _SLOWER_S:
+                return
+        raise ArmError("wrong_result", REMEMBERS)
 
     def _check(self) -> None:
         """What the last timed call gave. Mostly that is what the last visit gave, bit for bit."""
@@ -151,7 +179,7 @@ class Resident:
         if reference.is_absent:
             return
         output = self._arm.read_output()
-        if self._verified is not None and same_bytes(output, self._verified):
+        if self._verified is not None and are_same(output, self._verified):
             return
         output = output.copy()  # as it is now, though a thread may still be writing it
         try:
@@ -163,11 +191,13 @@ class Resident:
 
     def _may_be_a_victim(self) -> bool:
         """Of another kernel in this process, which has written into its inputs."""
-        arm = self._ready.arm
-        names = {*arm.buffers} - {*arm.inputs.layout.scratch, *self._request.changed_inputs}
-        if self._request.recipe.company is None:
-            return False
-        return any(intact_inputs(self._arm, arm, names, copy) != names for copy in self._spoilt)
+        inputs = self._ready.arm.inputs
+        names = {*self._arm.buffers} - {*inputs.layout.scratch, *inputs.changed}
+        return self._request.recipe.company is not None and any(
+            not are_same(self._arm.read(name, copy), inputs.values[name])
+            for copy in self._spoilt
+            for name in names
+        )
 
     def _peak(self) -> float:
         """Of one call, with its inputs, its output and what its `setup` makes."""

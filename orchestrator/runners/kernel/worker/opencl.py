@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from orchestrator.runners.kernel.worker.opencl_device import (
     tick_seconds,
     upload,
 )
-from orchestrator.runners.kernel.worker.prepared import PreparedArm, have_same_form
+from orchestrator.runners.kernel.worker.prepared import PreparedArm
 from orchestrator.system.opencl import device_handles
 from orchestrator.vocabulary import Scalar, spell
 from orchestrator.workloads.arrays import Array
@@ -49,6 +49,7 @@ class DeviceArm:
     def __init__(self, arm: OpenCLRecipe, inputs: ArmInputs, output: Array) -> None:
         self.device = arm.device
         self.inputs = inputs
+        self.output_shape = output.shape
         defines = {**inputs.layout.defines, **dict(arm.tuning)}
         options = (*(_define(name, value) for name, value in defines.items()), *arm.options)
         named = f"#line 1 {json.dumps(arm.file_name, ensure_ascii=False)}\n{arm.source}"
@@ -71,16 +72,9 @@ class DeviceArm:
         self.may_load_lazily = arm.device.kind != "cpu"
         memory = int(device_handles()[arm.device.index].global_mem_size)
         self.device_memory_bytes = None if arm.device.kind == "cpu" else memory
-        geometry = [(s.kernel.function_name, s.global_size, s.local_size) for s in self.steps]
-        arguments = repr([step.arguments for step in self.steps])
-        self._form = options, geometry, arguments, output.shape
 
     def load(self, copies: int, output: Array) -> "LoadedDeviceArm":
         return LoadedDeviceArm(self, copies, output)
-
-    def fits_buffers_of(self, other: PreparedArm) -> bool:
-        assert isinstance(other, DeviceArm)
-        return self._form == other._form and have_same_form(self, other)
 
     def _step(self, launch: Launch, kernel: cl.Kernel, output: Array) -> _Step:
         items = _sizes(launch.global_size)
@@ -99,6 +93,7 @@ class LoadedDeviceArm:
         self._device = arm.device
         self._queue = queue_of(arm.device)
         self._inputs = arm.inputs
+        self.buffers = arm.buffers
         self._output = np.empty_like(output)
         self._scratch: tuple[cl.Kernel, cl.Buffer] | None = None
         self._events: list[cl.Event] = []
@@ -129,7 +124,7 @@ class LoadedDeviceArm:
     def finish(self) -> None:
         self._queue.finish()
 
-    def refuse_unfinished_work(self) -> None:
+    def refuse_unfinished_work(self, call_again: Callable[[], float]) -> None:
         """A queue that has finished has none."""
 
     def device_seconds(self) -> float:
@@ -143,6 +138,21 @@ class LoadedDeviceArm:
 
     def write(self, copy: int, name: str, value: Array) -> None:
         cl.enqueue_copy(self._queue, self._buffer(name, copy), np.ascontiguousarray(value))
+
+    def adopt(self, other: PreparedArm, copy: int = 0) -> Sequence[str] | None:
+        assert isinstance(other, DeviceArm)
+        old, new = self._inputs.values, other.inputs.values
+        if (other.output_shape, other.buffers) != (self._output.shape, self.buffers) or any(
+            (old[n].shape, old[n].dtype) != (new[n].shape, new[n].dtype) for n in self.buffers
+        ):
+            return None
+        spoilt = {*other.inputs.changed, *other.inputs.layout.scratch}
+        names = [name for name in self.buffers if new[name] is not old[name] or name in spoilt]
+        for name in names:
+            self.write(copy, name, new[name])
+        self._inputs = other.inputs
+        self._steps = [(step, self._set_lasting_arguments(step)) for step in other.steps]
+        return names
 
     def read_output(self) -> Array:
         cl.enqueue_copy(self._queue, self._output, self._shared[OUTPUT])

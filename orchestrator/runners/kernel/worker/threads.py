@@ -17,14 +17,27 @@ def cpu_seconds_by_thread() -> dict[int, float]:
     with suppress(OSError):
         for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
             with suppress(OSError):
-                seconds[thread] = time.clock_gettime(~thread << 3 | 6)  # Linux's id of its clock
+                seconds[thread] = time.clock_gettime(_clock_of(thread))
     return seconds
 
 
-def cpu_seconds() -> float:
+class CpuClock:
     """The process's own clock lags by up to a tick for each thread that is running elsewhere."""
-    cpu_seconds_by_thread()  # asking for a thread's clock brings its account up to date
-    return time.process_time()
+
+    def __init__(self) -> None:
+        self._clocks = [*map(_clock_of, cpu_seconds_by_thread())]
+        self.seconds = 0.0
+
+    def now(self) -> float:
+        with suppress(OSError):  # asking for a thread's clock brings its account up to date
+            for clock in self._clocks:
+                time.clock_gettime(clock)
+        return time.process_time()
+
+
+def _clock_of(thread: int) -> int:
+    """As Linux numbers them."""
+    return ~thread << 3 | 6
 
 
 class Cores:
