@@ -45,7 +45,8 @@ def _add_to_path(root: Path, file: Path) -> None:
         entry for entry in sys.path if entry in folders or Path(entry).name == "lib-dynload"
     ]
     others = [entry for entry in sys.path if entry not in (*standard, str(root))]
-    hides_a_library = file.parent == root and PathFinder.find_spec(file.stem, others) is not None
+    installed = [entry for entry in others if entry.endswith("-packages")]
+    hides_a_library = file.parent == root and PathFinder.find_spec(file.stem, installed) is not None
     sys.path[:] = [*standard, *([*others, str(root)] if hides_a_library else [str(root), *others])]
 
 

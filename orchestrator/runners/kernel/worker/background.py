@@ -33,10 +33,8 @@ def refuse_lazy_result(result: object) -> None:
     if inspect.isawaitable(result) or inspect.isasyncgen(result):
         cure = "Time a plain function that runs it, with asyncio.run"
         raise ArmError("load_error", f"it is async, so calling it runs none of its body. {cure}")
-    # One that can be closed is a handle, such as a file or a cursor.
-    if inspect.isgenerator(result) or (
-        isinstance(result, Iterator) and not hasattr(result, "close")
-    ):
+    is_handle = hasattr(result, "close") and not inspect.isgenerator(result)  # a file, a cursor
+    if isinstance(result, Iterator) and not is_handle:
         kind, cure = type(result).__name__, "Time a function that consumes it, as list() does"
         raise ArmError("load_error", f"it returns a {kind}, whose work is never done. {cure}")
 
