@@ -75,15 +75,9 @@ def read_file(document: Document) -> ForeignFile:
     if not reading.measurements:
         raise NoResultsError(_why_no_results(document, reading.skipped))
     reading.notes += _taken_for_prose(document.path, contents.runs)
+    _redact(reading)
     source = {"source": str(document.path)}
-    texts = [_free_texts(row) for row in reading.measurements]
-    if any(texts):  # one for all rows, so that two secrets get two names
-        texts = list(map(Redactor(*texts).tree, texts))
-    reading.measurements = [
-        row.model_copy(update=source | own)
-        for row, own in zip(reading.measurements, texts, strict=True)
-    ]
-    reading.skipped = [Redactor(line).text(line) for line in reading.skipped]
+    reading.measurements = [row.model_copy(update=source) for row in reading.measurements]
     # A name that states model and backend is part of the content.
     name = document.path.name if FileName.parse(document.path) else ""
     digest = hashlib.sha256(name.encode() + document.data).hexdigest()
@@ -124,6 +118,20 @@ def _taken_for_prose(path: Path, runs: Sequence[parts.Run]) -> list[Note]:
     place = f"{path.name}, line{'s' * (len(numbers) > 1)} {listed}"
     text = f"{place}: a failure is mentioned in what reads as prose, and is not counted."
     return [Note(kind="caveat", text=text)] if numbers else []
+
+
+def _redact(reading: Reading) -> None:
+    """With one redactor, so that two secrets get two names."""
+    texts = [_free_texts(row) for row in reading.measurements]
+    distinct = {repr(own): own for own in texts if own}  # the rows of a run share their excerpt
+    if distinct or reading.skipped:
+        redactor = Redactor(*distinct.values(), *reading.skipped)
+        clean = {key: redactor.tree(own) for key, own in distinct.items()}
+        reading.measurements = [
+            row.model_copy(update=clean[repr(own)]) if own else row
+            for row, own in zip(reading.measurements, texts, strict=True)
+        ]
+        reading.skipped = list(map(redactor.text, reading.skipped))
 
 
 def _free_texts(row: Measurement) -> dict[str, Any]:

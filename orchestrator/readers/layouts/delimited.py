@@ -57,6 +57,8 @@ def _joined(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _header(number: int, line: str, is_known: IsKnown) -> tuple[Record, str] | None:
+    if " = " in line:  # as most lines of a verbose log have, and no header
+        return None
     delimiter = max(_DELIMITERS, key=line.count)
     is_markdown = delimiter == "|" and (" |" in line or line.startswith("|"))
     if line.count(delimiter) < 2 or is_markdown or _STARTS_A_NUMBER.search(line):

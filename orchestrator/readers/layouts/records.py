@@ -48,7 +48,7 @@ def header(line: int, cells: Iterable[str], layout: Layout) -> Record:
     for cell in cells:
         seen[key := "_".join(cell.lower().split())] += 1
         ending = f" #{seen[key]}" if seen[key] > 1 and key else ""
-        titles[key + ending.strip() if key else "#" * seen[key]] = cell.strip() + ending
+        titles[key + ending.strip() if key else f"#{seen[key]}"] = cell.strip() + ending
     return Record(line, dict.fromkeys(titles, ""), layout, titles, is_header=True)
 
 
