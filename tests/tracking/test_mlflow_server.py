@@ -139,9 +139,12 @@ def test_the_charts_show_throughput_by_arm_and_latency_against_k(server, page):
     expect(bars).to_have_count(6)
     assert sorted(round(float(text)) for text in bars.all_text_contents()) == [1, 1, 1, 2, 2, 2]
 
-    points = cards.filter(has_text="over k/microseconds").locator(".scatterlayer .point")
-    expect(points).to_have_count(6)
-    left, middle, right = sorted({round(point.bounding_box()["x"]) for point in points.all()})
+    points = cards.filter(has_text="over k/microseconds").first.locator(".scatterlayer .point")
+    expect(points.nth(5)).to_be_attached()
+    boxes = [point.bounding_box() for point in points.all()]
+    places = {(round(box["x"]), round(box["y"])) for box in boxes}  # a point may be drawn twice
+    assert len(places) == 6
+    left, middle, right = sorted({x for x, _ in places})
     assert right - middle == pytest.approx(middle - left, abs=3)  # k doubles, on a log scale
     assert len({point.evaluate("point => point.style.fill") for point in points.all()}) == 2
 
