@@ -11,7 +11,7 @@ grid:
   dtype: [float32]
 baseline: numpy_dense
 plan:
-  budget_s: 222
+  budget_s: 225
   precision: 0.02
   # Short visits keep the arms close in time, where they see the same machine.
   min_time_s: 0.015

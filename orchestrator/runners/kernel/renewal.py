@@ -11,7 +11,7 @@ from orchestrator.runners.kernel.loading import Placement
 
 _ALWAYS_AFFORDABLE_S = 1.5
 _LIFE_IN_STARTS = 4
-_LIFE_IN_LOADINGS = 16
+_LIFE_IN_LOADINGS = 32
 _OUTLIVES_BLOCKS = (
     "its process is slow to start, so one served several blocks. Whatever luck a process brings "
     "is then only partly in the interval: confirm a difference of a few percent with a second run."
