@@ -54,10 +54,10 @@ def main() -> int:
     alarms = control()
     targets.check(f"if rounds were blocks: {alarms:.0%} false alarms", "over 50%", alarms > 0.5)
 
+    for blocks in (3, 5, 6):
+        check(f"two-valued baseline, {blocks} blocks", pair("two-valued baseline", blocks))
+
     print("Beyond what the method promises:")
-    for blocks in (3, 5):
-        rates = pair("two-valued baseline", blocks)
-        print(f"two-valued baseline, {blocks} blocks:", described(rates))
     print("rare baseline:", described(pair("rare baseline")))
     return targets.exit_status
 

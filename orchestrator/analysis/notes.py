@@ -24,6 +24,8 @@ _BLOCKS_TO_SEE_RARE_STALLS = 30
 _MOST_ARMS_NAMED = 6
 _JOBS_TO_SEE_A_FALL = 4
 _NOTABLE_FALL = 0.01
+# The first milliseconds of a resident arm's visit are a few percent slower, whatever its warm-up.
+_NOTABLE_FALL_IN_ROUNDS = 0.08
 _FALSE_UNSETTLED_RATE = 0.002
 _MOST_LUCK_OF_A_LOADING = 1.5
 _COARSE_TIMER = rounding_variance(resolution=0.01, value=1)
@@ -164,14 +166,15 @@ def _unsettled(tally: Tally) -> Iterator[Note]:
     cells = sum(len(case.arms) for case in tally.cases.values())
     alpha = _FALSE_UNSETTLED_RATE / max(cells, 1)
     least_t = -NormalDist().inv_cdf(alpha / 2)  # spares most reports the import of SciPy
+    notable = _NOTABLE_FALL if tally.manifest.plan.rounds == 1 else _NOTABLE_FALL_IN_ROUNDS
     worst: dict[str, float] = {}
     for case in tally.cases.values():
         for arm in case.working_arms:
             falls = Moments.of(visit.fall for visit in case.visits(arm) if visit.fall is not None)
             is_large = falls.mean * math.sqrt(falls.count) > least_t * math.sqrt(falls.variance)
-            if falls.count >= _JOBS_TO_SEE_A_FALL and is_large and falls.mean > _NOTABLE_FALL:
+            if falls.count >= _JOBS_TO_SEE_A_FALL and is_large and falls.mean > notable:
                 fall = mean_interval(falls, alpha, single_look=True)
-                if fall.centre > max(fall.half_width, _NOTABLE_FALL):
+                if fall.centre > max(fall.half_width, notable):
                     worst[arm] = max(worst.get(arm, 0), fall.centre)
     if worst:
         names = ", ".join(worst) if len(worst) <= _MOST_ARMS_NAMED else counted(len(worst), "arm")

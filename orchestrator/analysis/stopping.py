@@ -28,7 +28,7 @@ def _rule(manifest: Manifest, alpha: float) -> Rule:
     most, precision = plan.most_blocks(len(manifest.arms)), plan.precision
     if extension := manifest.extension:
         most, precision = MOST_REPETITIONS, _NEVER_REACHED if extension.narrows else precision
-    return Rule(alpha, plan.margin, plan.min_blocks, most, precision)
+    return Rule(alpha, plan.margin, plan.min_blocks, most, precision, plan.rounds != 1)
 
 
 def comparisons_of(case: CaseTally, arm: str, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:

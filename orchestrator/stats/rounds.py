@@ -13,6 +13,7 @@ _TRIMMED = 0.25
 _LEAST_SHARE_BETWEEN = 0.01
 # One would do if only full agreement misled, but so does agreement of all but one or two.
 _TOSSES_PER_BIT = 1.5
+_LUCK_OF_A_LOADING = 1.15
 
 
 class Trimmed(NamedTuple):
@@ -38,6 +39,11 @@ def fewest_loadings(alpha: float) -> int:
     Then n blocks agree by chance once in 2ⁿ⁻¹, and their lack of spread passes for certainty.
     """
     return math.ceil(_TOSSES_PER_BIT * math.log2(1 / alpha))
+
+
+def unseen_luck(count: int, alpha: float) -> float:
+    """The least half-width of an interval, while so few loadings could well agree by chance."""
+    return math.log(_LUCK_OF_A_LOADING) if count - 1 < math.log2(1 / alpha) else 0.0
 
 
 class Demand(NamedTuple):

@@ -4,8 +4,9 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from orchestrator.stats.interval import LogInterval, half_width, mean_interval
+from orchestrator.stats.interval import LogInterval, half_width
 from orchestrator.stats.moments import Moments
+from orchestrator.stats.rounds import unseen_luck
 from orchestrator.vocabulary import Verdict
 
 _MOST_BLOCKS_GUESSED = 1_000_000
@@ -19,15 +20,19 @@ class Rule:
     min_blocks: int
     max_blocks: int
     precision: float | None = None
+    has_rounds: bool = False
 
     @property
     def is_fixed(self) -> bool:
         return self.min_blocks == self.max_blocks
 
     def interval(self, logs: Moments, variance_floor: float = 0.0) -> LogInterval:
-        return mean_interval(
-            logs, self.alpha, single_look=self.is_fixed, variance_floor=variance_floor
-        )
+        return LogInterval(logs.mean, self._half_width(logs, variance_floor, logs.count))
+
+    def _half_width(self, logs: Moments, variance_floor: float, count: int) -> float:
+        variance = max(logs.variance, variance_floor)
+        width = half_width(variance, count, self.alpha, single_look=self.is_fixed)
+        return max(width, unseen_luck(count, self.alpha)) if self.has_rounds else width
 
     def verdict(self, log_speedup: LogInterval) -> Verdict:
         size, margin = abs(log_speedup.centre), math.log1p(self.margin)
@@ -49,11 +54,9 @@ class Rule:
         """The count at which a verdict would come, if mean and spread stayed as they are."""
         if logs.count < 2:
             return None
-        variance = max(logs.variance, variance_floor)
 
         def decides(count: int) -> bool:
-            width = half_width(variance, count, self.alpha, single_look=self.is_fixed)
-            interval = LogInterval(logs.mean, width)
+            interval = LogInterval(logs.mean, self._half_width(logs, variance_floor, count))
             return self.is_settled(interval) if precise else self.verdict(interval) != "undecided"
 
         counts = range(logs.count + 1, _MOST_BLOCKS_GUESSED)

@@ -44,7 +44,14 @@ def test_a_few_loadings_that_agree_by_chance_prove_nothing(bias):
     assert max(Simulation("quiet", bias, PAIR, max_blocks=10, budget_s=3).rates(300)) <= 0.05
 
 
+@pytest.mark.parametrize("blocks", [3, 5])
+def test_the_rate_holds_where_the_plan_allows_only_a_few(blocks):
+    simulation = Simulation("quiet", "two-valued baseline", PAIR, max_blocks=blocks, budget_s=3)
+    assert max(simulation.rates(200)) <= 0.05
+
+
 def test_five_loadings_would_be_too_few(monkeypatch):
+    monkeypatch.setattr("orchestrator.stats.rule.unseen_luck", lambda count, alpha: 0)
     monkeypatch.setattr(stopping, "fewest_loadings", lambda alpha: 5)
     simulation = Simulation("quiet", "two-valued baseline", PAIR, max_blocks=10, budget_s=3)
     assert simulation.rates(300).false_alarms > 0.05

@@ -26,8 +26,8 @@ _MOST_LAUNCHES = 64
 # About half a millisecond of a good kernel, beside which waiting for the device is small.
 _FLOPS_PER_SAMPLE = {"cpu": 2**25, "gpu": 2**30}
 _BYTES_PER_SAMPLE = {"cpu": 2**23, "gpu": 2**28}
-# On a CPU, waking threads and refilling the small caches adds about 0.1 ms to a visit's first
-# sample. That is too little to see in a long visit, and a short sample is cheap to discard.
+# On a CPU, waking threads and refilling the small caches costs a visit 0.1 to 0.4 ms, mostly in
+# its first sample. That is little in a long visit, and a short sample is cheap to discard.
 _VISIT_THAT_NEEDS_NO_WAKING_S = {"cpu": 0.008, "gpu": 0.1}
 _CHEAP_TO_DISCARD_S = {"cpu": 0.001, "gpu": 0.02}
 _VISITS_WITH_A_RECHECK = {4**power for power in range(16)}
