@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -26,7 +27,7 @@ class Redactor:
         """Learns the secrets in the environment and in these trees of plain values."""
         self._names: dict[str, str] = {}
         unnamed = []
-        for name, value in find_secrets([dict(os.environ), *configs]):
+        for name, value in [*_secrets_of(tuple(os.environ.items())), *find_secrets(configs)]:
             if not value or value in self._names or _REFERENCE.match(value) or MARKER.search(value):
                 continue
             if name is not None and name not in self._names.values():
@@ -93,6 +94,12 @@ def restore(tree: T) -> T:
         return os.environ[marker[1]]
 
     return _map_texts(tree, lambda _, text: MARKER.sub(value_of, text))
+
+
+@lru_cache(maxsize=1)
+def _secrets_of(environment: tuple[tuple[str, str], ...]) -> list[tuple[str | None, str]]:
+    """Kept, since a folder of logs asks for each file."""
+    return list(find_secrets(dict(environment)))
 
 
 def _worth_seeking(values: Iterable[str]) -> list[str]:

@@ -42,8 +42,9 @@ def fill_words(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     filled: list[str] = []
     for word in words:
         reader = _reader_of_next(filled)
-        if reader in SHELLS and not PLACEHOLDER.fullmatch(word):
-            filled.append(fill_script(word, values))
+        if reader in SHELLS:
+            # A script that is only a placeholder can mean nothing but to run its value.
+            filled.append((fill if PLACEHOLDER.fullmatch(word) else fill_script)(word, values))
             continue
         for name in PLACEHOLDER.findall(word) if reader else ():
             if not _PLAIN.fullmatch(values.get(name, "")):

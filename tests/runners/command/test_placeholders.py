@@ -67,7 +67,6 @@ def test_without_a_shell_a_value_is_pasted_once(x, y):
 @pytest.mark.parametrize(
     "words",
     [
-        ["sh", "-c", "{x}"],
         ["sh", "-c", "eval echo {x}"],
         ["sh", "-c", "sh -c 'echo {x}'"],
         ["sh", "-c", "echo echo {x} | sh"],
@@ -87,3 +86,7 @@ def test_where_a_value_is_read_again_only_a_plain_one_is_taken(words):
 def test_the_arguments_after_a_script_are_data():
     words = ["sh", "-c", 'echo "$1"', "sh", "{x}"]
     assert fill_words(words, {"x": "a; b"}) == [*words[:-1], "a; b"]
+
+
+def test_a_script_that_is_only_a_placeholder_is_run():
+    assert fill_words(["sh", "-c", "{x}"], {"x": "a | b"}) == ["sh", "-c", "a | b"]
