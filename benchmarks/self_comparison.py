@@ -54,7 +54,12 @@ def comparisons(original: Backend, other: Backend) -> list[dict[str, Any]]:
     ]
     one_case = ["only=4096x4096", "grid.symmetric=true", "plan.budget_s=20"]
     arguments = ["+sweep=gemv", "backends=[]", *backends, "baseline=original", *one_case]
-    return [run_sweep(*arguments)["comparisons"][0] for _ in range(SWEEPS)]
+    rows = []
+    for _ in range(SWEEPS):
+        [row] = run_sweep(*arguments)["comparisons"]
+        print(f"  {row['low']:.3f} to {row['high']:.3f}, {row['blocks']} blocks", flush=True)
+        rows.append(row)
+    return rows
 
 
 def summary(rows: list[dict[str, Any]]) -> str:
