@@ -18,5 +18,4 @@ plan:
   budget_s: 60
   precision: 0.02
   min_time_s: 0.015
-  samples: 1
   timeout_s: 60

@@ -22,5 +22,5 @@ plan:
   budget_s: 1200
   precision: 0.02
   min_time_s: 0.015
-  samples: 1
+  samples: 3
   timeout_s: 60
