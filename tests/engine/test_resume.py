@@ -205,6 +205,7 @@ def test_a_changed_kernel_is_refused_from_any_directory(capsys, monkeypatch):
     kernel = Path("mine.cl").resolve()
     kernel.write_text((ROOT / "kernels" / "gemv_simple.cl").read_text())
     small = ["shapes=ragged", "only=[63x33,mine]", "grid.symmetric=true", "cache=warm"]
+    small += ["plan.max_blocks=3", "plan.rounds=1"]
     mine = "+backends.mine={runner:opencl,source:mine.cl}"
     call_cli(capsys, "+sweep=gemv", *small, mine, "tracking.enabled=false", HERE)
     cut_journal(3)

@@ -68,7 +68,7 @@ def test_flops_or_bytes_set_the_launches_of_a_sample():
 def test_each_arm_gets_a_second_and_an_impossible_type_is_unsupported():
     shape = ["shapes=[]", "+shapes.mine={n:64,k:96}", "grid.m=1", "grid.type=[q8_0,q4_K]"]
     quick = ["cache=warm", "tracking.enabled=false", "hydra.run.dir=run"]
-    fewest = ["plan.max_blocks=5", "plan.rounds=1"]
+    fewest = ["plan.max_blocks=5", "plan.rounds=1", "plan.warmup=1"]
     assert run_cli("+sweep=mul_mat", *shape, *quick, *fewest).returncode == 0
     for row in read_json("run/result.json")["measurements"]:
         if row["case"]["type"] == "q4_K":
