@@ -17,5 +17,4 @@ vary:
 plan:
   budget_s: 60
   precision: 0.02
-  min_time_s: 0.015
   timeout_s: 60

@@ -11,9 +11,7 @@ grid:
   dtype: [float32]
 baseline: numpy_dense
 plan:
-  budget_s: 225
+  budget_s: 222
   precision: 0.02
-  # Short visits keep the arms close in time, where they see the same machine.
-  min_time_s: 0.015
-  samples: 1
+  samples: 1  # so that a slow arm's visit is short too
   timeout_s: 30

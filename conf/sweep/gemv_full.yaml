@@ -21,6 +21,5 @@ baseline: numpy_dense
 plan:
   budget_s: 1200
   precision: 0.02
-  min_time_s: 0.015
   samples: 3
   timeout_s: 60
