@@ -6,7 +6,6 @@ from pathlib import Path
 
 from orchestrator.analysis.before_after import BeforeAfter, before_after
 from orchestrator.analysis.gate import gate_failures, hidden_failures
-from orchestrator.analysis.source import Source
 from orchestrator.readers import read_sources
 
 
@@ -24,8 +23,8 @@ def compare(
     failures = gate_failures(compared.result, strict=strict, threshold=threshold)
     if compared.is_disjoint:
         failures.append("The two sides have no row in common.")
-    if hidden := hidden_failures(after.result):
-        failures += hidden if _failing_arms(after) - _failing_arms(before) or not after.runs else []
+    known = {*map(_arm_of, hidden_failures(before.result))}
+    failures += [text for text in hidden_failures(after.result) if _arm_of(text) not in known]
     failures += [
         f"{source.path} is not finished, so rows may be unchecked. Run `orchestrator resume` on it."
         for source in (before, after)
@@ -34,5 +33,5 @@ def compare(
     return Compared(compared, failures)
 
 
-def _failing_arms(source: Source) -> set[str]:
-    return {job.arm for run in source.runs for job in run.jobs() if job.status != "ok"}
+def _arm_of(hidden_failure: str) -> str:
+    return hidden_failure.partition(" failed ")[0]

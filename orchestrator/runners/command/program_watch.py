@@ -1,13 +1,13 @@
 """Telling a program that is replaced in mid-sweep from one that the sweep's own commands write."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.runners.command.job import Recipe
 from orchestrator.runners.command.programs import files_of, is_compound, own_libraries
 from orchestrator.runners.files import digest_of
+from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Spawner
 from orchestrator.runners.watch import Stamp, replaced, stamp_of
 
@@ -35,16 +35,17 @@ class ProgramWatch:
         self._libraries: dict[tuple[Path, Stamp, str | None], list[Path]] = {}
         self._built: set[Path] = set()
 
-    def add(self, key: Hashable, recipe: Recipe) -> None:
-        self._cells[key] = self._cell(recipe)
+    def add(self, key: Hashable, recipe: Recipe) -> list[Path]:
+        """Returns the programs and libraries that its jobs have no reason to write."""
+        cell = self._cells[key] = self._cell(recipe)
+        return [path for path, own in cell.digests.items() if own and path not in cell.writable]
 
-    @contextmanager
-    def visiting(self, key: Hashable, recipe: Recipe) -> Iterator[None]:
+    def visit(self, key: Hashable, recipe: Recipe, job: Callable[[], Outcome]) -> Outcome:
         """Raises StoppedShortError."""
         cell = self._cells[key]
         stamps = {path: stamp_of(path) for path in cell.writable}
         foreign = {path for path in cell.writable if self._digest(path) != cell.digests[path]}
-        yield
+        outcome = job()
         written = {path for path, stamp in stamps.items() if stamp_of(path) != stamp}
         if cell.always_written is None:
             self._built |= written
@@ -52,13 +53,14 @@ class ProgramWatch:
             cell.always_written = written | (now.digests.keys() - cell.digests.keys())
             kept = {path: old for path, old in cell.digests.items() if path not in self._built}
             cell.digests, cell.writable = now.digests | kept, now.writable
-        else:
+        elif outcome.status == "ok":  # or it may have failed before it could write
             cell.always_written &= written
         own = cell.always_written | (written & foreign)
         for path, old in cell.digests.items():
             if (new := self._digest(path)) != old and path not in own:
                 raise replaced(path)
             cell.digests[path] = new
+        return outcome
 
     def _cell(self, recipe: Recipe) -> _Cell:
         files = files_of(recipe.argv, recipe.env, recipe.cwd)

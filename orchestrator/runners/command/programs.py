@@ -33,6 +33,8 @@ def files_of(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> dict[Pat
     """Those that it names, each with whether it is surely run. The others may be its outputs."""
     files: dict[Path, bool] = {}
     for words in _commands(argv):
+        if len(words) == 2 and words[0] == "cd":
+            cwd /= words[1]
         files = dict.fromkeys(named_files(words, env, cwd), False) | files
         files |= dict.fromkeys(_run_by(words, env, cwd), True)
     return {path: is_run for path, is_run in files.items() if os.path.isfile(path)}  # noqa: PTH113
@@ -43,10 +45,14 @@ def is_compound(argv: Sequence[str]) -> bool:
     return sum(map(bool, _commands(argv))) > 2
 
 
+def is_the_systems(path: Path) -> bool:
+    return str(path).startswith(_SYSTEM)
+
+
 def own_libraries(path: Path, env: Mapping[str, str], cwd: Path, spawner: Spawner) -> list[Path]:
     """A rebuild often changes only these. Without `ldd`, none are known."""
     with suppress(OSError), path.open("rb") as file:
-        if file.read(4) == b"\x7fELF" and not str(path).startswith(_SYSTEM):
+        if file.read(4) == b"\x7fELF" and not is_the_systems(path):
             ldd = Program(["ldd", str(path)], env, cwd, _LONGEST_LDD_S, Capture())
             found = re.findall(r"^\s*(?:\S+ => )?(.*/.*) \(0x", spawner.execute(ldd).stdout, re.M)
             return [cwd / library for library in found if not library.startswith(_SYSTEM)]

@@ -3,13 +3,14 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.command.job import CommandJob, Recipe
 from orchestrator.runners.command.placeholders import UnsafeValueError, fill
 from orchestrator.runners.command.program_watch import ProgramWatch
-from orchestrator.runners.command.programs import named_files
+from orchestrator.runners.command.programs import is_the_systems, named_files
 from orchestrator.runners.command.settings import CommandBackend
 from orchestrator.runners.command.unused import Unused
 from orchestrator.runners.files import digest_of, log_stem
@@ -41,13 +42,16 @@ class CommandRunner(Runner):
         """By the programs and scripts that it names, unless `prepare` may build them."""
         settings = _settings(arm)
         files: dict[Path, None] = {}
+        watched: set[Path] = set()
         for case in self.sweep.cases:
             if case.has_arm(arm.name):
-                self._watch.add((case.key, arm.name), self._recipe(case, arm))
+                watched.update(self._watch.add((case.key, arm.name), self._recipe(case, arm)))
             if settings.prepare is None:
                 files.update(dict.fromkeys(self._named_files(settings, case)))
         readable = [path for path in files if os.access(path, os.R_OK) and path.is_file()]
-        return Identity({"binary_sha256": digest_of(readable)} if readable else {})
+        others = sorted(path for path in watched - files.keys() if not is_the_systems(path))
+        groups = {"binary_sha256": readable, "other_programs_sha256": others}
+        return Identity({key: digest_of(paths) for key, paths in groups.items() if paths})
 
     def visit(self, case: Case, arm: Arm) -> Outcome:
         if case is not self._case:
@@ -56,8 +60,8 @@ class CommandRunner(Runner):
         if arm.name not in self._recipes:
             self._recipes[arm.name] = self._recipe(case, arm)
         recipe = self._recipes[arm.name]
-        with self._watch.visiting((case.key, arm.name), recipe):
-            outcome = self._warm_job(recipe, arm)
+        job = partial(self._warm_job, recipe, arm)
+        outcome = self._watch.visit((case.key, arm.name), recipe, job)
         return replace(outcome, caveats=outcome.caveats | self._unused.caveats(arm))
 
     def close(self) -> None:

@@ -69,7 +69,8 @@ def wrong_device(row: Row, wish: Wish, placement: Placement | None, log: str) ->
                 f"this build uses {', '.join(placement.gpus)} even with no layers on it. Hide the "
                 "GPU in the backend's `env`, as llama_cpu does, or take a newer build",
             )
-        return None
+        is_library = (wish.backend or "").lower() in _CPU_BACKENDS - {"cpu"}
+        return _wrong_backend(row, wish, log) if is_library else None
     return _wrong_backend(row, wish, log) or _no_gpu(row, wish, placement, log)
 
 

@@ -317,7 +317,11 @@ def _may_have_leftovers(group: int) -> bool:
 
 
 def _children() -> list[int]:
-    children = []
+    try:  # at once, so that a leftover cannot end unseen meanwhile
+        with open(f"/proc/self/task/{os.getpid()}/children") as listed:  # noqa: PTH123
+            return [*map(int, listed.read().split())]
+    except OSError:  # not every kernel has it
+        children = []
     for name in os.listdir("/proc") if sys.platform == "linux" else ():  # noqa: PTH208
         try:
             with open(f"/proc/{int(name)}/stat", "rb") as stat:  # noqa: PTH123

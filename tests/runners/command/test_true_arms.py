@@ -41,6 +41,7 @@ def on_its_third_run(action):
         ({"argv": "env A=1 ./work"}, "cat new >work"),
         ({"argv": "sh work"}, "ln -sf new work"),
         ({"argv": "true && ./work", "shell": True}, "mv new work"),
+        ({"argv": "cd logs && ../work", "shell": True}, "mv new work"),
         ({"argv": "./built", "prepare": "cp -u work built"}, "cp new work"),
     ],
 )
@@ -71,11 +72,13 @@ def test_a_replaced_library_stops_the_sweep():
         list(outcomes(backends))
 
 
-def test_a_program_that_is_put_back_can_be_resumed(capsys):
+@pytest.mark.parametrize("command", ["./work", "sh -c './work >out'"])
+def test_a_program_is_resumed_only_when_it_is_put_back(capsys, command):
     write_script("work", "true")
-    commands = [on_its_third_run("echo true >>work")["argv"], "./work"]
+    commands = [on_its_third_run("echo true >>work")["argv"], command]
     settings = ["plan.max_blocks=3", "tracking.enabled=false", "hydra.run.dir=run"]
     assert call_cli(capsys, "ab", *commands, *settings)[0] == 4
+    assert call_cli(capsys, "resume", "run")[0] == 2
     write_script("work", "true")
     assert call_cli(capsys, "resume", "run")[0] == 0
     assert by_arm("run")["B"].blocks == 3
@@ -98,6 +101,13 @@ def test_arms_may_write_the_programs_that_they_name(backend):
         "build", r"printf '#!/bin/sh\ntrue %s %s\n' $1 $$ >work; chmod +x work; sleep 0.01"
     )
     assert {each.status for each in outcomes({"a": backend}, vary={"v": [1, 2]})} == {"ok"}
+
+
+def test_a_build_that_fails_once_may_build_again():
+    write_script("work", "true")
+    write_script("build", "echo >>n; [ $(wc -l <n) != 3 ] && sleep 0.01 && echo true $$ >>work")
+    seen = outcomes({"a": {"argv": "./work", "prepare": "./build"}})
+    assert [each.status == "ok" for each in seen] == [True, True, False, True, True, True]
 
 
 @pytest.mark.parametrize(

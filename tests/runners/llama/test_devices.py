@@ -42,6 +42,7 @@ def judged(asked, expected, backends, gpus, log):
     [
         (ALL, "CUDA", "CUDA,Vulkan", "H100, T4", using("CUDA1", "T4"), "T4"),
         (ALL, "Vulkan", "CUDA,Vulkan", "H100, H100", using("CUDA0"), "unsupported"),
+        ({}, "BLAS", "CPU", "", HOST, "cpu_fallback"),
         (ALL, "Metal", "MTL,BLAS", "Apple M2", using("MTL0", "Apple M2"), "Apple M2"),
         (ALL, "Vulkan", "Vulkan", "R (RADV)", using("Vulkan0", "R (RADV)"), "R (RADV)"),
         (ALL, "CUDA", "CUDA", "H100", "llm_load_tensors:  CUDA0 buffer size = 3.5 MiB", "H100"),
