@@ -18,6 +18,7 @@ from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.interval import LogInterval
 from orchestrator.stats.overall import Estimate, is_bounded, overall_interval
+from orchestrator.stats.rounds import unseen_luck
 from orchestrator.stats.rule import Rule
 from orchestrator.vocabulary import Params
 
@@ -116,6 +117,9 @@ class _Field:
         alive = (each for each in self.contests if each.case.working_arms)
         known = [(each, gains(each.case, self.quantity)) for each in alive]
         known = [(contest, own) for contest, own in known if len(own) > 1]
+        thick = [each for each in known if self._has_enough_blocks(each[0].case, len(known))]
+        if self._is_paired and 2 * len(thick) > len(known):  # one thin case would tie every arm
+            known = thick
         arms = [arm for arm in self._entered if all(arm in own for _, own in known)]
         if not known or len(arms) < 2:
             return None
@@ -175,7 +179,13 @@ class _Field:
         used = bounded if self._is_paired and 2 * len(bounded) > len(found) else found
         estimates = [estimate for _, estimate in used]
         interval = overall_interval(estimates, alpha, len(found), single_look=single_look)
+        luck = fmean(unseen_luck(e.blocks, alpha) * (c.manifest.plan.rounds != 1) for c, e in used)
+        interval = LogInterval(interval.centre, max(interval.half_width, luck))
         return interval, [contest for contest, _ in used]
+
+    def _has_enough_blocks(self, case: CaseTally, case_count: int) -> bool:
+        blocks, rule = Estimate(0, 0, len(case.blocks)), self._rule
+        return is_bounded(blocks, rule.alpha, case_count, single_look=rule.is_fixed)
 
 
 def _others(contests: Sequence[Contest], used: Sequence[Contest]) -> list[Params]:

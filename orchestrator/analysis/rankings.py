@@ -60,8 +60,9 @@ def rank_on(case: CaseTally, manifest: Manifest, quantity: Quantity) -> Ranking 
         return verdict == ("faster" if arm == winner else "slower")
 
     order = sorted(known, key=lambda arm: -known[arm])
-    if case.leader in known and known[case.leader] > 0 and quantity.metric == manifest.judged[0]:
-        order.sort(key=lambda arm: arm != case.leader)  # ahead of what was lucky in few blocks
+    if case.leader in known and quantity.metric == manifest.judged[0]:
+        first = next(arm for arm in order if arm in (baseline, case.leader))
+        order.sort(key=lambda arm: arm != first)  # ahead of what was lucky in few blocks
     order += [arm for arm in case.working_arms if arm not in known]
     is_paired = manifest.plan.order != "sequential"
     best = unbeaten(order, baseline, beats) if is_paired else []

@@ -59,6 +59,8 @@ def _shares(
     """By run directory: equal ones for the runs chosen, with something open, or else for all."""
     runs = [run for run in source.runs if only in (None, run.directory.path.name)]
     runs = [run for run in runs if can_go_on(run.manifest)] or runs
+    if question and not source.is_finished:  # what it leaves out would pass for finished
+        raise UsageError("--only and --skip need a finished run. Resume it without them first.")
     if question and runs:
         scope = question.scope_of([(run.tally.manifest, run.swept) for run in runs])
         chosen = [(run, own) for run in runs if (own := _focus(run, scope))]

@@ -53,7 +53,20 @@ def overall_sheet(result: Result) -> Sheet:
 
 
 def next_steps(source: Source) -> Sheet:
-    return [*winner_sheet(source), *_going_on(source)]
+    return [*winner_sheet(source), *_breaking_a_tie(source), *_going_on(source)]
+
+
+def _breaking_a_tie(source: Source) -> Iterator[Remark | Verbatim]:
+    """No row of the table has two arms that are not the baseline, so none asks for more time."""
+    ranking = next(iter(source.result.overall_rankings), None)
+    if ranking is None or len(ranking.best) < 2 or not source.runs or not source.is_finished:
+        return
+    first, second = ranking.best[:2]
+    if source.runs[0].tally.view or {first, second} & {r.baseline for r in source.result.overall}:
+        return
+    question = [f"--baseline={first}", f"--only={second}"]
+    yield Remark("To set the two leaders against each other:", "fact")
+    yield Verbatim(shlex.join(["orchestrator", "report", str(source.path), *question]))
 
 
 def _going_on(source: Source) -> Iterator[Remark | Verbatim]:

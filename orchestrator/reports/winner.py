@@ -41,13 +41,19 @@ def _overrides(arm: ArmRecord, manifest: Manifest) -> list[str]:
     """They narrow each axis where it was declared, since `vary` overrides a backend's settings."""
     config = manifest.config
     own = config["backends"][arm.backend].get("vary", {})
-    words = [
-        f"++{f'backends.{arm.backend}.' * (key in own)}vary.{key}={_as_override(value)}"
-        for key, value in arm.varied.items()
-    ]
-    if len(config["backends"]) > 1:
-        kept = [glob for glob in config["only"] if any(matches(c, [glob]) for c in manifest.cases)]
-        words.append(f"only=[{','.join(map(_as_override, [arm.backend, *kept]))}]")
+    kept = [glob for glob in config["only"] if any(matches(c, [glob]) for c in manifest.cases)]
+
+    def only(name: str) -> str:
+        return f"only=[{','.join(map(_as_override, [name, *kept]))}]"
+
+    if config["skip"] or kept != list(config["only"]):  # their globs need the other arms to match
+        words = [only(arm.name)]
+    else:
+        words = [
+            f"++{f'backends.{arm.backend}.' * (key in own)}vary.{key}={_as_override(value)}"
+            for key, value in arm.varied.items()
+        ]
+        words += [only(arm.backend)] * (len(config["backends"]) > 1)
     return [*words, *["baseline=null"] * (config["baseline"] is not None)]
 
 

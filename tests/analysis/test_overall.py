@@ -136,3 +136,19 @@ def test_arms_that_were_not_interleaved_get_an_order_and_no_best_set():
     rankings = [*result.rankings, *result.overall_rankings]
     assert [(row.order, row.best) for row in rankings] == 3 * [(["b", "a"], [])]
     assert [(row.verdict, row.low) for row in result.overall] == [("unpaired", None)]
+
+
+def test_a_few_loadings_bound_the_overall_speedup_no_better_than_their_case():
+    tally = next(sweeps({"a": 0, "b": -0.08}, 1, min_blocks=5, max_blocks=5))
+    [row], _ = overall_of(tally)
+    assert (row.verdict, row.high / row.speedup) == ("undecided", pytest.approx(1.15))
+
+
+def test_one_case_with_too_few_blocks_does_not_tie_every_arm():
+    tally = next(sweeps({"a": 0, "best": -1, "c": 1}, 4))
+    thin = next(iter(tally.cases.values()))
+    blocks = thin.blocks[:2]
+    thin.restart()
+    thin.blocks += blocks
+    _, [ranking] = overall_of(tally)
+    assert (ranking.best, ranking.left_out) == (["best"], [thin.case.params])

@@ -108,3 +108,24 @@ def test_a_question_spans_the_jobs_of_a_multirun(capsys):
     [row] = json.loads(out)["comparisons"]
     assert (row["case"], row["baseline"], row["arm"], errors) == ({"n": 2}, "b", "c", "")
     assert "failed" not in str(json.loads(out)["notes"])
+
+
+def test_the_winners_overrides_work_beside_skip(capsys):
+    vary, skip = {"ms": [400, 100, 50]}, ["ms=50"]
+    sweep = write_sweep(backends={"t": timed("{ms}")}, vary=vary, skip=skip, plan=QUICK)
+    lines = call_cli(capsys, *sweep, HERE)[1].splitlines()
+    overrides = lines[lines.index("To run t:ms=100 alone, add these overrides:") + 1]
+    call_cli(capsys, *sweep, *shlex.split(overrides), "hydra.run.dir=alone")
+    assert [row["arm"] for row in read_json("alone/result.json")["measurements"]] == ["t:ms=100"]
+
+
+def test_a_tie_for_best_prints_the_question_that_follows(capsys):
+    backends = {"a": timed("900"), "b": timed("100"), "c": timed("100")}
+    out = call_cli(capsys, *write_sweep(backends=backends, plan=QUICK, seed=1), HERE)[1]
+    rows = json.loads(call_cli(capsys, *last_command(out), "--format=json")[1])["comparisons"]
+    assert [{row["baseline"], row["arm"]} for row in rows] == [{"b", "c"}]
+
+    journal = Path("run/jobs.jsonl")
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:6]))
+    status, _, errors = call_cli(capsys, "resume", "run", "--more=1", "--only=b")
+    assert (status, "need a finished run" in errors) == (2, True)
