@@ -22,7 +22,8 @@ def test_the_table_the_run_directory_and_the_store():
     assert {row["status"] for row in result["measurements"]} == {"ok"}
 
     lines = [*filter(None, done.stdout.splitlines())]
-    assert max(map(len, lines)) <= 100
+    # A command is never wrapped, so that it can be pasted.
+    assert max(len(line) for line in lines if not line.startswith("    orchestrator ")) <= 100
     assert {"µs", "GB/s", "interval", "verdict"} <= set(lines[1].split())
     first_case = [row for row in result["measurements"] if row["case"]["symmetric"]]
     by_time = [row["arm"] for row in sorted(first_case, key=lambda row: row["value"])]
