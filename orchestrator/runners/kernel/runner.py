@@ -45,7 +45,6 @@ class KernelRunner(Runner):
         self._placement = Placement(self._crew, self._recipes, sweep.plan.timeout_s)
         self._renewal = Renewal(self._placement)
         self._ceilings = Ceilings(self._crew, self._threads, sweep.config.cache == "cold")
-        self._shuffler = seeded(sweep.seed, "loading")
         self._case: Case | None = None
         self._draws: Draws | None = None
         self._loader: CaseLoader | None = None
@@ -70,8 +69,6 @@ class KernelRunner(Runner):
         names = [arm.name for arm in arms if arm.name not in outcomes]
         if not names:
             return outcomes
-        # Memory that was just freed goes to whoever asks first, so the order deals it out anew.
-        self._shuffler.shuffle(names)
         loader = self._loader_of(case, _settings(arms[0]))
         is_new_block = not self._is_set_up
         self._is_set_up.update(names)
