@@ -256,7 +256,9 @@ def test_the_device_type_chooses_the_variant(tmp_path, monkeypatch, kind, source
     sweep = build_sweep(config, Origin(launch_dir=tmp_path))
     runner = KernelRunner(sweep, tmp_path)
     devices = [Device("Some device", "Some platform", kind, "1", 0)]
-    monkeypatch.setattr("orchestrator.runners.kernel.settings.opencl_devices", lambda: devices)
+    monkeypatch.setattr(
+        "orchestrator.runners.kernel.languages.opencl.opencl_devices", lambda: devices
+    )
     assert list(runner.identify(sweep.arms[0]).sources) == [f"{source}.cl"]
 
 

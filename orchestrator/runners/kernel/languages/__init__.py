@@ -1,0 +1,1 @@
+"""The settings of each kernel language. Its toolchain is in `worker`."""
