@@ -51,6 +51,11 @@ class Backend(Settings):
         return raw | own | {table: given | spare if isinstance(given, dict) else given}
 
     @classmethod
+    def with_stored_defaults(cls, config: Config) -> Config:
+        """A stored config, with what held before the keys that it lacks were added."""
+        return config
+
+    @classmethod
     def listed_out(cls, config: Config, origin: Origin, arms: Sequence["Arm"]) -> Config:
         """The config to store, with whatever could read differently on resume made explicit."""
         return config

@@ -86,6 +86,8 @@ def build_sweep(
     kind = _leading_kind(all_arms)
     for arm in all_arms:
         arm.settings.check_plan(config.plan)
+    if is_stored:
+        config = kind.with_stored_defaults(config)
     config = kind.listed_out(config, origin, all_arms)
     all_cases = distinct(kind.cases(config, origin, all_arms))
     arms, cases = select(all_arms, all_cases, config.only, config.skip)

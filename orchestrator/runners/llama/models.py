@@ -30,12 +30,20 @@ class Synthetic(Settings):
     vocabulary: Annotated[Integer, Field(ge=32, le=2**20)]
     tied_embeddings: bool = False
     quantisation: Literal["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "f16"] = "q4_0"
+    experts: Count | None = None
+    """Of a mixture of experts. `feed_forward` is then the width of each."""
+    experts_used: Count | None = None
+    tokenizer: bool = True
+    """llama-bench does without one; llama-server and llama-perplexity do not."""
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
         if self.embedding % (2 * self.heads) or self.heads % self.kv_heads:
             raise ValueError("2 × heads must divide embedding, and kv_heads must divide heads.")
-        per_layer = self.embedding * (4 * self.embedding + 3 * self.feed_forward)
+        experts, used = self.experts or 0, self.experts_used or 0
+        if bool(experts) != bool(used) or used > experts:
+            raise ValueError("give both experts and experts_used, which is at most experts.")
+        per_layer = self.embedding * (4 * self.embedding + 3 * self.feed_forward * (experts or 1))
         if self.layers * per_layer + 2 * self.vocabulary * self.embedding > _MOST_PARAMETERS:
             raise ValueError("the limit is 80 billion parameters.")
         return self
@@ -96,6 +104,13 @@ def resolve_models(entries: dict[str, Any], origin: Origin, wrapped: bool) -> di
             models[name] = model.model_copy(update={"path": str(found)}) if found else model
     _refuse_shared_names(models)
     return models
+
+
+def as_first_written(entry: dict[str, Any]) -> dict[str, Any]:
+    """A stored synthetic model that does not mention a tokenizer had none."""
+    if "synthetic" not in entry:
+        return entry
+    return entry | {"synthetic": {"tokenizer": False} | entry["synthetic"]}
 
 
 def _models_under(directory: Path, where: str) -> Iterator[Model]:

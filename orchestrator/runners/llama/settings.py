@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from orchestrator.errors import UsageError
-from orchestrator.runners.llama.models import resolve_models
+from orchestrator.runners.llama.models import as_first_written, resolve_models
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case
@@ -69,6 +69,11 @@ class LlamaBackend(LlamaSettings, Backend):
     expect_backend: Text | None = None
     prepare: Command | None = None
     cleanup: Command | None = None
+
+    @classmethod
+    def with_stored_defaults(cls, config: Config) -> Config:
+        models = {name: as_first_written(entry) for name, entry in config.models.items()}
+        return config.model_copy(update={"models": models})
 
     @classmethod
     def listed_out(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Config:

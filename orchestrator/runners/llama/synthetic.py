@@ -1,8 +1,10 @@
 """Random weights in llama's architecture: the same work as a real model, with no download."""
 
 import hashlib
+import math
 import shutil
 from collections.abc import Iterator
+from itertools import chain, count, islice
 from pathlib import Path
 
 import gguf
@@ -17,6 +19,7 @@ from orchestrator.runners.llama.models import Synthetic
 _RECIPE = 1
 _RANDOM_ROWS = 509
 _CONTEXT_LENGTH = 131_072
+_ROUTER = "ffn_gate_inp"
 
 
 def cached_path(model: Synthetic) -> Path:
@@ -46,17 +49,23 @@ def _shapes(model: Synthetic) -> Iterator[tuple[str, tuple[int, ...]]]:
     yield "output_norm", (width,)
     if not model.tied_embeddings:
         yield "output", (model.vocabulary, width)
-    layer = {
+    layer: dict[str, tuple[int, ...]] = {
         "attn_norm": (width,),
         "attn_q": (width, width),
         "attn_k": (kv_width, width),
         "attn_v": (kv_width, width),
         "attn_output": (width, width),
         "ffn_norm": (width,),
+    }
+    matrices: dict[str, tuple[int, ...]] = {
         "ffn_gate": (hidden, width),
         "ffn_up": (hidden, width),
         "ffn_down": (width, hidden),
     }
+    if model.experts:
+        layer[_ROUTER] = (model.experts, width)
+        matrices = {f"{name}_exps": (model.experts, *shape) for name, shape in matrices.items()}
+    layer |= matrices
     for number in range(model.layers):
         yield from ((f"blk.{number}.{name}", shape) for name, shape in layer.items())
 
@@ -72,25 +81,28 @@ def _write(model: Synthetic, path: Path) -> None:
     writer = _writer_with_metadata(model, path)
     size = 0
     for name, shape in _shapes(model):
-        if len(shape) == 1:
-            writer.add_tensor_info(f"{name}.weight", shape, np.dtype("f4"), 4 * shape[0])
+        if len(shape) == 1 or name.endswith(_ROUTER):
+            writer.add_tensor_info(f"{name}.weight", shape, np.dtype("f4"), 4 * math.prod(shape))
         else:
-            row = pools[shape[1]][0]
-            stored_shape, size = (shape[0], len(row)), size + shape[0] * row.nbytes
+            row = pools[shape[-1]][0]
+            length = math.prod(shape[:-1]) * row.nbytes
+            size += length
             writer.add_tensor_info(
-                f"{name}.weight", stored_shape, row.dtype, shape[0] * row.nbytes, kind
+                f"{name}.weight", (*shape[:-1], len(row)), row.dtype, length, kind
             )
     if size > shutil.disk_usage(path.parent).free:
         raise UsageError(f"{path.parent} has no room for a model of {size / 2**30:.1f} GiB.")
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
-    for _, shape in _shapes(model):
+    for name, shape in _shapes(model):
         if len(shape) == 1:
             writer.write_tensor_data(np.ones(shape, "f4"))
+        elif name.endswith(_ROUTER):
+            writer.write_tensor_data(generator.normal(0, 0.02, shape).astype("f4"))
         else:
             writer.write_tensor_data(
-                pools[shape[1]][generator.integers(_RANDOM_ROWS, size=shape[0])]
+                pools[shape[-1]][generator.integers(_RANDOM_ROWS, size=shape[:-1])]
             )
     writer.close()
 
@@ -108,5 +120,18 @@ def _writer_with_metadata(model: Synthetic, path: Path) -> gguf.GGUFWriter:
     writer.add_rope_dimension_count(model.embedding // model.heads)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_vocab_size(model.vocabulary)
-    writer.add_tokenizer_model("none")
+    if model.experts and model.experts_used:
+        writer.add_expert_count(model.experts)
+        writer.add_expert_used_count(model.experts_used)
+    writer.add_tokenizer_model("llama" if model.tokenizer else "none")
+    if model.tokenizer:
+        # No token types: marked as bytes, random output is invalid UTF-8, which the server refuses.
+        writer.add_token_list(_tokens(model.vocabulary))
     return writer
+
+
+def _tokens(size: int) -> list[str]:
+    """The bytes let it read any text."""
+    bytes_ = (f"<0x{byte:02X}>" for byte in range(256))
+    words = (f"▁w{number}" for number in count())
+    return list(islice(chain(["<unk>", "<s>", "</s>"], bytes_, words), size))

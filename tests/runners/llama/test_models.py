@@ -10,9 +10,12 @@ import gguf
 import pytest
 import yaml
 
-from orchestrator.runners.llama.models import Synthetic
+from orchestrator.engine.resume import rebuild_sweep
+from orchestrator.runners.llama.fetch import fetch
+from orchestrator.runners.llama.models import Model, Synthetic
 from orchestrator.runners.llama.synthetic import write_once
-from tests.llama_support import QUICK, backend, run_llama
+from orchestrator.spec.origin import Origin
+from tests.llama_support import QUICK, backend, build, run_llama
 from tests.support import ROOT, by_arm, call_cli, read_json, run_cli, write_sweep
 
 pytestmark = pytest.mark.usefixtures("model_cache")
@@ -42,6 +45,23 @@ def test_llama_bench_loads_every_quantisation(capsys):
     assert {row["case"]["model"]: row["status"] for row in rows} == {
         f"{kind} (synthetic)": "ok" for kind in kinds
     }
+
+
+@pytest.mark.parametrize("number", [5649, 9222])
+def test_llama_bench_loads_experts_and_a_small_vocabulary(capsys, number):
+    models = {"moe": shipped("tiny_moe"), "few": shipped("tiny", vocabulary=32)}
+    entries = {name: {"synthetic": model.model_dump()} for name, model in models.items()}
+    run_llama(capsys, {"a": backend(build(number))}, models=entries)
+    assert [row["status"] for row in read_json("run/result.json")["measurements"]] == ["ok"] * 2
+    tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(write_once(models["moe"])).tensors}
+    assert list(tensors["blk.1.ffn_down_exps.weight"].shape) == [256, 128, 8]
+
+
+def test_a_sweep_from_before_the_tokenizer_gets_its_own_model_back():
+    manifest = read_json(ROOT / "tests/data/format-1/llama/manifest.json")
+    sweep = rebuild_sweep(manifest["config"], Origin(launch_dir=Path.cwd()))
+    facts = fetch("tiny", Model(**sweep.config.models["tiny"]), print)
+    assert facts["ends_sha256"] == manifest["models"]["tiny"]["ends_sha256"]
 
 
 def plan_with(capsys, model):
