@@ -16,3 +16,5 @@ class Listener:
     progress: Callable[[Tally], AbstractContextManager[Observer]]
     show: Callable[[Source, Config], None] = lambda *_: None
     """Gets the result before the reports and MLflow are written, which takes seconds."""
+    waits: bool = True
+    """If not, the plots and MLflow may be left to the background."""

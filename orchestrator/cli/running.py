@@ -16,12 +16,12 @@ from orchestrator.spec.config import Config
 from orchestrator.vocabulary import counted
 
 
-def terminal(format: str = "table") -> Listener:
+def terminal(format: str = "table", waits: bool = True) -> Listener:
     def show(source: Source, config: Config) -> None:
         print_source(source, format, config.sort)
         sys.stdout.flush()
 
-    return Listener(say, lambda tally: Progress(make_console(stderr=True), tally), show)
+    return Listener(say, lambda tally: Progress(make_console(stderr=True), tally), show, waits)
 
 
 def tell(ending: Ending) -> Exit:
