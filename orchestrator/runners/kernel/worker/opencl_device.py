@@ -9,8 +9,10 @@ import pyopencl as cl
 
 from orchestrator.runners.kernel.worker.caches import cpu_cache_bytes
 from orchestrator.runners.kernel.worker.prepared import ArmError
+from orchestrator.system.instructions import PATHS, cpu_flags, paths_of
 from orchestrator.system.opencl import Device, device_handles
 from orchestrator.workloads.arrays import Array
+from orchestrator.workloads.interface import UnsupportedError
 
 # GPU drivers report their first-level cache, or none, in place of the last.
 _ASSUMED_GPU_CACHE_BYTES = 128 * 2**20
@@ -57,8 +59,21 @@ def unit_of(seconds: float, ticks: int) -> float:
 
 def kernels_of(device: Device, source: str, options: tuple[str, ...]) -> dict[str, cl.Kernel]:
     """By name. A kernel object holds its arguments, so each arm gets objects of its own."""
-    program = _build(device, source, options)
+    program = _build(device, source, _with_instruction_set(device, source, options))
     return {name: cl.Kernel(program, name) for name in program.kernel_names.split(";") if name}
+
+
+def _with_instruction_set(device: Device, source: str, options: tuple[str, ...]) -> tuple[str, ...]:
+    """CPU_ISA is the best that the CPU has, unless the arm asks for another."""
+    if "CPU_ISA" not in source:
+        return options
+    usable = paths_of(cpu_flags() if device.kind == "cpu" else ())
+    if not (asked := re.findall(r"-D\s*CPU_ISA=(\S*)", " ".join(options))):
+        return (*options, f"-DCPU_ISA={usable[-1]}")
+    if asked[-1] not in map(str, usable):
+        choices = ", ".join(f"{number} ({list(PATHS)[number]})" for number in usable)
+        raise UnsupportedError(f"this device cannot run CPU_ISA={asked[-1]}. It has {choices}")
+    return options
 
 
 @cache

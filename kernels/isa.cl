@@ -1,0 +1,147 @@
+// Sixteen lanes, and products of bytes, in the best instructions that the CPU has.
+//
+// CPU_ISA comes from the CPU's own flags, since a compiler that is older than the CPU targets less
+// than it has. Sixteen lanes are one register with AVX-512 and two with AVX2, so every path runs the
+// same kernel source, and differs only in this file and in how many sums it keeps in registers.
+//
+// A kernel is compiled for the compiler's idea of the CPU. So it hands its work to a WIDE function,
+// which takes pointers and scalars, and may call WIDE_INLINE ones.
+
+#ifndef ISA_CL
+#define ISA_CL
+
+#include "vectors.cl"
+
+#define ISA_PORTABLE 0
+#define ISA_AVX2 1
+#define ISA_AVX_VNNI 2
+#define ISA_AVX512 3
+#define ISA_AVX512_VNNI 4
+
+#if USES_CLANG_BUILTINS && defined(__x86_64__) && defined(CPU_ISA)
+#define ISA CPU_ISA
+#else
+#define ISA ISA_PORTABLE
+#endif
+
+#if ISA == ISA_AVX512_VNNI
+#define TARGET target("avx2,fma,f16c,avx512f,avx512bw,avx512vl,avx512dq,avx512vnni"), min_vector_width(512),
+#elif ISA == ISA_AVX512
+#define TARGET target("avx2,fma,f16c,avx512f,avx512bw,avx512vl,avx512dq"), min_vector_width(512),
+#elif ISA == ISA_AVX_VNNI
+#define TARGET target("avx2,fma,f16c,avxvnni"),
+#elif ISA == ISA_AVX2
+#define TARGET target("avx2,fma,f16c"),
+#else
+#define TARGET
+#endif
+#define WIDE static __attribute__((TARGET noinline))
+#define WIDE_INLINE static inline __attribute__((TARGET always_inline))
+
+// How many vectors of sixteen lanes the registers hold. Any CPU can be given the other's count.
+#ifndef WIDE_REGISTERS
+#define WIDE_REGISTERS (ISA >= ISA_AVX512 ? 32 : 8)
+#endif
+// Whether a Partial has 32 bits a lane, so that it can take whole bytes of weights.
+#define HAS_WHOLE_DOTS (ISA != ISA_AVX2 && ISA != ISA_AVX512)
+
+typedef union {
+    float16 vector;
+    float8 halves[2];
+    float values[16];
+} WideLanes;
+
+#if USES_CLANG_BUILTINS
+
+#pragma clang diagnostic ignored "-Wpsabi"  // no wide vector is passed in a real call
+#define TO_FLOAT16(value) __builtin_convertvector(value, float16)
+#define TO_INT16(value) __builtin_convertvector(value, int16)
+
+typedef __fp16 stored_wide_halves __attribute__((ext_vector_type(16), aligned(2)));
+typedef float stored_wide_floats __attribute__((ext_vector_type(16), aligned(4)));
+typedef uint stored_wide_words __attribute__((ext_vector_type(16), aligned(4)));
+
+WIDE_INLINE float16 load_wide_halves(global const half *p) { return TO_FLOAT16(*(global const stored_wide_halves *)p); }
+WIDE_INLINE float16 load_wide_floats(global const float *p) { return *(global const stored_wide_floats *)p; }
+WIDE_INLINE uint16 load_wide_words(global const uint *p) { return *(global const stored_wide_words *)p; }
+WIDE_INLINE void store_wide_floats(global float *p, float16 value) { *(global stored_wide_floats *)p = value; }
+
+#else
+
+#define TO_FLOAT16(value) convert_float16(value)
+#define TO_INT16(value) convert_int16(value)
+
+WIDE_INLINE float16 load_wide_halves(global const half *p) { return vload_half16(0, p); }
+WIDE_INLINE float16 load_wide_floats(global const float *p) { return vload16(0, p); }
+WIDE_INLINE uint16 load_wide_words(global const uint *p) { return vload16(0, p); }
+WIDE_INLINE void store_wide_floats(global float *p, float16 value) { vstore16(value, 0, p); }
+
+#endif
+
+// add_dots adds, in each lane, the products of its four unsigned `weights` and the four signed bytes
+// of `activations`. A Partial starts at 0, and `widen` gives its sums. Without HAS_WHOLE_DOTS, the
+// weights must be under 16, and a Partial takes eight calls at most.
+
+#if ISA == ISA_PORTABLE
+
+typedef int16 Partial;
+WIDE_INLINE Partial add_dots(Partial sums, uint16 weights, uint activations) {
+    EACH(byte, 4) sums += BITS(weights >> 8 * byte & 255, int16) * (char)(activations >> 8 * byte);
+    return sums;
+}
+WIDE_INLINE int16 widen(Partial sums) { return sums; }
+
+#else
+
+// The builtins' own types, of one register.
+#define REGISTER(type) type __attribute__((vector_size(ISA >= ISA_AVX512 ? 64 : 32)))
+typedef REGISTER(char) Bytes;
+typedef REGISTER(short) Shorts;
+typedef REGISTER(int) Ints;
+typedef int16 Partial;
+
+WIDE_INLINE Ints register_dots(Ints sums, Ints weights, Ints activations) {
+#if ISA == ISA_AVX512_VNNI
+    return __builtin_ia32_vpdpbusd512(sums, weights, activations);
+#elif ISA == ISA_AVX_VNNI
+    return __builtin_ia32_vpdpbusd256(sums, weights, activations);
+#else
+#if ISA == ISA_AVX512
+    Shorts pairs = (Shorts)sums + __builtin_ia32_pmaddubsw512((Bytes)weights, (Bytes)activations);
+#else
+    Shorts pairs = (Shorts)sums + __builtin_ia32_pmaddubsw256((Bytes)weights, (Bytes)activations);
+#endif
+    return (Ints)pairs;
+#endif
+}
+
+WIDE_INLINE Ints register_sums(Ints sums) {
+#if ISA == ISA_AVX512
+    return __builtin_ia32_pmaddwd512((Shorts)sums, BITS((int16)0x10001, Shorts));
+#elif ISA == ISA_AVX2
+    return __builtin_ia32_pmaddwd256((Shorts)sums, BITS((int8)0x10001, Shorts));
+#else
+    return sums;
+#endif
+}
+
+#define INTS(value) BITS(value, Ints)
+WIDE_INLINE Partial add_dots(Partial sums, uint16 weights, uint activations) {
+#if ISA >= ISA_AVX512
+    return BITS(register_dots(INTS(sums), INTS(weights), INTS((uint16)activations)), int16);
+#else
+    return (int16)(BITS(register_dots(INTS(sums.lo), INTS(weights.lo), INTS((uint8)activations)), int8),
+                   BITS(register_dots(INTS(sums.hi), INTS(weights.hi), INTS((uint8)activations)), int8));
+#endif
+}
+
+WIDE_INLINE int16 widen(Partial sums) {
+#if ISA >= ISA_AVX512
+    return BITS(register_sums(INTS(sums)), int16);
+#else
+    return (int16)(BITS(register_sums(INTS(sums.lo)), int8), BITS(register_sums(INTS(sums.hi)), int8));
+#endif
+}
+
+#endif
+#endif
