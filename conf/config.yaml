@@ -17,6 +17,7 @@ grid: {}
 
 backends: {}
 vary: {}
+pinned: []
 baseline: null
 
 only: []
@@ -34,6 +35,7 @@ plan:
   launches: auto
   min_time_s: 0.02
   timeout_s: 600
+  build_timeout_s: 3600
   cooldown_s: 0
   retries: 1
   metrics: null

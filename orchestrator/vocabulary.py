@@ -41,3 +41,8 @@ def counted(number: int, noun: str) -> str:
 def case_key(params: Mapping[str, Scalar]) -> str:
     """What identifies a case, whatever the order of its keys."""
     return json.dumps(params, sort_keys=True)
+
+
+def short_commit(commit: str, changes: str | None = None) -> str:
+    """With a plus if there are uncommitted changes on top of it."""
+    return commit[:8] + "+" * bool(changes)

@@ -17,6 +17,7 @@ LAYERS = [
     "llama_output",
     "stats",
     "system",
+    "revisions",
     "workloads",
     "spec",
     "schedule",

@@ -11,7 +11,7 @@ from orchestrator.journal.records import Record
 Area = Literal["machine", "config"]
 
 # The seed is drawn anew for each run, and the others do not touch a measurement.
-_WITHOUT_EFFECT = ("seed", "tracking", "sort", "dry_run", "gate")
+_WITHOUT_EFFECT = ("seed", "tracking", "sort", "dry_run", "gate", "pinned")
 
 
 class Change(Record):

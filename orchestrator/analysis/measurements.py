@@ -21,6 +21,8 @@ def measure(
         "arm": arm.name,
         "label": arm.label if arm.label != arm.name else None,
         "varied": arm.varied or None,
+        "commit": arm.identity.get("commit"),
+        "changes": arm.identity.get("changes"),
         **_named(manifest.metric),
         "host": case.host,
         "device": case.devices.get(arm.name) or manifest.device_of(arm, case.host),

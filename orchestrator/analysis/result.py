@@ -50,6 +50,10 @@ class Measurement(Record):
     """What a foreign file calls the arm, where `arm` had to say more."""
     side: Literal["before", "after"] | None = None
     """In the output of `compare`."""
+    commit: str | None = None
+    """Of an arm that has a `rev`: the full hash."""
+    changes: str | None = None
+    """Identifies the uncommitted changes that it had on top of that commit."""
 
     @property
     def figures(self) -> dict[str, float]:

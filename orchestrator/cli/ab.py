@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from orchestrator.cli.command import Exit, Parser
+from orchestrator.app.revisions import commands_at
+from orchestrator.cli.command import Exit, Parser, add_revisions
 from orchestrator.cli.command_options import (
     add_command_options,
     apply_settings,
@@ -24,6 +25,7 @@ def main(arguments: list[str]) -> Exit:
     config = command_config(lines, flags, flags.name)
     config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
     path = apply_settings(config, settings, flags)
+    config = commands_at(config, flags.rev, flags.build, flags.repo)
     sweep = build_sweep(config, Origin(launch_dir=Path.cwd()))
     if sweep.config.dry_run:
         print(render_plan(sweep))
@@ -47,6 +49,7 @@ def _parser() -> Parser:
     add("words", nargs="+", metavar="COMMAND", help="each in quotes; the first is the baseline")
     add("-n", "--name", action="append", default=[], help="a name for each command in turn")
     add_command_options(parser)
+    add_revisions(parser)
     add(
         "--gate",
         nargs="?",

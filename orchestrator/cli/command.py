@@ -20,6 +20,14 @@ def add_globs(parser: Parser, verb: str) -> None:
         parser.add_argument(flag, action="append", default=[], metavar="GLOB", help=text)
 
 
+def add_revisions(parser: Parser) -> None:
+    add = parser.add_argument
+    text = "run in a checkout of it; repeat it for each. `.` is the working tree"
+    add("--rev", action="append", default=[], help=text)
+    add("--build", metavar="COMMAND", help="a shell's line that builds each revision, untimed")
+    add("--repo", metavar="DIR", help="the repository of the revisions (default: the one here)")
+
+
 class Exit(NamedTuple):
     status: int = ExitStatus.FINISHED
     directory: Path | None = None

@@ -8,6 +8,7 @@ from omegaconf import DictConfig, OmegaConf
 from orchestrator.cli.config_limits import resolving
 from orchestrator.cli.resolvers import register_resolvers
 from orchestrator.journal.naming import repeating_command
+from orchestrator.spec.config import Pin
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import Sweep, build_sweep
 
@@ -19,6 +20,8 @@ register_resolvers()
 class Invocation:
     origin: Origin
     arguments: tuple[str, ...]
+    pinned: tuple[Pin, ...] = ()
+    """So that all jobs of a multirun measure the same commits, whenever they start."""
 
     def sweep_from(self, config: DictConfig, default_seed: int | None = None) -> Sweep:
         if "hydra" in config:
@@ -26,6 +29,8 @@ class Invocation:
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         with resolving():
             raw = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+        if self.pinned and isinstance(raw, dict):
+            raw["pinned"] = self.pinned
         return build_sweep(raw, self.origin, default_seed)
 
     def command(self, seed: int) -> list[str]:

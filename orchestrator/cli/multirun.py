@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -44,10 +45,11 @@ def run_multirun(hydra: Hydra, name: str, overrides: list[str], invocation: Invo
         words = [*overrides, "hydra.mode=MULTIRUN"]
         config = hydra.compose_config(name, words, RunMode.MULTIRUN, True)
     seed = draw_seed()
-    jobs = [
-        _plan_job(hydra, config, number, words, invocation, seed)
-        for number, words in enumerate(_expand(hydra, config))
-    ]
+    jobs: list[Planned] = []
+    for number, words in enumerate(_expand(hydra, config)):
+        jobs.append(_plan_job(hydra, config, number, words, invocation, seed))
+        pinned = dict.fromkeys([*invocation.pinned, *jobs[-1].sweep.config.pinned])
+        invocation = replace(invocation, pinned=tuple(pinned))
     for warning in split_arm_warnings(jobs):
         say(f"warning: {warning}")
     first = jobs[0].sweep

@@ -43,7 +43,8 @@ def _refuse_changed_words(path: Path, placeholders: set[str]) -> None:
                 else "e" in node.value.lower()
             )
             is_value = bool(_VALUES & set(keys)) or keys[-1] in placeholders
-            if _TEXTS & set(keys) or keys[-1] in _ENTRIES or (is_value and not is_meant):
+            is_rev = keys[-1] == "rev" and not isinstance(read, bool)  # such as 1234e56
+            if _TEXTS & set(keys) or is_rev or keys[-1] in _ENTRIES or (is_value and not is_meant):
                 raise UsageError(
                     f"{path}, line {node.start_mark.line + 1}: YAML reads {node.value} in "
                     f"`{'.'.join(keys)}` as {spell(read)}. Write that, or put it in quotes: "

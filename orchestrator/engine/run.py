@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.analysis.more_time import More
 from orchestrator.analysis.tally import Tally
 from orchestrator.engine import locks
+from orchestrator.engine.builds import Unbuilt, built
 from orchestrator.engine.device_watch import DeviceWatch
 from orchestrator.engine.loop import Loop, Observer
 from orchestrator.engine.resume import refuse_changes, reopen
@@ -15,6 +16,7 @@ from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.records import Job, Manifest
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.runners.interface import Identity, Runner, faults_of, open_runners
+from orchestrator.spec.backend import Backend
 from orchestrator.spec.sweep import Sweep
 from orchestrator.system.state import system_state
 from orchestrator.vocabulary import Params
@@ -34,6 +36,8 @@ class Run:
         if self.directory.is_being_written():
             raise UsageError(f"{self.directory.path} is being measured by another process.")
         resources = frozenset[str]().union(*(arm.settings.resources() for arm in self.sweep.arms))
+        for arm in (arm for arm in self.sweep.arms if arm.revision):  # its device is not known yet
+            resources |= Backend.resources(arm.settings)
         with locks.hold(resources, self.directory.path, self.say):
             yield
 
@@ -42,11 +46,11 @@ class Run:
         observer_of: Callable[[Tally], AbstractContextManager[Observer]],
         retry_failed: bool = False,
     ) -> None:
-        sweep, directory = self.sweep, self.directory
-        system = system_state(sweep.origin.directories[0])
+        directory = self.directory
+        system = system_state(self.sweep.origin.directories[0])
         try:
-            with open_runners(sweep, directory.log_dir) as runners:
-                identities, models = self._prepare(runners)
+            with self._provided() as (sweep, runners):
+                identities, models = self._prepare(sweep, runners)
                 now = describe_run(sweep, identities, models, system, self.command)
                 with directory.open_journal() as journal:
                     tally = self._tally(now, retry_failed)
@@ -61,12 +65,21 @@ class Run:
         finally:
             self.sweep.redactor.files_under(directory.log_dir)
 
+    @contextmanager
+    def _provided(self) -> Iterator[tuple[Sweep, dict[str, Runner]]]:
+        """The sweep once its revisions are built, and the runner of each arm."""
+        log_dir = self.directory.log_dir
+        with built(self.sweep, log_dir, self.say) as (sweep, failures):
+            working = tuple(arm for arm in sweep.arms if arm.name not in failures)
+            with open_runners(replace(sweep, arms=working), log_dir) as runners:
+                yield sweep, runners | {name: Unbuilt(each) for name, each in failures.items()}
+
     def _prepare(
-        self, runners: Mapping[str, Runner]
+        self, sweep: Sweep, runners: Mapping[str, Runner]
     ) -> tuple[dict[str, Identity], dict[str, Params]]:
         """What identifies each arm, and each model."""
         identities, models = {}, {}
-        for arm in self.sweep.arms:
+        for arm in sweep.arms:
             with faults_of(runners[arm.name], "identify", UsageError):
                 identities[arm.name] = runners[arm.name].identify(arm)
         for runner in dict.fromkeys(runners.values()):

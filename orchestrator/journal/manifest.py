@@ -41,7 +41,7 @@ def describe_run(
             label=redactor.text(arm.label),
             varied=arm.varied,
             settings=redactor.tree(arm.settings.model_dump(mode="json", exclude_none=True)),
-            identity=identities[arm.name].facts,
+            identity=identities[arm.name].facts | (arm.revision.facts if arm.revision else {}),
             sources=[_source_path(*source) for source in identities[arm.name].sources.items()],
         )
         for arm in sweep.arms

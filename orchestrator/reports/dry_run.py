@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
 from orchestrator.schedule.blocks import fixed_rounds, group_order, job_count_range, slots
+from orchestrator.spec.arms import Arm
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
@@ -19,7 +20,10 @@ def render_plan(sweep: Sweep) -> str:
         arm.name: ascii_uppercase[index] if len(arms) <= len(ascii_uppercase) else f"#{index + 1}"
         for index, arm in enumerate(arms)
     }
-    arm_lines = [f"{letters[arm.name]}  {arm.name} ({arm.settings.runner})" for arm in arms]
+    arm_lines = [
+        f"{letters[arm.name]}  {arm.name} ({arm.settings.runner}){_revision_of(arm)}"
+        for arm in arms
+    ]
     stands_in = arms[0].name != sweep.baseline
     arm_lines[0] += (
         f", standing in for the baseline {sweep.baseline}" if stands_in else ", baseline"
@@ -37,7 +41,8 @@ def render_plan(sweep: Sweep) -> str:
         *_first_blocks(sweep, letters),
         f"\nJobs: fewest {fewest:,}, most {most:,}{times_rounds}; {budget}",
     ]
-    missing = dict.fromkeys(name for arm in arms for name in arm.settings.missing_programs())
+    ready = (arm.settings for arm in arms if not arm.revision)
+    missing = dict.fromkeys(name for settings in ready for name in settings.missing_programs())
     lines += (f"Missing on this host: {name}" for name in missing)
     if count := sweep.comparison_count:
         metrics = f" in {', '.join(plan.metrics)}" if plan.metrics else ""
@@ -45,6 +50,13 @@ def render_plan(sweep: Sweep) -> str:
             f"Comparisons: {count:,}{metrics}, sharing a false-alarm rate of {plan.alpha:g}"
         )
     return "\n".join(lines)
+
+
+def _revision_of(arm: Arm) -> str:
+    if not (revision := arm.revision):
+        return ""
+    missing = "to be built" if revision.build else "to be checked out"
+    return f" at {revision}, {'in the cache' if revision.entry.is_built else missing}"
 
 
 def _listed(lines: Sequence[str]) -> Iterator[str]:

@@ -19,7 +19,7 @@ def winner_sheet(source: Source) -> Sheet:
         return []
     arms = ((arm, run.manifest) for run in source.runs for arm in run.manifest.arms)
     arm, manifest = next(pair for pair in arms if pair[0].name == ranking.best[0])
-    if not arm.varied:
+    if not arm.varied.keys() - ({"rev"} if "commit" in arm.identity else set()):
         return []
     import yaml
 

@@ -3,19 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.axes import combinations, refuse_beyond
-from orchestrator.spec.backend import Backend
+from orchestrator.spec.backend import REVISION_KEYS, Backend
 from orchestrator.spec.config import Axes, Config
 from orchestrator.spec.kinds import all_kinds, find_kind
 from orchestrator.spec.origin import Origin
+from orchestrator.spec.revisions import WORKING_TREE, Pinning, Revision
 from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, validate
 from orchestrator.vocabulary import Params, describe, spell
 
 MOST_ARMS = 1_000
+_PLAIN = re.compile(r"[\w@%+=:,./-]*")
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
@@ -25,6 +28,8 @@ class Arm:
     varied: Params
     settings: Backend
     shares_label: bool = False
+    revision: Revision | None = None
+    """With one, `settings` are resolved only once it is built."""
 
     @property
     def name(self) -> str:
@@ -48,7 +53,9 @@ class Arm:
     def _given_label(self) -> str:
         """`{KEY}` stands for a varied value. The values that it leaves out follow it."""
         template = self.settings.label or self.backend
-        stem = _PLACEHOLDER.sub(lambda m: spell(self.varied.get(m[1], m[0])), template)
+        is_working_tree = self.revision and self.varied.get("rev") == WORKING_TREE
+        shown = self.varied | {"rev": "working tree"} if is_working_tree else self.varied
+        stem = _PLACEHOLDER.sub(lambda m: spell(shown.get(m[1], m[0])), template)
         rest = {key: value for key, value in self.varied.items() if f"{{{key}}}" not in template}
         return _with_values(stem, rest)
 
@@ -69,18 +76,72 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
             "backends, such as 'backends=[opencl_simple,opencl_tuned]'."
         )
     arms: dict[str, Arm] = {}
+    pinning = Pinning(config, origin)
     for name, entry in config.backends.items():
         where = f"backends.{name}"
         kind = _backend_type(name, entry, config)
         raw = {key: value for key, value in entry.items() if key not in _OwnVary.model_fields}
         for varied in _variants(entry, config, where):
-            settings = validate(kind, kind.with_values(raw, varied), where)
-            arm = Arm(name, varied, settings.resolve(config, origin, where))
+            if settings := _without_revision(kind, raw, varied, config, origin, where):
+                arm = Arm(name, varied, settings)
+            else:
+                settings = validate(kind, _at_revision(kind, raw, varied, where), where)
+                rev = settings.rev if settings.rev is not None else WORKING_TREE
+                revision = pinning.revision(rev, settings.repo, settings.build, where)
+                arm = Arm(name, varied, settings, revision=revision)
             arms.setdefault(arm.name, arm)
         refuse_beyond(MOST_ARMS, len(arms), "arms", "backends × vary")
     if not arms:
         raise UsageError("backends: `exclude` leaves the sweep with no arms.")
     return _told_apart(list(arms.values()))
+
+
+def _without_revision(
+    kind: type[Backend],
+    raw: dict[str, Any],
+    varied: Params,
+    config: Config,
+    origin: Origin,
+    where: str,
+) -> Backend | None:
+    """None if it has one. Varied, `rev`, `repo` and `build` may also be a program's own values."""
+    if any(raw.get(key) is not None for key in REVISION_KEYS):
+        return None
+    named = [key for key in REVISION_KEYS if key in varied and not _has_placeholder(raw, key)]
+    with suppress(UsageError) if named else nullcontext():
+        settings = validate(kind, kind.with_values(raw, varied), where)
+        if all(getattr(settings, key) is None for key in REVISION_KEYS):
+            settings = settings.resolve(config, origin, where)
+            if all(map(settings.reads, named)):
+                return settings
+    return None
+
+
+def _at_revision(
+    kind: type[Backend], raw: dict[str, Any], varied: Params, where: str
+) -> dict[str, Any]:
+    """The raw settings, with varied values in `build`. Its kind gets those that it may use."""
+    own = {key: varied[key] for key in REVISION_KEYS if key in varied}
+    own = {
+        key: value for key, value in own.items() if key == "rev" or not _has_placeholder(raw, key)
+    }
+    build = str(own.get("build", raw.get("build")))
+    in_build = [key for key in varied if f"{{{key}}}" in build]
+    for key in in_build:
+        if not _PLAIN.fullmatch(value := spell(varied[key])):
+            raise UsageError(
+                f"{where}.build: {{{key}}} is {value!r}, and only letters, digits and @%+=:,./-_ "
+                "are safe in a shell's line. Vary `build` itself instead."
+            )
+        own["build"] = build = build.replace(f"{{{key}}}", value)
+    rest = {key: value for key, value in raw.items() if key != "build"}
+    taken = {*own, *(key for key in in_build if key not in kind.model_fields)}
+    values = {k: v for k, v in varied.items() if k not in taken or _has_placeholder(rest, k)}
+    return kind.with_values(raw, values) | own
+
+
+def _has_placeholder(raw: dict[str, Any], name: str) -> bool:
+    return any(f"{{{name}}}" in str(value) for key, value in raw.items() if key != "label")
 
 
 def _told_apart(arms: list[Arm]) -> list[Arm]:

@@ -10,7 +10,7 @@ from orchestrator.spec.config import Config, Name
 from orchestrator.spec.metrics import SECONDS, Metric
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
-from orchestrator.spec.validation import Settings
+from orchestrator.spec.validation import Settings, Text
 from orchestrator.system.resources import ALL_GPUS, CPU, visible_gpus
 from orchestrator.vocabulary import Params
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from orchestrator.spec.arms import Arm
 
 VARY_ONE_BACKEND = "If it is for another backend, put the `vary` under that one."
+REVISION_KEYS = ("rev", "repo", "build")
 
 
 class Backend(Settings):
@@ -34,6 +35,9 @@ class Backend(Settings):
 
     runner: str
     label: Name | None = None
+    rev: Text | None = None
+    repo: Text | None = None
+    build: Text | None = None
 
     @classmethod
     def with_values(cls, raw: dict[str, Any], values: Params) -> dict[str, Any]:
@@ -45,7 +49,8 @@ class Backend(Settings):
         cls, table: str, raw: dict[str, Any], values: Params
     ) -> dict[str, Any]:
         """Like `with_values`, but a value that is no setting goes into the mapping `table`."""
-        own = {key: value for key, value in values.items() if key in cls.model_fields}
+        keys = cls.model_fields.keys() - REVISION_KEYS  # those are in `raw` if they are meant
+        own = {key: value for key, value in values.items() if key in keys}
         spare = {key: value for key, value in values.items() if key not in own}
         given = raw.get(table, {})
         return raw | own | {table: given | spare if isinstance(given, dict) else given}
@@ -89,6 +94,10 @@ class Backend(Settings):
     def own_values(self) -> Params:
         """Those that it uses in place of a case's values of the same names."""
         return {}
+
+    def reads(self, name: str) -> bool:
+        """Whether its program takes a value of that name."""
+        return name in self.own_values()
 
     def has_metric(self, name: str) -> bool:
         return any(metric.name == name for metric in self.METRICS)

@@ -1,6 +1,7 @@
 """The top-level config keys. Their defaults are in conf/config.yaml."""
 
 from collections import Counter
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -41,6 +42,17 @@ class Shard(Settings):
         return self
 
 
+class Pin(Settings):
+    """What a backend's `rev` stood for when the sweep was planned."""
+
+    repo: Text | None
+    rev: Text
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+    committed: datetime
+    changes: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")] | None = None
+    """Identifies what a working tree has on top of the commit."""
+
+
 class Config(Settings):
     name: Name
     workload: Text | None
@@ -49,6 +61,7 @@ class Config(Settings):
     grid: Axes
     backends: Entries
     vary: Axes
+    pinned: tuple[Pin, ...] = ()
     baseline: Text | None
     only: OneOrMore[Text]
     skip: OneOrMore[Text]

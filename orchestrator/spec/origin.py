@@ -22,3 +22,7 @@ class Origin(Settings):
     def find(self, path: str, also_in: Sequence[Path] = ()) -> Path | None:
         candidates = (folder / Path(path).expanduser() for folder in (*self.directories, *also_in))
         return next((candidate for candidate in candidates if candidate.exists()), None)
+
+    def find_module(self, name: str) -> Path | None:
+        """The file to take in place of the installed Python module, as a checkout has one."""
+        return None

@@ -50,6 +50,7 @@ class Plan(Settings):
     tests_per_process: Literal["one", "all"] = "one"
     race: bool = False
     recover: Text | None = None
+    build_timeout_s: Annotated[Seconds, Field(gt=0)] = 3600
     rounds: Annotated[int | Literal["auto"], _count_or("auto", least=1)] | None = 1
     """None leaves it to the runner kinds. A stored plan without the key had 1."""
     metrics: Annotated[OneOrMore[Text], Field(min_length=1, max_length=_MOST_METRICS)] | None = None

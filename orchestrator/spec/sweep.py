@@ -98,8 +98,9 @@ def build_sweep(
     baseline = _baseline(config, origin, arms, all_arms)
     arms.sort(key=lambda arm: arm.name != baseline)
     plan = _plan_for(arms, config.plan)
+    pinned = tuple(dict.fromkeys(arm.revision.pin for arm in all_arms if arm.revision))
     return Sweep(
-        config=config.model_copy(update={"seed": seed, "plan": plan}),
+        config=config.model_copy(update={"seed": seed, "plan": plan, "pinned": pinned}),
         origin=origin,
         seed=seed,
         cases=tuple(shard_of(cases, config.shard, lambda case: kind.group_key(case, plan))),

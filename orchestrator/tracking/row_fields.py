@@ -109,6 +109,7 @@ def tags_of(rows: Sequence[Row], keys: MetricKeys, status: RunStatus) -> dict[st
         "blocks_needed": max((each.blocks_needed or 0 for each in comparisons), default=None),
         "seconds_needed": math.ceil(max((c.seconds_needed or 0 for c in comparisons), default=0)),
         "mlflow.source.name": "orchestrator",
+        "mlflow.source.git.commit": own.commit,
         "mlflow.note.content": failure_description(own) if own.status != "ok" else None,
     }
 

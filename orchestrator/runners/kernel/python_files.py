@@ -31,6 +31,8 @@ def find_function(name: str, workload: str | None, origin: Origin, where: str) -
     module, _, name = name.rpartition(":")
     if module.endswith(".py"):
         module = _find_file(module, origin, where)
+    elif module and (file := origin.find_module(module)):
+        module = str(file)
     elif not module and workload is not None and not name.endswith(".py"):
         module = workload.rpartition(":")[0]
     elif not module:

@@ -47,7 +47,7 @@ class KernelBackend(Backend):
         return workload_cases(config, origin)
 
     def applies_to(self, case: Params, config: Config) -> bool:
-        return self.workload == case.get("workload", config.workload)
+        return (self.workload or config.workload) == case.get("workload", config.workload)
 
     def recipe(self, files: ArmFiles, threads: int) -> tuple[Recipe | None, Params]:
         """For the worker, or None if there is no device; and facts for the manifest."""

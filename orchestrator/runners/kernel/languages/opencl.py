@@ -86,6 +86,11 @@ class OpenCLBackend(KernelBackend):
         resolved._refuse_unused_defines(varied_keys(config, where), where)
         return resolved
 
+    def reads(self, name: str) -> bool:
+        sizes = map(names_in, (*self.global_size, *self.local_size))
+        macros = macros_read_by(read_source(Path(self.source)))
+        return name in macros.union(*sizes, parameters_of([self.layout]))
+
     def resources(self) -> frozenset[str]:
         return frozenset([resource_of(self.device)])
 

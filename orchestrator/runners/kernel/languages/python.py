@@ -61,6 +61,9 @@ class PythonBackend(KernelBackend):
             raise UsageError(f"{where}: varying '{key}' has no effect, since no function reads it.")
         return resolved
 
+    def reads(self, name: str) -> bool:
+        return name in self.arguments
+
     def recipe(self, files: ArmFiles, threads: int) -> tuple[Recipe | None, Params]:
         # With `synchronize`, it runs on a device that only the function knows.
         cpus = (device for device in opencl_devices() if device.kind == "cpu")

@@ -1,0 +1,1 @@
+"""Commits and working trees of a user's repository, and the cache of their builds."""
