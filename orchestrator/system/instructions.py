@@ -21,7 +21,8 @@ PATHS: dict[str, set[str]] = {
 
 @cache
 def cpu_flags(root: Path = Path("/")) -> frozenset[str]:
-    line = re.search(r"^flags\s*: (.+)", text_of(root / "proc/cpuinfo") or "", re.MULTILINE)
+    info = text_of(root / "proc/cpuinfo") or ""
+    line = re.search(r"^(?:flags|Features)\s*: (.+)", info, re.MULTILINE)  # x86, or ARM
     return frozenset(line[1].split() if line else ())
 
 

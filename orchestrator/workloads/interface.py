@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:  # every command imports this module, and few need NumPy
     from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -61,3 +61,5 @@ class Layout:
     """Arrays in which one launch or stage leaves results for the next."""
     bytes_read: int | None = None
     """Of the cold inputs, where that is not the size of their arrays."""
+    arithmetic: Literal["float32", "int8"] = "float32"
+    """What it multiplies, which decides the ceiling that it is held to."""

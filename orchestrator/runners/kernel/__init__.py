@@ -1,6 +1,7 @@
 """The `opencl` and `python` runners, which share their inputs, checks and timing."""
 
 KINDS = {
+    "ggml": f"{__name__}.languages.ggml:GgmlBackend",
     "opencl": f"{__name__}.languages.opencl:OpenCLBackend",
     "python": f"{__name__}.languages.python:PythonBackend",
 }

@@ -11,6 +11,7 @@ from orchestrator.runners.kernel.messages import (
     REMEMBERS,
     Audit,
     Audited,
+    Choose,
     InputSet,
     Load,
     Method,
@@ -76,13 +77,20 @@ class Placement:
 
 class CaseLoader:
     def __init__(
-        self, placement: Placement, method: Method, draws: Draws, audits: dict[str, Audited]
+        self,
+        placement: Placement,
+        method: Method,
+        draws: Draws,
+        audits: dict[str, Audited],
+        ways: dict[str, list[Recipe]],
     ) -> None:
         self._placement = placement
         self._crew = placement.crew
         self._method = method
         self._draws = draws
         self.audits = audits
+        self.ways = ways
+        """Of each arm to run this case. Once it is loaded, only the fastest is left."""
         self._inputs: InputSet | None = None
         self.is_one_at_a_time = False
 
@@ -94,6 +102,9 @@ class CaseLoader:
             failures = self._audit_all([name for name in names if name not in self.audits])
         except FailureError as failure:
             return dict.fromkeys(names, failure.outcome)
+        for name in (name for name in names if name not in failures and len(self.ways[name]) > 1):
+            self._crew.stop_all()
+            failures |= self._each(self._choose, [name])
         working = [name for name in names if name not in failures]
         self.is_one_at_a_time |= len(working) > 1 and not self._fit_together(working)
         assert self._inputs is not None
@@ -106,7 +117,7 @@ class CaseLoader:
     def load(self, name: str) -> None:
         """Raises FailureError."""
         assert self._inputs is not None
-        recipe, changed = self._placement.recipes[name], self.audits[name].changed_inputs
+        recipe, changed = self.ways[name][0], self.audits[name].changed_inputs
         key = self._placement.key(name)
         is_new, began = key not in self._crew.workers, time.monotonic()
         others = None if recipe.is_shipped else self._draws.other_than(self._inputs)
@@ -122,6 +133,14 @@ class CaseLoader:
         """A shared worker frees its arms when asked. A Python arm may hold memory anywhere."""
         if self._placement.recipes[name].company is None:
             self._crew.dismiss([self._placement.key(name)])
+
+    def _choose(self, name: str) -> None:
+        assert self._inputs is not None
+        ways = self.ways[name]
+        request = Choose(tuple(ways), self._method, self._inputs)
+        self.ways[name] = [ways[self._ask(name, request, self._inputs)]]
+        if self.is_one_at_a_time:
+            self.make_room(name)
 
     def _audit_all(self, names: list[str]) -> dict[str, Outcome]:
         if not names:
@@ -143,7 +162,7 @@ class CaseLoader:
         assert first is not None
 
         def audit(name: str) -> None:
-            request = Audit(self._placement.recipes[name], self._method, first, second)
+            request = Audit(self.ways[name][0], self._method, first, second)
             self.audits[name] = self._ask(name, request, first, second)
             self.is_one_at_a_time |= available_bytes() < _SPARE_BYTES
             if self.is_one_at_a_time:

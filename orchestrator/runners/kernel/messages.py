@@ -92,6 +92,15 @@ class Audited:
 
 
 @dataclass(frozen=True)
+class Choose:
+    """While no other worker runs. Answered with the index of the fastest."""
+
+    ways: tuple[Recipe, ...]
+    method: Method
+    inputs: InputSet
+
+
+@dataclass(frozen=True)
 class Load:
     """Make the arm resident, in new buffers. Answered with the seconds that packing took."""
 
@@ -128,4 +137,4 @@ class MeasureCeilings:
     device: Device
 
 
-Request = Make | Receive | Audit | Load | Visit | Unload | Forget | MeasureCeilings
+Request = Make | Receive | Audit | Choose | Load | Visit | Unload | Forget | MeasureCeilings

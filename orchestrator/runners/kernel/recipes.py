@@ -1,10 +1,10 @@
 """What a worker needs to make an arm. Each kernel language has a recipe, and a toolchain for it."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from orchestrator.system.opencl import Device
-from orchestrator.vocabulary import Scalar
+from orchestrator.vocabulary import Params, Scalar
 from orchestrator.workloads.functions import Function
 
 
@@ -44,6 +44,19 @@ class Recipe:
     @property
     def has_shipped_setup(self) -> bool:
         return False
+
+    @property
+    def facts(self) -> dict[str, float]:
+        """For each of its jobs."""
+        return {}
+
+    @property
+    def caveats(self) -> dict[str, str]:
+        return {}
+
+    def ways_to_run(self, case: Params) -> list[Self]:
+        """The fastest that is supported will be timed. If any is, the first must be."""
+        return [self]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,3 +104,41 @@ class PythonRecipe(Recipe):
     @property
     def has_shipped_setup(self) -> bool:
         return self.setup is not None and self.is_shipped
+
+
+@dataclass(frozen=True, kw_only=True)
+class GgmlRecipe(Recipe):
+    TOOLCHAIN = "orchestrator.runners.kernel.worker.ggml:GgmlArm"
+    CRASH_ADVICE = "After an illegal instruction, build ggml again on this machine"
+    # ggml rounds activations to the precision of the weights: 8 bits, if those are quantised.
+    _TOLERANCES: ClassVar = {"f32": 1e-4, "f16": 5e-3}
+    _TOLERANCE_OF_8_BITS: ClassVar = 0.08
+    _TOLERANCE_OF_ATTENTION: ClassVar = 0.5
+
+    workload: str
+    files: tuple[str, ...]
+    """The base library, then the CPU's, of which a build may have several variants."""
+    sha256: str
+    repack: bool | None
+    unused_features: tuple[str, ...]
+    """Of this CPU."""
+
+    @property
+    def facts(self) -> dict[str, float]:
+        return {"repacked": float(bool(self.repack))}
+
+    @property
+    def caveats(self) -> dict[str, str]:
+        text = (
+            f"its ggml was built without {', '.join(self.unused_features)}, which this CPU has, so "
+            "it may be far slower than ggml can be. Build it here with -DGGML_NATIVE=ON."
+        )
+        return {"built_for_less": text} if self.unused_features else {}
+
+    def ways_to_run(self, case: Params) -> list[Self]:
+        if self.workload == "mul_mat":
+            usual = self._TOLERANCES.get(str(case["type"]), self._TOLERANCE_OF_8_BITS)
+            repacks = [False, True] if self.repack is None else [self.repack]
+        else:
+            usual, repacks = self._TOLERANCE_OF_ATTENTION, [False]
+        return [replace(self, repack=each, tolerance=self.tolerance or usual) for each in repacks]

@@ -49,6 +49,7 @@ class KernelRunner(Runner):
         self._draws: Draws | None = None
         self._loader: CaseLoader | None = None
         self._audits: dict[str, dict[str, Audited]] = {}
+        self._ways: dict[str, dict[str, list[Recipe]]] = {}
         self._is_set_up: set[str] = set()
         self._has_worked: set[str] = set()
         self._timeouts: Counter[str] = Counter()
@@ -70,6 +71,8 @@ class KernelRunner(Runner):
         if not names:
             return outcomes
         loader = self._loader_of(case, _settings(arms[0]))
+        for name in names:
+            loader.ways.setdefault(name, self._recipes[name].ways_to_run(case.params))
         is_new_block = not self._is_set_up
         self._is_set_up.update(names)
         if is_new_block:
@@ -97,14 +100,16 @@ class KernelRunner(Runner):
             self._timeouts[name] += failure.outcome.status == "timeout"
             return failure.outcome
         self._has_worked.add(name)
-        caveats = outcome.caveats | self._renewal.caveats(name)
+        [recipe] = loader.ways[name]
+        caveats = outcome.caveats | recipe.caveats | self._renewal.caveats(name)
         if doubt := loader.audits[name].doubt:
             caveats |= {"may_keep_answers": doubt}
         if loader.is_one_at_a_time:
             self._placement.unload([name])
             loader.make_room(name)
             caveats |= {"one_at_a_time": _ONE_AT_A_TIME}
-        return self._ceilings.beside(replace(outcome, caveats=caveats), self._recipes[name])
+        outcome = replace(outcome, facts=outcome.facts | recipe.facts, caveats=caveats)
+        return self._ceilings.beside(outcome, recipe)
 
     def rest(self) -> None:
         self._crew.stop_all()
@@ -145,8 +150,8 @@ class KernelRunner(Runner):
             seed=seeded(self.sweep.seed, "inputs", case.key).getrandbits(64),
         )
         self._case, self._draws = case, Draws(self._crew, first)
-        audits = self._audits.setdefault(case.key, {})
-        self._loader = CaseLoader(self._placement, self._method(), self._draws, audits)
+        audits, ways = self._audits.setdefault(case.key, {}), self._ways.setdefault(case.key, {})
+        self._loader = CaseLoader(self._placement, self._method(), self._draws, audits, ways)
         return self._loader
 
     def _method(self) -> Method:

@@ -14,6 +14,7 @@ from sysconfig import get_path
 from orchestrator.runners.kernel import messages
 from orchestrator.runners.kernel.worker.audit import audit
 from orchestrator.runners.kernel.worker.case import HeldCase
+from orchestrator.runners.kernel.worker.choice import choose
 from orchestrator.runners.kernel.worker.job import Resident
 from orchestrator.runners.kernel.worker.memory import return_free_memory
 from orchestrator.runners.kernel.worker.prepared import ArmError
@@ -71,10 +72,11 @@ class _Server:
                 self._cores.expect_new_arm(is_python=request.recipe.company is None)
                 return self._case.packing_s
             case messages.Unload(names):
-                for name in names:
-                    del self._residents[name]
+                self._residents = {n: r for n, r in self._residents.items() if n not in names}
             case messages.Audit():
                 return audit(self._case, request)
+            case messages.Choose():
+                return choose(self._case, request, self._cores)
             case messages.Make(draw):
                 return make_into(draw, recv_handle(self._connection))
             case messages.Receive(draw, is_shared, kept):

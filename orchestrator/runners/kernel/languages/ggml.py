@@ -1,0 +1,136 @@
+"""The settings of `ggml` backends, and finding a build's libraries."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterable, Set
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from orchestrator.errors import UsageError
+from orchestrator.runners.files import digest_of
+from orchestrator.runners.kernel.arm_files import ArmFiles
+from orchestrator.runners.kernel.recipes import GgmlRecipe, Recipe
+from orchestrator.runners.kernel.settings import KernelBackend
+from orchestrator.spec.config import Config
+from orchestrator.spec.metrics import CPU_SECONDS, SECONDS
+from orchestrator.spec.origin import Origin
+from orchestrator.spec.validation import Text
+from orchestrator.system.instructions import cpu_flags
+from orchestrator.system.opencl import opencl_devices
+from orchestrator.system.resources import CPU
+from orchestrator.vocabulary import Params
+
+_WORKLOADS = ("mul_mat", "decode_attention")
+_DESCRIBER = "orchestrator.runners.kernel.worker.ggml_library"
+_LONGEST_LOADING_S = 60
+_SUBFOLDERS = (".", "bin", "lib", "lib64", "build/bin")
+# Linux's name for each feature that matters to ggml's speed, and ggml's.
+_FEATURES = {
+    "avx2": "AVX2",
+    "fma": "FMA",
+    "f16c": "F16C",
+    "avx_vnni": "AVX_VNNI",
+    "avx512f": "AVX512",
+    "avx512_vnni": "AVX512_VNNI",
+    "amx_int8": "AMX_INT8",
+    "asimddp": "DOTPROD",
+    "i8mm": "MATMUL_INT8",
+}
+
+
+class GgmlBackend(KernelBackend):
+    METRICS = (SECONDS, CPU_SECONDS)
+
+    library: Text | None = None
+    repack: bool | None = None
+    """By default, whichever is faster on the case."""
+
+    def resolve(self, config: Config, origin: Origin, where: str) -> Self:
+        name, _ = self._workload(config, origin, where)
+        if name not in _WORKLOADS:
+            raise UsageError(f"{where}.workload: ggml runs {' and '.join(_WORKLOADS)}.")
+        if self.layout is not None:
+            raise UsageError(f"{where}.layout: ggml lays out its own tensors; see `repack`.")
+        if self.repack is not None and name != "mul_mat":
+            raise UsageError(f"{where}.repack: ggml repacks only the weights of mul_mat.")
+        if not self.library:
+            raise UsageError(
+                f"{where}.library: name the folder that holds a llama.cpp build's libggml-base and "
+                "libggml-cpu, such as llama.cpp/build/bin. The shipped backends take it from the "
+                "environment variable GGML_LIB_DIR."
+            )
+        folder = origin.find(self.library) or origin.launch_dir / Path(self.library).expanduser()
+        return self.model_copy(update={"workload": name, "library": str(folder)})
+
+    def resources(self) -> frozenset[str]:
+        return frozenset([CPU])
+
+    def missing_programs(self) -> Iterable[str]:
+        return () if self._files() else [f"ggml's libraries in {self.library}"]
+
+    def recipe(self, files: ArmFiles, threads: int) -> tuple[Recipe | None, Params]:
+        if not (paths := self._files()):
+            raise UsageError(
+                f"library: {self.library} does not hold libggml-base and libggml-cpu. Name the "
+                "folder of a build that was made with -DBUILD_SHARED_LIBS=ON."
+            )
+        libraries, sha256 = tuple(map(str, paths)), digest_of(paths)
+        facts = _describe(libraries, sha256)
+        recipe = GgmlRecipe(
+            layout=None,
+            tuning=(),
+            tolerance=self.tolerance,
+            device=next((device for device in opencl_devices() if device.kind == "cpu"), None),
+            workload=str(self.workload),
+            files=libraries,
+            sha256=sha256,
+            repack=self.repack,
+            unused_features=unused_features({*facts["cpu_features"].split()}, cpu_flags()),
+        )
+        return recipe, {"device": "cpu", "threads": threads, "library_sha256": sha256, **facts}
+
+    def _files(self) -> list[Path]:
+        """The base library, then the CPU's: the variants that official builds have, or the one."""
+
+        def first(pattern: str) -> list[Path]:
+            folders = (Path(str(self.library), each) for each in _SUBFOLDERS)
+            found = (sorted(filter(Path.is_file, folder.glob(pattern))) for folder in folders)
+            return next(filter(None, found), [])
+
+        # The shortest name is the link to the latest, where an older version lies beside it.
+        base, cpu = (sorted(first(f"libggml-{p}.*"), key=_length)[:1] for p in ("base", "cpu"))
+        cpu = first("libggml-cpu-*.so") or cpu
+        return base + cpu if base and cpu else []
+
+
+def unused_features(built_with: Set[str], flags: Set[str]) -> tuple[str, ...]:
+    covered = {*built_with, *(["AVX_VNNI"] if "AVX512_VNNI" in built_with else [])}
+    return tuple(name for flag, name in _FEATURES.items() if flag in flags and name not in covered)
+
+
+def _length(path: Path) -> int:
+    return len(path.name)
+
+
+@cache
+def _describe(libraries: tuple[str, ...], sha256: str) -> dict[str, str]:
+    """In another process, since loading a library may crash."""
+    argv = [sys.executable, "-P", "-m", _DESCRIBER, *libraries]
+    done = subprocess.run(
+        argv,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+        timeout=_LONGEST_LOADING_S,
+    )
+    if done.returncode:
+        said = done.stderr.strip().rpartition("\n")[2]
+        cause = said or "it crashed, as one that was built for another CPU does"
+        raise UsageError(
+            f"library: the ggml in {Path(libraries[0]).parent} does not load: {cause}."
+        )
+    facts: dict[str, str] = json.loads(done.stdout.splitlines()[-1])
+    return facts
