@@ -61,7 +61,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-@_Log
 def _log_trouble(level: int, text: bytes, _: object) -> None:
     """It would otherwise write a line for every tensor that it repacks."""
     if level in (_WARNING, _ERROR):
@@ -77,7 +76,8 @@ class Library:
         self._base = ctypes.CDLL(base, ctypes.RTLD_GLOBAL)
         self.variant = variants[0] if len(variants) == 1 else max(variants, key=_score)
         self._cpu = ctypes.CDLL(self.variant)
-        self.log_set(_log_trouble, None)
+        self._log = _Log(_log_trouble)
+        self.log_set(self._log, None)
         self._registry = self.backend_cpu_reg()
         self.device = self.backend_reg_dev_get(self._registry, 0)
 
