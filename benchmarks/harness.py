@@ -1,6 +1,7 @@
 """What the benchmarks share: running the product as a user does, and judging a target."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,8 @@ from typing import Any
 ORCHESTRATOR = [sys.executable, "-m", "orchestrator"]
 MISSED = 3
 """An exit status of its own, so that a benchmark that crashes does not pass for a miss."""
+# Or the plots of one trial would be drawn beside the next, which may be a peer's.
+os.environ["ORCHESTRATOR_WAIT"] = "1"
 
 
 def run_sweep(*overrides: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
 from orchestrator.cli.command import Exit
+from orchestrator.cli.waiting import WAIT_VARIABLE
 from orchestrator.errors import ExitStatus, UsageError
 
 if TYPE_CHECKING:  # it is slow to import
@@ -85,6 +86,7 @@ def _relay(command: list[str]) -> tuple[int, str]:
     said: deque[str] = deque(maxlen=_LINES_IN_AN_ERROR)
     with subprocess.Popen(
         command,
+        env={WAIT_VARIABLE: "1"} | dict(os.environ),  # the caller goes on to read the results
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,

@@ -11,6 +11,11 @@ def _own_locks(tmp_path_factory):
     os.environ["ORCHESTRATOR_LOCK_DIR"] = str(tmp_path_factory.mktemp("locks"))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _nothing_in_the_background():
+    os.environ["ORCHESTRATOR_WAIT"] = "1"
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _no_process_outlives_its_module():
     """For those that a fixture shares among a module's tests."""

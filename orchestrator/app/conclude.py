@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from orchestrator.analysis.source import Source
 from orchestrator.app.ending import Ending, Stop, ending_of, interrupted
+from orchestrator.app.later import hand_over
 from orchestrator.app.listener import Listener
 from orchestrator.engine.signals import Signalled, signals_raise
 from orchestrator.errors import ExitStatus
@@ -33,7 +34,7 @@ def conclude(
             try:
                 listener.show(source, config)
             finally:  # a table that cannot be drawn must not cost the reports
-                _store(source, config, tracker, stop, listener.say)
+                _store(source, config, tracker, stop, listener)
     except Signalled as signalled:
         stop = interrupted(signalled)
     finally:
@@ -55,11 +56,16 @@ def _store(
     config: Config,
     tracker: Tracker | None,
     stop: Stop | None,
-    say: Callable[[str], None],
+    listener: Listener,
 ) -> None:
+    say = listener.say
     say(f"Run directory: {source.path}")
     if stop is not None and stop.status != ExitStatus.STOPPED_SHORT:
         return  # whoever sent a signal does not want to wait
+    if not listener.waits and source.runs and hand_over(source, config, say):
+        if config.tracking.enabled:
+            say(f"MLflow gets it in the background: `{_ui_command(config)}` opens it.")
+        return
     if tracker is not None:
         tracker.get_ready()
     unlogged = RunDirectory(source.path).unlogged_file
@@ -72,6 +78,9 @@ def _store(
     if tracker is not None and tracker.finish(source):
         with suppress(OSError):
             unlogged.unlink()
-        uri = config.tracking.uri
-        ui = shlex.join(["orchestrator", "ui", *(["--uri", display_uri(uri)] if uri else [])])
-        say(f"Logged to MLflow: `{ui}` opens it.")
+        say(f"Logged to MLflow: `{_ui_command(config)}` opens it.")
+
+
+def _ui_command(config: Config) -> str:
+    uri = config.tracking.uri
+    return shlex.join(["orchestrator", "ui", *(["--uri", display_uri(uri)] if uri else [])])

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns what goes wrong into an exit status."""
 
+import atexit
 import gc
 import io
 import json
@@ -33,6 +34,7 @@ def main_for_api() -> None:
 def _run(argv: Sequence[str]) -> Exit:
     # Starting up makes many objects and little garbage; collecting at the usual pace slows it.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or the exit would take a tenth of a second
     arguments = list(argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):  # reports hold ± and ×, and HTML declares UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

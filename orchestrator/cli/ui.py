@@ -6,9 +6,11 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from orchestrator.app.catch_up import catch_up
 from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.messages import warn
 from orchestrator.errors import UsageError
+from orchestrator.tracking.backlog import Backlog
 from orchestrator.tracking.store import (
     DEFAULT_URI,
     START_PAGE,
@@ -35,6 +37,7 @@ def main(arguments: list[str]) -> Exit:
     )
     flags = parser.parse_args(arguments)
     uri = store_uri(flags.uri, Path.cwd())
+    catch_up(Backlog(uri), warn)
     if is_server(uri):
         print(f"The store is a tracking server, which serves its own UI: {display_uri(uri)}")
         return Exit()

@@ -37,9 +37,26 @@ def hold(resources: Set[str], run: Path, say: Callable[[str], None]) -> Iterator
         yield
 
 
+def is_any_held(*, wait: bool = False) -> bool:
+    """Whether a benchmark has a device. With `wait`, it answers once that device is free."""
+    for path in _directory().glob("*.lock"):
+        with suppress(OSError), path.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if wait:
+                    fcntl.flock(file, fcntl.LOCK_SH)
+                return True
+    return False
+
+
+def _directory() -> Path:
+    return Path(os.environ.get(_DIRECTORY_VARIABLE, _DEFAULT_DIRECTORY))
+
+
 def _open(name: str) -> int:
     """Whoever comes first makes the files, for every user."""
-    directory = Path(os.environ.get(_DIRECTORY_VARIABLE, _DEFAULT_DIRECTORY))
+    directory = _directory()
     path = directory / f"{name}.lock"
     mask = os.umask(0)
     try:

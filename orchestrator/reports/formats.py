@@ -39,11 +39,11 @@ def print_source(source: Source, format: str, sort: Sort = "config") -> None:
         sys.stdout.write(_render(source, format, sort))
 
 
-def write_reports(source: Source, sort: Sort) -> None:
+def write_reports(source: Source, sort: Sort, is_draft: bool = False) -> None:
     """The quick ones first, so that an interrupt costs the least."""
     directory = RunDirectory(source.path)
     for name, format in REPORT_FILES.items():
-        directory.write(name, _render(source, format, sort))
+        directory.write(name, _render(source, format, sort, is_draft))
 
 
 def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "config") -> None:
@@ -89,11 +89,11 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def _render(source: Source, format: str, sort: Sort) -> str:
+def _render(source: Source, format: str, sort: Sort, is_draft: bool = False) -> str:
     if format == "html":
         from orchestrator.reports.html.page import source_page  # matplotlib is slow to import
 
-        return source_page(source, sort)
+        return source_page(source, sort, is_draft=is_draft)
     if format == "json":
         return source.result.model_dump_json(indent=2) + "\n"
     if format == "csv":

@@ -31,16 +31,20 @@ from orchestrator.vocabulary import case_key, counted
 _TEMPLATES = files(__package__).joinpath("templates")
 
 
-def source_page(source: Source, sort: Sort = "config", matrix: Matrix | None = None) -> str:
+def source_page(
+    source: Source, sort: Sort = "config", matrix: Matrix | None = None, is_draft: bool = False
+) -> str:
+    """A draft lacks the sections that are slow to draw."""
     subject = Subject(as_chosen(source, matrix) if matrix else source, sort, matrix)
     result = subject.result
     return _fill(
         result,
-        sections_of(subject),
+        sections_of(subject, is_draft),
         answer=answer(result),
         counts=_verdict_counts(subject),
         facts=_facts(subject.source),
         is_finished=source.is_finished,
+        is_draft=is_draft,
     )
 
 
