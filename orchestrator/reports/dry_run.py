@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
+from orchestrator.errors import UsageError
 from orchestrator.schedule.blocks import fixed_rounds, group_order, job_count_range, slots
-from orchestrator.spec.arms import Arm
+from orchestrator.spec.arms import Arm, ruled_out
 from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import describe
 
@@ -28,6 +29,7 @@ def render_plan(sweep: Sweep) -> str:
     arm_lines[0] += (
         f", standing in for the baseline {sweep.baseline}" if stands_in else ", baseline"
     )
+    cases = [case.params for case in sweep.cases]
     fewest, most = job_count_range(sweep)
     budget = "no budget" if plan.budget_s is None else f"no new block after {plan.budget_s:g} s"
     times_rounds = ", times the rounds that are chosen for each block" * (plan.rounds == "auto")
@@ -37,6 +39,8 @@ def render_plan(sweep: Sweep) -> str:
         *_listed([describe(case.params) or "(no parameters)" for case in sweep.cases]),
         f"\nArms: {len(arms):,}",
         *_listed(arm_lines),
+        *_section("Left out by constraints", [*ruled_out(sweep.config, cases)]),
+        *_previews(sweep),
         f"\nOrder: {plan.order}. The first blocks of the first cases:",
         *_first_blocks(sweep, letters),
         f"\nJobs: fewest {fewest:,}, most {most:,}{times_rounds}; {budget}",
@@ -63,6 +67,23 @@ def _listed(lines: Sequence[str]) -> Iterator[str]:
     yield from (f"  {line}" for line in lines[:_MOST_LISTED])
     if len(lines) > _MOST_LISTED:
         yield f"  and {len(lines) - _MOST_LISTED:,} more"
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return [f"\n{title}: {len(lines):,}", *_listed(lines)] if lines else []
+
+
+def _previews(sweep: Sweep) -> list[str]:
+    sound, doomed = [], []
+    for case in sweep.cases:
+        on_case = f" on {describe(case.params)}" if len(sweep.cases) > 1 else ""
+        for arm in (arm for arm in sweep.arms if case.has_arm(arm.name)):
+            try:
+                if preview := arm.settings.preview(case.params, sweep.config):
+                    sound.append(f"{arm.name}{on_case}   {preview}")
+            except UsageError as error:
+                doomed.append(f"{arm.name}{on_case}   {error}")
+    return [*_section("Launches", sound), *_section("Bound to fail", doomed)]
 
 
 def _first_blocks(sweep: Sweep, letters: dict[str, str]) -> Iterator[str]:

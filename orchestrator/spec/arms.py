@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.axes import combinations, refuse_beyond
 from orchestrator.spec.backend import REVISION_KEYS, Backend
 from orchestrator.spec.config import Axes, Config
+from orchestrator.spec.constraints import Constraints, Expression
 from orchestrator.spec.kinds import all_kinds, find_kind
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.revisions import WORKING_TREE, Pinning, Revision
@@ -18,6 +19,7 @@ from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, valid
 from orchestrator.vocabulary import Params, describe, spell
 
 MOST_ARMS = 1_000
+_MOST_TO_CONSTRAIN = 50_000
 _PLAIN = re.compile(r"[\w@%+=:,./-]*")
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
@@ -30,6 +32,7 @@ class Arm:
     shares_label: bool = False
     revision: Revision | None = None
     """With one, `settings` are resolved only once it is built."""
+    constraints: Constraints = field(default_factory=Constraints)
 
     @property
     def name(self) -> str:
@@ -67,6 +70,7 @@ def _with_values(stem: str, values: Params) -> str:
 class _OwnVary(Settings):
     vary: Axes
     exclude: OneOrMore[dict[Text, Value]]
+    constraints: OneOrMore[Expression]
 
 
 def expand_arms(config: Config, origin: Origin) -> list[Arm]:
@@ -81,7 +85,7 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
         where = f"backends.{name}"
         kind = _backend_type(name, entry, config)
         raw = {key: value for key, value in entry.items() if key not in _OwnVary.model_fields}
-        for varied in _variants(entry, config, where):
+        for varied, constraints in _allowed_variants(entry, config, where):
             if settings := _without_revision(kind, raw, varied, config, origin, where):
                 arm = Arm(name, varied, settings)
             else:
@@ -89,7 +93,7 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
                 rev = settings.rev if settings.rev is not None else WORKING_TREE
                 revision = pinning.revision(rev, settings.repo, settings.build, where)
                 arm = Arm(name, varied, settings, revision=revision)
-            arms.setdefault(arm.name, arm)
+            arms.setdefault(arm.name, replace(arm, constraints=constraints))
         refuse_beyond(MOST_ARMS, len(arms), "arms", "backends × vary")
     if not arms:
         raise UsageError("backends: `exclude` leaves the sweep with no arms.")
@@ -144,6 +148,19 @@ def _has_placeholder(raw: dict[str, Any], name: str) -> bool:
     return any(f"{{{name}}}" in str(value) for key, value in raw.items() if key != "label")
 
 
+def ruled_out(config: Config, cases: Sequence[Params]) -> Iterator[str]:
+    """The arms that constraints leave out, of all these cases or of some, and why."""
+    for name, entry in config.backends.items():
+        for varied, constraints in _variants(entry, config, f"backends.{name}"):
+            arm = _with_values(name, varied)
+            if unmet := constraints.unmet({}):
+                yield f"{arm}   needs {unmet}"
+                continue
+            for case in cases if constraints.expressions else ():
+                if unmet := constraints.unmet(case):
+                    yield f"{arm} on {describe(case)}   needs {unmet}"
+
+
 def _told_apart(arms: list[Arm]) -> list[Arm]:
     """A label that looks like another arm's gets its backend's name."""
     looks = [" ".join(arm.label.split()) for arm in arms]
@@ -163,14 +180,28 @@ def _backend_type(name: str, entry: dict[str, Any], config: Config) -> type[Back
     return find_kind(str(entry["runner"]), f"backends.{name}.runner")
 
 
-def _variants(entry: dict[str, Any], config: Config, where: str) -> Iterator[Params]:
-    raw = {"vary": entry.get("vary", {}), "exclude": entry.get("exclude", [])}
+def _allowed_variants(
+    entry: dict[str, Any], config: Config, where: str
+) -> list[tuple[Params, Constraints]]:
+    variants = list(_variants(entry, config, where))
+    allowed = [(varied, each) for varied, each in variants if each.unmet({}) is None]
+    if variants and not allowed:
+        raise UsageError(f"{where}.constraints: no combination of its values meets them.")
+    refuse_beyond(MOST_ARMS, len(allowed), "arms", "vary")
+    return allowed
+
+
+def _variants(
+    entry: dict[str, Any], config: Config, where: str
+) -> Iterator[tuple[Params, Constraints]]:
+    raw = {key: entry.get(key, {} if key == "vary" else []) for key in _OwnVary.model_fields}
     own = validate(_OwnVary, raw, where)
     axes = config.vary | own.vary
     if fixed := axes.keys() & {"runner", "label"}:
         raise UsageError(f"vary.{fixed.pop()}: this cannot be varied. Add another backend instead.")
     for key in (key for excluded in own.exclude for key in excluded if key not in axes):
         raise UsageError(f"{where}.exclude: '{key}' is not varied. {suggest(key, axes)}")
-    for varied in combinations(axes, limit=MOST_ARMS, noun="arms", key="vary"):
+    limit, noun = (_MOST_TO_CONSTRAIN, "combinations") if own.constraints else (MOST_ARMS, "arms")
+    for varied in combinations(axes, limit=limit, noun=noun, key="vary"):
         if not any(excluded.items() <= varied.items() for excluded in own.exclude):
-            yield varied
+            yield varied, Constraints.of(own.constraints, entry, varied, where)

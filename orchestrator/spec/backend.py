@@ -111,6 +111,10 @@ class Backend(Settings):
         """For a dry run to name. Not an error, since the sweep may be meant for other nodes."""
         return ()
 
+    def preview(self, case: Params, config: Config) -> str | None:
+        """What a dry run says of it on this case. Raises UsageError if it is bound to fail."""
+        return None
+
     def _refuse_warmup_once(self, plan: Plan) -> None:
         if plan.warmup == "once":
             raise UsageError(

@@ -8,6 +8,7 @@ from orchestrator.errors import UsageError, suggest
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.config import Config
+from orchestrator.vocabulary import describe
 
 
 class Named(Protocol):
@@ -34,10 +35,16 @@ def select(
 
 
 def pair_up(arms: list[Arm], cases: list[Case], config: Config) -> tuple[list[Arm], list[Case]]:
-    """In a sweep over several workloads, each case has arms of its own."""
+    """With several workloads, or constraints on the cases, each case has arms of its own."""
     paired = []
     for case in cases:
-        own = tuple(arm.name for arm in arms if arm.settings.applies_to(case.params, config))
+        fitting = [arm for arm in arms if arm.settings.applies_to(case.params, config)]
+        own = tuple(arm.name for arm in fitting if arm.constraints.allow(case.params))
+        if fitting and not own:
+            raise UsageError(
+                f"{fitting[0].constraints.where}: no arm meets them on {describe(case.params)}. "
+                "Leave that case out, or add an arm that can run it."
+            )
         if own:
             paired.append(case if len(own) == len(arms) else case.model_copy(update={"arms": own}))
     if not paired:

@@ -1,44 +1,46 @@
 """`global_size` and `local_size`: arithmetic on a case's keys, its inputs and the defines."""
 
-import ast
-import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 from orchestrator.errors import suggest
+from orchestrator.workloads.expressions import names_in, value_of
 from orchestrator.workloads.functions import WorkloadError
 
-_FUNCTIONS = {"ceil": math.ceil, "min": min, "max": max}
-_ARITHMETIC = (ast.Expression, ast.BinOp, ast.UnaryOp, ast.Call, ast.Name, ast.Constant)
-_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.USub, ast.Load)
 
-
-def names_in(expression: str) -> set[str]:
-    """Raises ValueError for anything but arithmetic."""
-    try:
-        nodes = list(ast.walk(ast.parse(expression.strip(), mode="eval")))
-    except SyntaxError:
-        nodes = []
-    if not nodes or not all(isinstance(node, (*_ARITHMETIC, *_OPERATORS)) for node in nodes):
-        raise ValueError(
-            f"'{expression}' should be arithmetic, such as ceil(n / 4) * 64, with + - * / // %, "
-            "ceil, min and max. Several dimensions are a list."
-        )
-    return {node.id for node in nodes if isinstance(node, ast.Name)} - _FUNCTIONS.keys()
-
-
-def evaluate(expressions: Sequence[str], values: Mapping[str, Any], key: str) -> tuple[int, ...]:
-    numbers = {name: value for name, value in values.items() if isinstance(value, Real)}
+def evaluate(
+    expressions: Sequence[str], values: Mapping[str, Any], key: str, least: int = 1
+) -> tuple[int, ...]:
+    scalars = {name: value for name, value in values.items() if isinstance(value, Real | str)}
     sizes = []
     for expression in expressions:
-        for name in names_in(expression) - numbers.keys():
-            raise WorkloadError(f"{key}: '{name}' is not a known number. {suggest(name, numbers)}")
-        size = eval(expression.strip(), {"__builtins__": _FUNCTIONS}, numbers)
-        if size < 1 or size % 1:
+        for name in names_in(expression) - scalars.keys():
+            raise WorkloadError(f"{key}: '{name}' is not a known number. {suggest(name, scalars)}")
+        try:
+            size = value_of(expression, scalars)
+        except ValueError as error:
+            raise WorkloadError(f"{key}: {error}") from None
+        is_number = isinstance(size, Real)
+        if not is_number or size < least or size % 1:
+            shown = f"{size:g}" if isinstance(size, float) else size
             raise WorkloadError(
-                f"{key}: '{expression}' is {size:g}, and must be a whole number from 1. "
+                f"{key}: '{expression}' is {shown}, and must be a whole number from {least}. "
                 "ceil() rounds up"
             )
         sizes.append(int(size))
     return tuple(sizes)
+
+
+def refuse_ragged_groups(items: Sequence[int], group: Sequence[int]) -> None:
+    if len(items) != len(group):
+        raise WorkloadError(
+            f"global_size {list(items)} and local_size {list(group)} need the same number of "
+            "dimensions. Add a 1 to the shorter"
+        )
+    if any(a % b for a, b in zip(items, group, strict=True)):
+        raise WorkloadError(
+            f"global_size {list(items)} must be a multiple of local_size {list(group)} in each "
+            f"dimension. Round it up, as in ceil(SIZE / {group[0]}) * {group[0]}, and make the "
+            "kernel return in the work-items beyond SIZE"
+        )

@@ -1,9 +1,9 @@
 """The settings that the backends of every kernel language have."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.kernel.arm_files import ArmFiles
@@ -15,20 +15,17 @@ from orchestrator.spec.arms import Arm
 from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.config import Config
+from orchestrator.spec.constraints import Expression
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Number, OneOrMore, Text
+from orchestrator.system.resources import allowed_cpus
 from orchestrator.vocabulary import Params
-from orchestrator.workloads.functions import Function
-from orchestrator.workloads.work_sizes import names_in
-
-
-def _arithmetic(expression: str) -> str:
-    names_in(expression)
-    return expression
-
+from orchestrator.workloads.expressions import names_in
+from orchestrator.workloads.functions import Function, WorkloadError
+from orchestrator.workloads.work_sizes import evaluate, refuse_ragged_groups
 
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
-WorkSize = Annotated[OneOrMore[Annotated[Text, AfterValidator(_arithmetic)]], Field(max_length=3)]
+WorkSize = Annotated[OneOrMore[Expression], Field(max_length=3)]
 
 
 class KernelBackend(Backend):
@@ -73,3 +70,23 @@ def varied_keys(config: Config, where: str) -> set[str]:
 def parameters_of(references: Iterable[str | None]) -> list[str]:
     functions = map(Function.read, filter(None, references))
     return [name for each in functions for name in inspect_module(each).parameters[each.name]]
+
+
+def preview_sizes(
+    stated: Mapping[str, Sequence[str]], values: Params, config: Config
+) -> str | None:
+    """The work sizes, as far as they are known before any input is made."""
+    values = {"threads": config.threads or len(allowed_cpus())} | values
+    sizes, words = {}, []
+    try:
+        for key, expressions in ((key, each) for key, each in stated.items() if each):
+            if unknown := sorted({n for each in expressions for n in names_in(each)} - {*values}):
+                words.append(f"{key} needs {', '.join(unknown)} from the inputs or the layout")
+            else:
+                sizes[key] = evaluate(expressions, values, key, int(key.endswith("_size")))
+                words.append(f"{key} {' × '.join(map(str, sizes[key]))}")
+        if {"global_size", "local_size"} <= sizes.keys():
+            refuse_ragged_groups(sizes["global_size"], sizes["local_size"])
+    except WorkloadError as error:
+        raise UsageError(str(error)) from None
+    return ", ".join(words) or None

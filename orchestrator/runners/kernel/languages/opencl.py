@@ -18,6 +18,7 @@ from orchestrator.runners.kernel.settings import (
     KernelBackend,
     WorkSize,
     parameters_of,
+    preview_sizes,
     varied_keys,
 )
 from orchestrator.runners.kernel.sources import code_of, find_source, macros_read_by, read_source
@@ -28,8 +29,8 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import OneOrMore, Settings, Text, Value
 from orchestrator.system.opencl import opencl_devices
 from orchestrator.vocabulary import Params
+from orchestrator.workloads.expressions import names_in
 from orchestrator.workloads.functions import Function
-from orchestrator.workloads.work_sizes import names_in
 
 
 class GpuVariant(Settings):
@@ -122,6 +123,15 @@ class OpenCLBackend(KernelBackend):
             options=own.build_options,
         )
         return recipe, facts
+
+    def preview(self, case: Params, config: Config) -> str | None:
+        own, on_gpu = (
+            {"global_size": each.global_size, "local_size": each.local_size}
+            for each in (self, self.on_gpu())
+        )
+        device = None if own == on_gpu else choose_device(opencl_devices(), self.device)
+        stated = on_gpu if device is not None and device.kind == "gpu" else own
+        return preview_sizes(stated, case | self.defines, config)
 
     def on_gpu(self) -> Self:
         return self.model_copy(update=self.gpu.model_dump(exclude_none=True) if self.gpu else {})

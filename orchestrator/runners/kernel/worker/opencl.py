@@ -26,7 +26,7 @@ from orchestrator.vocabulary import Scalar, spell
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.functions import WorkloadError
 from orchestrator.workloads.interface import Launch, UnsupportedError
-from orchestrator.workloads.work_sizes import evaluate
+from orchestrator.workloads.work_sizes import evaluate, refuse_ragged_groups
 
 _EVICT = """
 kernel void evict(global uint16 *scratch) {
@@ -220,14 +220,4 @@ def _refuse_unfit_group(items: tuple[int, ...], group: tuple[int, ...], most: in
             f"local_size {list(group)} is over the {most} work-items that this device allows. "
             "Lower it"
         )
-    if len(items) != len(group):
-        raise WorkloadError(
-            f"global_size {list(items)} and local_size {list(group)} need the same number of "
-            "dimensions. Add a 1 to the shorter"
-        )
-    if any(a % b for a, b in zip(items, group, strict=True)):
-        raise WorkloadError(
-            f"global_size {list(items)} must be a multiple of local_size {list(group)} in each "
-            f"dimension. Round it up, as in ceil(SIZE / {group[0]}) * {group[0]}, and make the "
-            "kernel return where get_global_id() is SIZE or more"
-        )
+    refuse_ragged_groups(items, group)
