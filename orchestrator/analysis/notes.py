@@ -86,6 +86,7 @@ def _devices(tally: Tally) -> Iterator[Note]:
     for case in tally.cases.values():
         ran = (arm for arm in case.working_arms if arm in case.worked)
         devices = {arm: manifest.device_of(arms[arm], case.host) for arm in ran}
+        devices |= {arm: own for arm, own in case.devices.items() if devices.get(arm)}
         places = {arm: _HOST_CPU if d in cpus else str(d) for arm, d in devices.items() if d}
         for arm, place in places.items() if len(set(places.values())) > 1 else ():
             found.setdefault(place, {})[arm] = None

@@ -18,28 +18,31 @@ class Problem:
 
     inputs: Mapping[str, Any]
     """Arrays and numbers, which reach kernels and functions by the names of their parameters."""
-    expected: "ArrayLike"
+    expected: "ArrayLike | Mapping[str, ArrayLike]"
+    """One output, or several by name. One with an input's name is that input, updated in place."""
     _: KW_ONLY
     flops: int = 0
     warm: Collection[str] = ()
     """The inputs that would be in cache in real use, such as activations. The others are cold."""
-    output_dtype: "DTypeLike | None" = None
-    """By default that of `expected`, but float32 for float64."""
-    tolerance: float | None = None
+    output_dtype: "DTypeLike | Mapping[str, DTypeLike] | None" = None
+    """By default that of `expected`, but float32 for float64.
+
+    This and the next two can be given for each output, by name."""
+    tolerance: float | Mapping[str, float] | None = None
     """The largest error allowed, as a share of `typical_size`. By default it suits the dtype."""
-    typical_size: float | None = None
+    typical_size: float | Mapping[str, float] | None = None
     """Of an output element, since any one can be near zero. By default the root mean square,
     or the element's own size if that is larger."""
-    variants: "Sequence[tuple[Mapping[str, Any], ArrayLike]]" = ()
+    variants: "Sequence[tuple[Mapping[str, Any], ArrayLike | Mapping[str, ArrayLike]]]" = ()
     """Pairs of some other inputs and what is then expected, which blocks take in turn. Without
     them the whole problem is made again, and packed again, to change the inputs."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """One call of an OpenCL kernel."""
+    """One call of a kernel. A C function needs no sizes."""
 
-    global_size: Sequence[int]
+    global_size: Sequence[int] = ()
     local_size: Sequence[int] | None = None
     _: KW_ONLY
     kernel: str | None = None

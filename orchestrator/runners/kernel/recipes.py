@@ -7,6 +7,9 @@ from orchestrator.system.opencl import Device
 from orchestrator.vocabulary import Params, Scalar
 from orchestrator.workloads.functions import Function
 
+Tolerance = float | dict[str, float] | None
+"""For all outputs, or for some by name."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -17,7 +20,7 @@ class Recipe:
     layout: Function | None
     tuning: tuple[tuple[str, Scalar], ...]
     """The backend's defines or arguments."""
-    tolerance: float | None
+    tolerance: Tolerance
     device: Device | None
     """The one whose ceilings bound it, if that is known."""
 

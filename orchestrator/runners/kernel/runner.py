@@ -109,7 +109,7 @@ class KernelRunner(Runner):
             loader.make_room(name)
             caveats |= {"one_at_a_time": _ONE_AT_A_TIME}
         outcome = replace(outcome, facts=outcome.facts | recipe.facts, caveats=caveats)
-        return self._ceilings.beside(outcome, recipe)
+        return outcome if outcome.device else self._ceilings.beside(outcome, recipe)
 
     def rest(self) -> None:
         self._crew.stop_all()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Discriminator, Field, StringConstraints, Tag
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.kernel.arm_files import ArmFiles
@@ -25,6 +25,11 @@ from orchestrator.workloads.functions import Function, WorkloadError
 from orchestrator.workloads.work_sizes import evaluate, refuse_ragged_groups
 
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+_Share = Annotated[Number, Field(gt=0, lt=1)]
+_Tolerance = Annotated[
+    Annotated[_Share, Tag("")] | Annotated[dict[Identifier, _Share], Tag("by name")],
+    Discriminator(lambda given: "by name" if isinstance(given, Mapping) else ""),
+]
 WorkSize = Annotated[OneOrMore[Expression], Field(max_length=3)]
 
 
@@ -37,7 +42,7 @@ class KernelBackend(Backend):
 
     workload: Text | None = None
     layout: Text | None = None
-    tolerance: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    tolerance: _Tolerance | None = None
 
     @classmethod
     def cases(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterable[Case]:

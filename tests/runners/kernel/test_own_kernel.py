@@ -147,7 +147,7 @@ def test_arguments_go_by_name_and_the_result_is_verified(mine, arm):
         ("undecided", "load_error", "Set `kernel` to one of: scale, shift"),
         ("misspelt", "load_error", "Did you mean 'x'?"),
         ("wide", "load_error", "holds float64. Make it float32"),
-        ("in_place", "load_error", "cannot work in place"),
+        ("in_place", "load_error", "If it updates an input in place, name that"),
         ("local", "load_error", "inside the kernel"),
         ("bad_header", "load_error", "broken.cl, line 3"),
         ("forgetful", "wrong_result", "100 are NaN or were never written"),
@@ -171,9 +171,11 @@ def test_an_excerpt_holds_the_users_code_alone(mine):
 def test_a_peak_is_judged_by_its_own_size():
     expected = np.array([0.4, *[1e-6] * 10**6])
     reference = Reference(Problem({}, expected))
-    assert reference.relative_error(lambda: expected * (1 + 1e-6), None) == pytest.approx(1e-6)
+    assert reference.relative_error(
+        lambda: {"output": expected * (1 + 1e-6)}, None
+    ) == pytest.approx(1e-6)
     with pytest.raises(ArmError, match=r"at \[0\], is 0.4004 and should be 0.4. .*`tolerance`"):
-        reference.relative_error(lambda: expected * 1.001, None)
+        reference.relative_error(lambda: {"output": expected * 1.001}, None)
 
 
 def test_the_clock_stops_after_the_synchronize_hook(mine):
@@ -264,13 +266,15 @@ def test_the_device_type_chooses_the_variant(tmp_path, monkeypatch, kind, source
 
 def test_whole_numbers_must_be_exact_and_infinities_may_be_expected():
     counts = Reference(Problem({}, np.array([0, -1, 2**60 + 1])))
-    assert counts.relative_error(lambda: np.array([0, -1, 2**60 + 1]), None) == 0
+    assert counts.relative_error(lambda: {"output": np.array([0, -1, 2**60 + 1])}, None) == 0
     with pytest.raises(ArmError, match="3 of 3"):
         counts.relative_error(lambda: counts.poison, None)
     with pytest.raises(ArmError, match="1 of 3"):
-        counts.relative_error(lambda: np.array([0, -1, 2**60]), None)
+        counts.relative_error(lambda: {"output": np.array([0, -1, 2**60])}, None)
     masked = Reference(Problem({}, np.array([-np.inf, 2.0])))
-    assert masked.relative_error(lambda: np.array([-np.inf, 2.0001]), None) == pytest.approx(5e-5)
+    assert masked.relative_error(
+        lambda: {"output": np.array([-np.inf, 2.0001])}, None
+    ) == pytest.approx(5e-5)
 
 
 @pytest.mark.parametrize(

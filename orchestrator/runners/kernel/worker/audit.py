@@ -10,7 +10,7 @@ from orchestrator.runners.kernel.worker.job import Batching
 from orchestrator.runners.kernel.worker.memory import growth_bytes
 from orchestrator.runners.kernel.worker.prepared import ArmError, LoadedArm
 from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot, timed_call
-from orchestrator.runners.kernel.worker.values import are_same
+from orchestrator.runners.kernel.worker.values import are_same, copy_of
 
 # Far more than caches explain, and every time in a row.
 _SLOWER_WHEN_FRESH = 4
@@ -42,8 +42,9 @@ def audit(case: HeldCase, request: Audit) -> Audited:
         return timed_call(loaded)
 
     loaded.refuse_unfinished_work(call_again)
-    first.reference.relative_error(loaded.read_output, recipe.tolerance)
-    changed = tuple(sorted(n for n in before if not are_same(loaded.read(n), before[n])))
+    first.reference.relative_error(loaded.read_outputs, recipe.tolerance)
+    written = {name for name in before if not are_same(loaded.read(name), before[name])}
+    changed = tuple(sorted(written.union(first.reference.updated)))
 
     seconds, may_remember, doubt = first_s, False, None
     if not (first.reference.is_absent or recipe.is_shipped):
@@ -91,7 +92,7 @@ def _on_altered_inputs(loaded: LoadedArm, before: dict[str, Any], first_s: float
     restore(loaded, before)
     if not _is_slow_at_first(first_s, timed_call(loaded)):
         return None
-    answer, rng = loaded.read_output().copy(), np.random.default_rng(0)
+    answer, rng = copy_of(loaded.read_outputs()), np.random.default_rng(0)
     floats = {n: v for n, v in before.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"}
     if not floats:
         return _UNCHANGING
@@ -101,7 +102,7 @@ def _on_altered_inputs(loaded: LoadedArm, before: dict[str, Any], first_s: float
         try:
             restore(loaded, altered)
             fresh_s = timed_call(loaded)
-            has_moved = not are_same(loaded.read_output(), answer)
+            has_moved = not are_same(loaded.read_outputs(), answer)
             restore(loaded, altered)
             again_s = timed_call(loaded)
         except Exception:  # such inputs may well be invalid

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.runners.kernel.worker.prepared import ArmError
+from orchestrator.runners.kernel.worker.prepared import ArmError, Outputs
 from orchestrator.runners.kernel.worker.threads import cpu_seconds_by_thread
-from orchestrator.workloads.arrays import Array
 
 _WATCH_S = 0.002
 _CALLS_IN_A_ROW = 4
@@ -66,7 +65,7 @@ def refuse_background_work(result: object, call: Callable[[], object]) -> None:
 
 
 def refuse_work_on_reading(
-    result: object, call: Callable[[], float], read: Callable[[], Array]
+    result: object, call: Callable[[], float], read: Callable[[], Outputs]
 ) -> None:
     """A lazy array is computed only when it is converted, after the clock has stopped."""
     if isinstance(result, np.ndarray | np.generic) or not hasattr(result, "__array__"):
@@ -74,7 +73,7 @@ def refuse_work_on_reading(
     for _ in range(_CALLS_IN_A_ROW):
         call_s, start = call(), time.perf_counter()
         try:
-            copying_s = _COPYING_S + _COPYING_S_PER_ELEMENT * read().size
+            copying_s = _COPYING_S + _COPYING_S_PER_ELEMENT * sum(map(np.size, read().values()))
         except (TypeError, ValueError, RuntimeError):  # the check, if any, will say so
             return
         if time.perf_counter() - start < call_s + copying_s:

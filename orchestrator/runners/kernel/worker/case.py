@@ -64,7 +64,10 @@ class HeldCase:
         layout = _layout(recipe.layout, values, tuning, held) if recipe.layout else Layout()
         self.packing_s += time.monotonic() - start
         own = {**layout.defines, **values, **tuning, **layout.inputs, **layout.scratch}
-        arm_inputs = ArmInputs(own, variant.inputs.keys(), drawn.warm, layout, changed)
+        updated, names = variant.reference.updated, variant.reference.names
+        arm_inputs = ArmInputs(
+            own, variant.inputs.keys(), drawn.warm, layout, {*changed, *updated}, updated, names
+        )
         return Ready(
             arm=resolve_name(recipe.TOOLCHAIN)(recipe, arm_inputs, variant.reference.poison),
             reference=variant.reference,

@@ -12,7 +12,7 @@ from orchestrator.runners.kernel.worker.ggml_graphs import Graphs
 from orchestrator.runners.kernel.worker.ggml_library import Library
 from orchestrator.runners.kernel.worker.ggml_operations import OPERATIONS, reading
 from orchestrator.runners.kernel.worker.inputs import ArmInputs, Footprint
-from orchestrator.runners.kernel.worker.prepared import ArmError, PreparedArm
+from orchestrator.runners.kernel.worker.prepared import OUTPUT, ArmError, Outputs, PreparedArm
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.interface import Layout, UnsupportedError
 
@@ -22,7 +22,7 @@ class GgmlArm:
     device_memory_bytes: int | None = None
     has_setup = may_load_lazily = False
 
-    def __init__(self, recipe: GgmlRecipe, inputs: ArmInputs, output: Array) -> None:
+    def __init__(self, recipe: GgmlRecipe, inputs: ArmInputs, outputs: Outputs) -> None:
         self.ggml = _library(recipe.files, recipe.sha256)
         self.operation = operation = OPERATIONS[recipe.workload](inputs.values)
         self.inputs = replace(inputs, layout=Layout(arithmetic=operation.arithmetic))
@@ -33,8 +33,8 @@ class GgmlArm:
         self.threads: int = inputs.values["threads"]
         self.buffer_type = self._repacking() if recipe.repack else None
 
-    def load(self, copies: int, output: Array) -> "LoadedGgmlArm":
-        return LoadedGgmlArm(self, copies, output)
+    def load(self, copies: int, outputs: Outputs) -> "LoadedGgmlArm":
+        return LoadedGgmlArm(self, copies, outputs)
 
     def _repacking(self) -> int:
         trial = Graphs(self.ggml, self.threads, self.operation)
@@ -44,13 +44,15 @@ class GgmlArm:
 
 
 class LoadedGgmlArm:
-    def __init__(self, arm: GgmlArm, copies: int, output: Array) -> None:
+    ran_on: str | None = None
+
+    def __init__(self, arm: GgmlArm, copies: int, outputs: Outputs) -> None:
         self._arm = arm
         self._graphs = Graphs(arm.ggml, arm.threads, arm.operation)
-        self._output = self._graphs.load(copies, arm.buffer_type).reshape(output.shape)
+        self._output = self._graphs.load(copies, arm.buffer_type).reshape(outputs[OUTPUT].shape)
         self._evictor: Graphs | None = None
         self.buffers: Sequence[str] = list(arm.operation.warm)
-        self.write_output(output)
+        self.write_outputs(outputs)
 
     def launch(self, copy: int, stage: str | None = None) -> None:
         self._graphs.compute(copy)
@@ -79,11 +81,11 @@ class LoadedGgmlArm:
             self.write(copy, name, tensor.data)
         return self.buffers
 
-    def read_output(self) -> Array:
-        return self._output.copy()
+    def read_outputs(self, copy: int = 0) -> Outputs:
+        return {OUTPUT: self._output.copy()}
 
-    def write_output(self, output: Array) -> None:
-        self._output[...] = output
+    def write_outputs(self, outputs: Outputs) -> None:
+        self._output[...] = outputs[OUTPUT]
 
     def evict(self, size: int) -> None:
         """With ggml's own threads: those of BLAS would go on spinning beside them."""

@@ -7,15 +7,18 @@ import numpy as np
 
 from orchestrator.runners.kernel.recipes import PythonRecipe
 from orchestrator.runners.kernel.worker.caches import cpu_cache_bytes
+from orchestrator.runners.kernel.worker.gpu_libraries import Gpu, gpus_in_use
 from orchestrator.runners.kernel.worker.inputs import ArmInputs
-from orchestrator.runners.kernel.worker.prepared import PreparedArm
+from orchestrator.runners.kernel.worker.prepared import OUTPUT, ArmError, Outputs, PreparedArm
 from orchestrator.runners.kernel.worker.values import (
+    as_array,
     copy_of,
     is_container,
     is_immutable,
     is_tensor,
     overwrite,
 )
+from orchestrator.vocabulary import counted
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.functions import WorkloadError, bind, parameters
 
@@ -23,28 +26,29 @@ from orchestrator.workloads.functions import WorkloadError, bind, parameters
 class HostArm:
     device_memory_bytes: int | None = None
 
-    def __init__(self, recipe: PythonRecipe, inputs: ArmInputs, output: Array) -> None:
+    def __init__(self, recipe: PythonRecipe, inputs: ArmInputs, outputs: Outputs) -> None:
         self.inputs = inputs
         self.functions = {function.name: function.load() for function in recipe.stages}
         self.setup = recipe.setup.load() if recipe.setup else None
         self.synchronize = recipe.synchronize.load() if recipe.synchronize else None
         takers = [*self.functions.values(), *filter(None, [self.setup])]
-        self.used = {name for taker in takers for name in parameters(taker)} & {*inputs.values}
+        taken = {name for taker in takers for name in parameters(taker)}
+        self.used = taken.intersection(inputs.values).difference(outputs)
         self.footprint = inputs.footprint(self.used)
         self.stages: Sequence[str] = list(self.functions) if len(self.functions) > 1 else []
         self.cache_bytes = cpu_cache_bytes()
         self.has_setup = self.may_load_lazily = self.setup is not None
-        self.output_form = output.shape, output.dtype
+        self.output_forms = {name: (array.shape, array.dtype) for name, array in outputs.items()}
 
-    def load(self, copies: int, output: Array) -> "LoadedHostArm":
-        return LoadedHostArm(self, copies, output)
+    def load(self, copies: int, outputs: Outputs) -> "LoadedHostArm":
+        return LoadedHostArm(self, copies, outputs)
 
 
 class LoadedHostArm:
-    def __init__(self, arm: HostArm, copies: int, output: Array) -> None:
+    def __init__(self, arm: HostArm, copies: int, outputs: Outputs) -> None:
         self._arm = arm
-        self._output = output.copy()
-        shared = {**arm.inputs.values, **_fresh(arm, rotating=False), "output": self._output}
+        self._outputs = {name: array.copy() for name, array in outputs.items()}
+        shared = {**arm.inputs.values, **_fresh(arm, rotating=False), **self._outputs}
         self._values, made = [], dict[str, Any]()
         for _ in range(copies):
             values = shared | _fresh(arm, rotating=True)
@@ -53,7 +57,7 @@ class LoadedHostArm:
         self._calls = [_calls(arm.functions, values) for values in self._values]
         taken = {name for function in arm.functions.values() for name in parameters(function)}
         first, given = self._values[0], arm.inputs.of_the_problem
-        self._taken = sorted(taken & first.keys() - {"output"})
+        self._taken = sorted(taken & first.keys() - outputs.keys())
         # An empty container from `setup` is the arm's own state, and other objects are opaque.
         self._state = {name for name, value in made.items() if is_container(value) and not value}
         self._is_opaque = any(
@@ -66,15 +70,27 @@ class LoadedHostArm:
             if is_tensor(first[name])
             or (is_container(first[name]) and name in given and name not in self._state)
         ]
-        self._takes_output = "output" in parameters([*arm.functions.values()][-1])
-        self._last_copy, self._returned = 0, None
+        # An earlier stage may take an unnamed output as scratch, and the last return the result.
+        fillers = parameters([*arm.functions.values()][-1]) if OUTPUT in outputs else taken
+        self._to_return = [n for n in arm.inputs.outputs if n not in outputs or n not in fillers]
+        self._returned: Any = None
+        self._has_launched = self._knows_its_gpus = False
+        self._gpus: list[Gpu] = []
+        self.ran_on: str | None = None
         self._scratch: Array | None = None
-        self.finish: Callable[[], None] = arm.synchronize or (lambda: None)
+        self.finish: Callable[[], None] = arm.synchronize or self._wait_for_gpus
 
     def launch(self, copy: int, stage: str | None = None) -> None:
-        self._last_copy = copy
+        self._has_launched = True
         for call in self._calls[copy][stage]:
             self._returned = call()
+
+    def _wait_for_gpus(self) -> None:
+        if not self._knows_its_gpus:
+            self._gpus, self._knows_its_gpus = gpus_in_use(), self._has_launched
+            self.ran_on = ", ".join(dict.fromkeys(gpu.name for gpu in self._gpus)) or None
+        for gpu in self._gpus:
+            gpu.wait()
 
     def refuse_unfinished_work(self, call_again: Callable[[], float]) -> None:
         from orchestrator.runners.kernel.worker import background
@@ -88,8 +104,8 @@ class LoadedHostArm:
             background.refuse_lazy_function(self._arm.functions[stage])
         if self._arm.synchronize is None:
             background.refuse_background_work(self._returned, result_of_a_call)
-        if not self._takes_output:
-            background.refuse_work_on_reading(self._returned, call_again, self.read_output)
+        for result in self._returned_outputs().values():
+            background.refuse_work_on_reading(result, call_again, self.read_outputs)
 
     def device_seconds(self) -> None:
         return None
@@ -102,10 +118,10 @@ class LoadedHostArm:
 
     def adopt(self, other: PreparedArm, copy: int = 0) -> Sequence[str] | None:
         assert isinstance(other, HostArm)
-        if self._is_opaque or other.output_form != self._arm.output_form:
+        if self._is_opaque or other.output_forms != self._arm.output_forms:
             return None
         new = {**other.inputs.values, **_fresh(other, False), **_fresh(other, True)}
-        new["output"] = self._output
+        new |= self._outputs
         new |= _set_up(other.setup, new)
         held = self._values[copy]
         written = [name for name in self.buffers if overwrite(held[name], new[name])]
@@ -113,17 +129,27 @@ class LoadedHostArm:
         self._calls[copy] = _calls(other.functions, held)
         return written
 
-    def read_output(self) -> Array:
-        result: Any = self._returned
-        if result is None or self._takes_output:
-            result = self._values[self._last_copy]["output"]
-        if hasattr(result, "detach"):  # a PyTorch tensor, which may be on a GPU, or in bfloat16
-            result = result.detach().cpu()
-            result = result.double() if result.is_floating_point() else result
-        return np.asarray(result)
+    def read_outputs(self, copy: int = 0) -> Outputs:
+        found = self._values[copy] | self._returned_outputs()
+        return {name: as_array(found[name]) for name in self._arm.inputs.outputs}
 
-    def write_output(self, output: Array) -> None:
-        self._output[...] = output
+    def write_outputs(self, outputs: Outputs) -> None:
+        for name, array in outputs.items():
+            self._outputs[name][...] = array
+
+    def _returned_outputs(self) -> dict[str, Any]:
+        """A dict has them by name. A tuple has all in order, or those that it did not write."""
+        result, wanted, inputs = self._returned, self._to_return, self._arm.inputs
+        if result is None or not wanted:
+            return {}
+        if isinstance(result, Mapping) and wanted != [OUTPUT]:
+            return {name: result[name] for name in wanted if name in result}
+        parts = result if isinstance(result, tuple) and len(inputs.outputs) > 1 else (result,)
+        for names in (inputs.outputs, wanted, [n for n in wanted if n not in inputs.updated]):
+            if len(names) == len(parts):
+                return {n: part for n, part in zip(names, parts, strict=True) if n in wanted}
+        cause = f"it returns {counted(len(parts), 'value')}, and should return {', '.join(wanted)}"
+        raise ArmError("wrong_result", cause)
 
     def evict(self, size: int) -> None:
         if self._scratch is None:
@@ -136,7 +162,7 @@ def _fresh(arm: HostArm, rotating: bool) -> dict[str, Any]:
     inputs = arm.inputs
     return {
         name: copy_of(value)
-        for name in arm.used - {"output"}
+        for name in arm.used
         if inputs.rotates(name) == rotating
         if is_tensor(value := inputs.values[name])
         or (is_container(value) and name in inputs.of_the_problem)

@@ -1,6 +1,6 @@
 """What one arm is given: the case's keys and inputs, as its layout has arranged them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,10 @@ class ArmInputs:
     layout: Layout
     changed: Collection[str]
     """Those that the arm is known to change in place."""
+    updated: Sequence[str]
+    """Those of them that are outputs of the problem."""
+    outputs: Sequence[str]
+    """The names of all outputs, in the problem's order."""
 
     def is_array(self, name: str) -> bool:
         return isinstance(self.values.get(name), np.ndarray)

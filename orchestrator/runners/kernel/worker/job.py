@@ -12,12 +12,11 @@ from orchestrator.runners.kernel.messages import REMEMBERS, Load, Method
 from orchestrator.runners.kernel.worker.case import HeldCase, Ready
 from orchestrator.runners.kernel.worker.inputs import Footprint
 from orchestrator.runners.kernel.worker.memory import growth_bytes, small_pages
-from orchestrator.runners.kernel.worker.prepared import ArmError
+from orchestrator.runners.kernel.worker.prepared import ArmError, Outputs
 from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot
 from orchestrator.runners.kernel.worker.threads import Cores, CpuClock
-from orchestrator.runners.kernel.worker.values import are_same
+from orchestrator.runners.kernel.worker.values import are_same, copy_of
 from orchestrator.runners.outcome import Outcome
-from orchestrator.workloads.arrays import Array
 
 _COLD_SET_IN_CACHES = 3
 _MOST_COPIES = 256
@@ -70,7 +69,7 @@ class Resident:
         self._rotation = cycle(range(self._batching.copies))
         self._spoilt: list[int] = []
         self._device_seconds: list[float] = []
-        self._verified: Array | None = None
+        self._verified: Outputs | None = None
         self._error: float | None = None
         if ready.arm.may_load_lazily:  # then the first use of a copy costs more than later ones
             self._time(self._take_copies(self._batching.copies), None)
@@ -78,7 +77,7 @@ class Resident:
 
     def visit(self, cores: Cores) -> Outcome:
         method, stages = self._request.method, self._ready.arm.stages
-        self._arm.write_output(self._ready.reference.poison)
+        self._arm.write_outputs(self._ready.reference.poison)
         self._device_seconds, series = [], {}
         gc.disable()
         try:
@@ -102,7 +101,8 @@ class Resident:
             series["device_seconds"] = on_device
         if self._peak_bytes is not None:
             series["peak_memory_bytes"] = [self._peak_bytes]
-        changed = ", ".join(self._request.changed_inputs)
+        updated = self._ready.reference.updated
+        changed = ", ".join(name for name in self._request.changed_inputs if name not in updated)
         return Outcome(
             warmup=warmup,
             samples=samples,
@@ -111,6 +111,7 @@ class Resident:
             series=series,
             facts=self._facts(),
             caveats={"in_place": _RESTORED.format(changed)} if changed else {},
+            device=self._arm.ran_on,
         )
 
     def _warm_up(self) -> list[float]:
@@ -178,10 +179,10 @@ class Resident:
         reference = self._ready.reference
         if reference.is_absent:
             return
-        output = self._arm.read_output()
+        output = self._arm.read_outputs(self._spoilt[-1])
         if self._verified is not None and are_same(output, self._verified):
             return
-        output = output.copy()  # as it is now, though a thread may still be writing it
+        output = copy_of(output)  # as it is now, though a thread may still be writing it
         try:
             error = reference.relative_error(lambda: output, self._request.recipe.tolerance)
         except ArmError as wrong:

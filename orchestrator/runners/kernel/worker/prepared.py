@@ -1,11 +1,15 @@
 """What timing and checking need from a toolchain, which compiles, binds, launches and waits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from orchestrator.runners.kernel.worker.inputs import ArmInputs, Footprint
 from orchestrator.vocabulary import Status
 from orchestrator.workloads.arrays import Array
+
+Outputs = Mapping[str, Array]
+OUTPUT = "output"
+"""The name of a problem's only output, if it gives none."""
 
 
 class ArmError(Exception):
@@ -23,6 +27,8 @@ class LoadedArm(Protocol):
 
     buffers: Sequence[str]
     """What a call could write into."""
+    ran_on: str | None
+    """The device, where only a call shows it."""
 
     def launch(self, copy: int, stage: str | None = None) -> None:
         """Start one stage, or the whole, on this copy of the weights."""
@@ -48,16 +54,17 @@ class LoadedArm(Protocol):
         None, with nothing changed, if they need a loading of their own.
         """
 
-    def read_output(self) -> Array: ...
+    def read_outputs(self, copy: int = 0) -> Outputs:
+        """Of the last call, which was on this copy. With the inputs that it is to update."""
 
-    def write_output(self, output: Array) -> None: ...
+    def write_outputs(self, outputs: Outputs) -> None: ...
 
     def evict(self, size: int) -> None:
         """Push the weights out of cache by touching this many other bytes."""
 
 
 class PreparedArm(Protocol):
-    """Compiled and packed. Made from a Recipe, its ArmInputs, and an array like its output."""
+    """Compiled and packed. Made from a Recipe, its ArmInputs, and arrays like its outputs."""
 
     inputs: ArmInputs
     footprint: Footprint
@@ -69,5 +76,5 @@ class PreparedArm(Protocol):
     """Whether loading runs the user's code, which may take any amount of memory."""
     may_load_lazily: bool
 
-    def load(self, copies: int, output: Array) -> LoadedArm:
-        """With fresh copies of the weights, and an output that starts as a copy of `output`."""
+    def load(self, copies: int, outputs: Outputs) -> LoadedArm:
+        """With fresh copies of the weights, and outputs that start as copies of these."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
+from orchestrator.runners.kernel.recipes import Tolerance
 from orchestrator.runners.kernel.worker.case import Ready
 from orchestrator.runners.kernel.worker.prepared import ArmError, LoadedArm
 from orchestrator.runners.kernel.worker.values import copy_of
@@ -33,12 +34,12 @@ def restore(loaded: LoadedArm, values: dict[str, Any], copy: int = 0) -> None:
         loaded.write(copy, name, value)
 
 
-def checked_call(loaded: LoadedArm, other: Ready, tolerance: float | None, copy: int = 0) -> float:
+def checked_call(loaded: LoadedArm, other: Ready, tolerance: Tolerance, copy: int = 0) -> float:
     """On the other inputs, which it has adopted, and an output that only looks finished."""
-    loaded.write_output(other.reference.decoy())
+    loaded.write_outputs(other.reference.decoy())
     seconds = timed_call(loaded, copy)
     try:
-        other.reference.relative_error(loaded.read_output, tolerance)
+        other.reference.relative_error(lambda: loaded.read_outputs(copy), tolerance)
     except ArmError as error:
         raise ArmError(error.status, _STALE + str(error)) from None
     return seconds

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.workloads.arrays import Array
+
 _SEQUENCES = (list, bytearray, deque)
 _COLLECTIONS = (dict, set)
 _IMMUTABLE = (bool, int, float, complex, str, bytes, type(None), np.generic)
@@ -22,6 +24,16 @@ def is_container(value: object) -> bool:
 
 def is_immutable(value: object) -> bool:
     return isinstance(value, _IMMUTABLE)
+
+
+def as_array(value: Any) -> Array:
+    """In the host's memory, wherever it was."""
+    if hasattr(value, "detach"):  # a PyTorch tensor, which may be in bfloat16
+        value = value.detach().cpu().resolve_conj()
+        value = value.double() if value.is_floating_point() else value
+    elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy's
+        value = value.get()
+    return np.asarray(value)
 
 
 def copy_of(value: Any) -> Any:
