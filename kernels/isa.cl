@@ -45,6 +45,13 @@
 // Whether a Partial has 32 bits a lane, so that it can take whole bytes of weights.
 #define HAS_WHOLE_DOTS (ISA != ISA_AVX2 && ISA != ISA_AVX512)
 
+// For a sum that fills one register. The compiler's own order of sums runs out of registers.
+#if ISA == ISA_PORTABLE
+#define KEEP_IN_ORDER(sum)
+#else
+#define KEEP_IN_ORDER(sum) __asm__ volatile("" : "+v"(sum))
+#endif
+
 typedef union {
     float16 vector;
     float8 halves[2];
@@ -102,17 +109,16 @@ typedef int16 Partial;
 
 WIDE_INLINE Ints register_dots(Ints sums, Ints weights, Ints activations) {
 #if ISA == ISA_AVX512_VNNI
-    return __builtin_ia32_vpdpbusd512(sums, weights, activations);
+    sums = __builtin_ia32_vpdpbusd512(sums, weights, activations);
 #elif ISA == ISA_AVX_VNNI
-    return __builtin_ia32_vpdpbusd256(sums, weights, activations);
+    sums = __builtin_ia32_vpdpbusd256(sums, weights, activations);
+#elif ISA == ISA_AVX512
+    sums = (Ints)((Shorts)sums + __builtin_ia32_pmaddubsw512((Bytes)weights, (Bytes)activations));
 #else
-#if ISA == ISA_AVX512
-    Shorts pairs = (Shorts)sums + __builtin_ia32_pmaddubsw512((Bytes)weights, (Bytes)activations);
-#else
-    Shorts pairs = (Shorts)sums + __builtin_ia32_pmaddubsw256((Bytes)weights, (Bytes)activations);
+    sums = (Ints)((Shorts)sums + __builtin_ia32_pmaddubsw256((Bytes)weights, (Bytes)activations));
 #endif
-    return (Ints)pairs;
-#endif
+    KEEP_IN_ORDER(sums);
+    return sums;
 }
 
 WIDE_INLINE Ints register_sums(Ints sums) {

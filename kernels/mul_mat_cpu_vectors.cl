@@ -9,7 +9,7 @@
 //   every four values, which errs by 1e-5; one pmaddwd then multiplies sixteen weights.
 
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES (IS_QUANTISED ? 1024 : 512)
 #endif
 
 #if IS_QUANTISED

@@ -57,8 +57,14 @@ WIDE_INLINE void add_tile(const UnpackedRun *weights, global const Rounded *x, i
     for (int run = 0; run < runs; run++, weights++, x++) EACH(plane, PLANES) {
         Partial dots[TILE_X_ROWS][TILE_GROUPS];
         EACH_OF_TILE(r, g) dots[r][g] = 0;
-        EACH(j, 8) EACH_OF_TILE(r, g)
-            dots[r][g] = add_dots(dots[r][g], weights->levels[plane][j][g], x[r * CHUNK_RUNS].words[j]);
+        EACH(j, 8) {
+            uint16 levels[TILE_GROUPS];
+            EACH(g, TILE_GROUPS) levels[g] = weights->levels[plane][j][g];
+            EACH(r, TILE_X_ROWS) {
+                const uint word = x[r * CHUNK_RUNS].words[j];
+                EACH(g, TILE_GROUPS) dots[r][g] = add_dots(dots[r][g], levels[g], word);
+            }
+        }
         EACH_OF_TILE(r, g)
             totals[r][g].vector = add_run(totals[r][g].vector, dots[r][g], plane, weights->scales + g,
                                           x[r * CHUNK_RUNS].scale, x[r * CHUNK_RUNS].offset);

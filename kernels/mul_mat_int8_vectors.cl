@@ -9,10 +9,10 @@
 // - It rounds x for itself, which costs less than a launch.
 
 #ifndef STREAMS
-#define STREAMS 2
+#define STREAMS 3
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 2048
+#define PREFETCH_BYTES 1024
 #endif
 
 WIDE_INLINE float16 add_span(float16 totals, global const uint *span, const Rounded *x) {

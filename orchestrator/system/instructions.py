@@ -28,3 +28,7 @@ def cpu_flags(root: Path = Path("/")) -> frozenset[str]:
 
 def paths_of(flags: Collection[str]) -> list[int]:
     return [number for number, needed in enumerate(PATHS.values()) if needed <= set(flags)]
+
+
+def has_sixteen_lanes() -> bool:
+    return cpu_flags() >= _AVX512

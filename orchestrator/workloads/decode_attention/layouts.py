@@ -8,6 +8,7 @@ from math import ceil
 import numpy as np
 
 from orchestrator import Launch, Layout, UnsupportedError
+from orchestrator.system.instructions import has_sixteen_lanes
 from orchestrator.workloads.decode_attention.reference import AttentionCase
 
 _CPU_TOKENS_PER_ITEM = 2048
@@ -16,8 +17,8 @@ _GPU_LANES, _GPU_LANES_PER_TOKEN = 64, 16
 
 def cpu_stages(
     case: AttentionCase,
-    SCORE_TOKEN_TILE: int = 2,
-    VALUE_DIMENSION_TILE: int = 16,
+    SCORE_TOKEN_TILE: int = 3,
+    VALUE_DIMENSION_TILE: int = 32 if has_sixteen_lanes() else 16,
     VALUE_PARTITIONS: int = 2,
 ) -> Layout:
     tuning = _tuning(SCORE_TOKEN_TILE, VALUE_DIMENSION_TILE, VALUE_PARTITIONS)
@@ -72,7 +73,9 @@ def _heads_together(case: AttentionCase) -> int:
 
 
 def _layout(case: AttentionCase, launches: Sequence[Launch], own: Mapping[str, int]) -> Layout:
-    per_token = (case.query_heads, case.live_tokens)
+    # On a CPU, three heads together take the room of four.
+    rows = case.query_heads * 4 // 3 if _heads_together(case) == 3 else case.query_heads
+    per_token = (rows, case.live_tokens)
     partial = (case.query_heads, own["VALUE_PARTITIONS"], case.head_dimension)
     shape = {"DIMENSION": case.head_dimension, "GROUP": case.group, "HEADS": _heads_together(case)}
     return Layout(

@@ -10,6 +10,9 @@ from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.gemv.reference import GemvCase, unpack_nibbles
 
 _TILE_ROWS = 64
+# Enough that no thread waits long for the last, and few enough that each can round x for itself.
+_ITEMS_PER_THREAD = 4
+_MOST_ITEM_TILES = 64
 _GROUP_LANES, _GROUP_ROWS = 64, 4
 
 
@@ -27,27 +30,43 @@ def row_groups(case: GemvCase) -> Layout:
     )
 
 
-def tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None) -> Layout:
-    """One stream of bytes per 64 rows, a column at a time, and a work-item per stream."""
-    return _tiled(case, _columns, weights, scales, zero_points)
+def tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int) -> Layout:
+    """`words` is packed as by `int8_tiles`. `weights` has the same tiles a column at a time.
+
+    A kernel is given only the one that it names.
+    """
+    arrays = (weights, scales, zero_points)
+    return _tiled(case, threads, weights=_pack(case, _columns, *arrays), words=_pack(case, _words, *arrays))
 
 
-def int8_tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None) -> Layout:
-    """Like `tiles`, but a word holds eight columns of one row."""
-    return _tiled(case, _words, weights, scales, zero_points)
+def int8_tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int) -> Layout:
+    """One stream of bytes per 64 rows, where a word holds eight columns of one row."""
+    return _tiled(case, threads, weights=_pack(case, _words, weights, scales, zero_points))
+
+
+def _tiled(case: GemvCase, threads: int, **packed: Array) -> Layout:
+    count = math.ceil(case.n / _TILE_ROWS)
+    items = max(math.ceil(_ITEMS_PER_THREAD * threads / case.m), math.ceil(count / _MOST_ITEM_TILES))
+    # A power of two, so that most shapes share one compilation.
+    most_blocks = max(1024, 1 << (case.blocks - 1).bit_length())
+    return Layout(
+        {**packed, "item_tiles": math.ceil(count / items)},
+        launches=[Launch((count, case.m), (1, 1))],
+        defines=_defines(case) | {"MOST_ITEM_TILES": _MOST_ITEM_TILES, "MOST_BLOCKS": most_blocks},
+    )
 
 
 def _defines(case: GemvCase) -> dict[str, int]:
     return {"SYMMETRIC": int(case.symmetric), "FLOAT16": int(case.dtype == "float16")}
 
 
-def _tiled(
+def _pack(
     case: GemvCase,
     arrange: Callable[[Array], Array],
     weights: Array,
     scales: Array,
     zero_points: Array | None,
-) -> Layout:
+) -> Array:
     def pack(tile: int) -> Array:
         """(blocks, bytes): each block's nibbles, its scales and its zero points."""
         parts = [
@@ -58,12 +77,7 @@ def _tiled(
             parts.append(_columns(_tile_rows(zero_points, tile))[: case.blocks])
         return np.concatenate(parts, axis=1)
 
-    count = math.ceil(case.n / _TILE_ROWS)
-    return Layout(
-        {"weights": np.stack([pack(tile) for tile in range(count)])},
-        launches=[Launch((count, case.m), (1, 1))],
-        defines=_defines(case),
-    )
+    return np.stack([pack(tile) for tile in range(math.ceil(case.n / _TILE_ROWS))])
 
 
 def _tile_rows(array: Array, tile: int) -> Array:

@@ -13,7 +13,7 @@ _GROUP_ROWS = 16
 _ALONE = (1, 1, 1)
 _FEWEST_ROWS_FOR_TILES = 3
 # Enough that no thread waits long for the last, and few enough that each can round x for itself.
-_VECTOR_ITEMS_PER_THREAD = 8
+_VECTOR_ITEMS_PER_THREAD = 4
 _DEFINES = {"ITEM_GROUPS": 4, "ITEM_X_ROWS": 256, "CHUNK_RUNS": 8, "MOST_COLUMNS": MOST_COLUMNS}
 _ROUNDED_WORDS = 10
 _X_ROWS_READ_PAST_THE_END = 8
