@@ -106,12 +106,17 @@ typedef REGISTER(char) Bytes;
 typedef REGISTER(short) Shorts;
 typedef REGISTER(int) Ints;
 typedef int16 Partial;
+#if __clang_major__ >= 22
+#define DOT_OPERANDS (REGISTER(uchar))weights, (Bytes)activations
+#else
+#define DOT_OPERANDS weights, activations
+#endif
 
 WIDE_INLINE Ints register_dots(Ints sums, Ints weights, Ints activations) {
 #if ISA == ISA_AVX512_VNNI
-    sums = __builtin_ia32_vpdpbusd512(sums, weights, activations);
+    sums = __builtin_ia32_vpdpbusd512(sums, DOT_OPERANDS);
 #elif ISA == ISA_AVX_VNNI
-    sums = __builtin_ia32_vpdpbusd256(sums, weights, activations);
+    sums = __builtin_ia32_vpdpbusd256(sums, DOT_OPERANDS);
 #elif ISA == ISA_AVX512
     sums = (Ints)((Shorts)sums + __builtin_ia32_pmaddubsw512((Bytes)weights, (Bytes)activations));
 #else

@@ -2,6 +2,7 @@
 gemv_one: {workload: gemv, n: 1, k: 1}
 gemv_ragged: {workload: gemv, m: 3, n: 65, k: 95}
 gemv_long: {workload: gemv, n: 63, k: 2081, symmetric: false}
+gemv_tall: {workload: gemv, n: 1100, k: 70}
 gemv_half: {workload: gemv, m: 2, n: 130, k: 33, dtype: float16}
 gemv_half_zero_points: {workload: gemv, n: 7, k: 160, symmetric: false, dtype: float16}
 
@@ -14,6 +15,8 @@ f16_tiles: {workload: mul_mat, type: f16, m: 3, n: 13, k: 301, bs: 2, nr: 3}
 q8_0_vectors: {workload: mul_mat, type: q8_0, m: 3, n: 5, k: 96}
 q8_0_tiles: {workload: mul_mat, type: q8_0, m: 5, n: 11, k: 288}
 q4_0_vectors: {workload: mul_mat, type: q4_0, n: 6, k: 544, bs: 3}
+q4_0_tall: {workload: mul_mat, type: q4_0, m: 259, n: 83, k: 288}
+q8_0_streams: {workload: mul_mat, type: q8_0, m: 2, n: 650, k: 64}
 q4_0_tiles: {workload: mul_mat, type: q4_0, m: 33, n: 65, k: 32}
 q4_K_vectors: {workload: mul_mat, type: q4_K, n: 3, k: 768}
 q4_K_tiles: {workload: mul_mat, type: q4_K, m: 7, n: 10, k: 512, bs: 2}

@@ -12,6 +12,7 @@ defaults:
       - ort_int8
       - mul_mat_blas
       - mul_mat_opencl
+      - mul_mat_int8
       - mul_mat_gpu
       - attention_numpy
       - attention_opencl
@@ -26,11 +27,25 @@ backends:
   opencl_tuned: {vary: {PORTABLE: [0, 1]}}
   opencl_int8: {vary: {PORTABLE: [0, 1]}}
   mul_mat_opencl: {vary: {PORTABLE: [0, 1]}}
+  mul_mat_int8: {vary: {PORTABLE: [0, 1]}}
   attention_opencl: {vary: {PORTABLE: [0, 1]}}
   opencl_gpu_basic: {defines: {PORTABLE: 1}}
   opencl_gpu_unrolled: {defines: {PORTABLE: 1}}
   mul_mat_gpu: {defines: {PORTABLE: 1}}
   attention_gpu: {defines: {PORTABLE: 1}}
+  # The same kernels on the other paths that this CPU can run.
+  opencl_tuned_paths:
+    <<: &paths {runner: opencl, vary: {CPU_ISA: "${lesser_isas:}"}}
+    workload: gemv
+    source: gemv_tuned.cl
+    layout: tiles
+  opencl_int8_paths:
+    {<<: *paths, workload: gemv, source: gemv_int8.cl, layout: int8_tiles, tolerance: 0.08}
+  mul_mat_opencl_paths: {<<: *paths, workload: mul_mat, source: mul_mat_cpu.cl, layout: cpu_blocks}
+  mul_mat_int8_paths:
+    {<<: *paths, workload: mul_mat, source: mul_mat_int8.cl, layout: int8_groups, tolerance: 0.08}
+  attention_opencl_paths:
+    {<<: *paths, workload: decode_attention, source: attention_cpu.cl, layout: cpu_stages}
 plan:
   order: random
   max_blocks: 1

@@ -1,5 +1,6 @@
 """`+sweep=check`: every shipped kernel on awkward cases, on the CPU device and under Oclgrind."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,12 @@ from tests.support import ORCHESTRATOR, ROOT, need_program, read_json, run_cli
 
 RUN = ["+sweep=check", "hydra.run.dir=run"]
 OCLGRIND = ["--data-races", "--uniform-writes"]
-SLOW_TO_SIMULATE = "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,attention_window]"
+SLOW_TO_SIMULATE = "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,q4_0_tall,q8_0_streams,gemv_tall,attention_window]"
+# With these, any CPU runs the tiles that AVX-512 gets.
+WIDE = [
+    f"+backends.{name}_paths.defines.WIDE_REGISTERS=32"
+    for name in ("mul_mat_opencl", "mul_mat_int8", "attention_opencl")
+]
 
 
 def wholes(folder="."):
@@ -20,23 +26,25 @@ def wholes(folder="."):
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
-    return run_cli(*RUN, cwd=folder), wholes(folder)
+    return run_cli(*RUN, *WIDE, cwd=folder), wholes(folder)
 
 
 def test_every_kernel_is_right(checked):
     done, rows = checked
-    assert [(row["arm"], row["case"], row["cause"]) for row in rows if row["status"] != "ok"] == []
+    for row in rows:
+        is_float = row["arm"].startswith("mul_mat_int8") and row["case"]["type"].startswith("f")
+        assert row["status"] == ("unsupported" if is_float else "ok"), row
     assert done.returncode == 0, done.stderr
-    assert f"{len(rows)} results, all ok" in done.stdout
 
 
 def test_every_shipped_kernel_backend_is_checked_on_its_own_workload(checked):
     _, rows = checked
-    files = (ROOT / "conf" / "backends").glob("*.yaml")
-    shipped = {file.stem: file.read_text() for file in files if "workload:" in file.read_text()}
-    assert {row["arm"].partition(":")[0] for row in rows} == shipped.keys()
-    for row in rows:
-        assert f"workload: {row['case']['workload']}\n" in shipped[row["arm"].partition(":")[0]]
+    texts = {file.stem: file.read_text() for file in (ROOT / "conf" / "backends").glob("*.yaml")}
+    shipped = {name for name, text in texts.items() if re.search("runner: (opencl|python)", text)}
+    backends = [row["arm"].partition(":")[0].removesuffix("_paths") for row in rows]
+    assert set(backends) == shipped
+    for backend, row in zip(backends, rows, strict=True):
+        assert f"workload: {row['case']['workload']}\n" in texts[backend]
 
 
 def test_exact_kernels_are_far_inside_the_tolerance(checked):
