@@ -28,6 +28,7 @@ BENCHMARKS = (
     "gemv_vs_ort",
     "gemv_resources",
     "mul_mat",
+    "mul_mat_vs_ggml",
     "llama_builds",
     "self_comparison",
     "live_trial",
@@ -38,6 +39,8 @@ _NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial")
 def what_it_lacks(name: str) -> str | None:
     if name in _NEED_HYPERFINE and not shutil.which("hyperfine"):
         return "hyperfine is not on PATH"
+    if name in ("decode_attention", "mul_mat_vs_ggml") and "GGML_LIB_DIR" not in os.environ:
+        return "GGML_LIB_DIR is not set; see docs/ggml.md"
     if name == "llama_builds" and "LLAMA_BUILDS" not in os.environ:
         return "LLAMA_BUILDS is not set; see docs/development.md"
     return None

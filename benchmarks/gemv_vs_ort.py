@@ -26,8 +26,12 @@ def main() -> int:
     share = geometric_mean(rows["opencl_int8"]["roofline_pct"] for rows in cases)
     targets.check(
         f"opencl_int8 is {rounded:.2f}× ort_int8, at {share:.0f}% of the read ceiling",
-        "at least 1.1×, or 90%",
-        rounded >= 1.1 or share >= 90,
+        "at least 1.25×, or 90%",
+        rounded >= 1.25 or share >= 90,
+    )
+    highest = max(row["roofline_pct"] for rows in cases for row in rows.values())
+    targets.check(
+        f"the highest share of a ceiling is {highest:.0f}%", "at most 105%", highest <= 105
     )
     return targets.exit_status
 

@@ -17,6 +17,13 @@ def by_case(result: dict[str, Any]) -> list[Rows]:
     return list(cases.values())
 
 
+def speedups_of(result: dict[str, Any], arm: str) -> list[float]:
+    """Over the baseline, in the order of `by_case`."""
+    rows = (row for row in result["comparisons"] if row["arm"] == arm and row["stage"] is None)
+    speedups = {case_key(row["case"]): row["speedup"] for row in rows}
+    return [speedups[case_key(rows[arm]["case"])] for rows in by_case(result)]
+
+
 def read_pct(row: dict[str, Any]) -> float:
     return float(100 * row["gb_per_sec"] / row["peak_gb_per_sec"])
 

@@ -22,7 +22,9 @@ def main() -> int:
             targets.check(f"{name}: {speedup:.2f}× BLAS", "at least 3×", speedup >= 3)
         else:
             share = read_pct(own)
-            targets.check(f"{name}: {share:.0f}% of the read ceiling", "at least 80%", share >= 80)
+            least = 85 if own["case"]["type"] == "f32" else 80
+            measured = f"{name}: {share:.0f}% of the read ceiling"
+            targets.check(measured, f"at least {least}%", share >= least)
     return targets.exit_status
 
 

@@ -10,7 +10,9 @@ from tests.support import ORCHESTRATOR, ROOT, need_program, read_json, run_cli
 
 RUN = ["+sweep=check", "hydra.run.dir=run"]
 OCLGRIND = ["--data-races", "--uniform-writes"]
-SLOW_TO_SIMULATE = "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,q4_0_tall,q8_0_streams,gemv_tall,attention_window]"
+SLOW_TO_SIMULATE = (
+    "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,q4_0_tall,q8_0_streams,gemv_tall,attention_window]"
+)
 # With these, any CPU runs the tiles that AVX-512 gets.
 WIDE = [
     f"+backends.{name}_paths.defines.WIDE_REGISTERS=32"

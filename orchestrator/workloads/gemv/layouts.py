@@ -30,23 +30,31 @@ def row_groups(case: GemvCase) -> Layout:
     )
 
 
-def tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int) -> Layout:
+def tiles(
+    case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int
+) -> Layout:
     """`words` is packed as by `int8_tiles`. `weights` has the same tiles a column at a time.
 
     A kernel is given only the one that it names.
     """
     arrays = (weights, scales, zero_points)
-    return _tiled(case, threads, weights=_pack(case, _columns, *arrays), words=_pack(case, _words, *arrays))
+    return _tiled(
+        case, threads, weights=_pack(case, _columns, *arrays), words=_pack(case, _words, *arrays)
+    )
 
 
-def int8_tiles(case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int) -> Layout:
+def int8_tiles(
+    case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int
+) -> Layout:
     """One stream of bytes per 64 rows, where a word holds eight columns of one row."""
     return _tiled(case, threads, weights=_pack(case, _words, weights, scales, zero_points))
 
 
 def _tiled(case: GemvCase, threads: int, **packed: Array) -> Layout:
     count = math.ceil(case.n / _TILE_ROWS)
-    items = max(math.ceil(_ITEMS_PER_THREAD * threads / case.m), math.ceil(count / _MOST_ITEM_TILES))
+    items = max(
+        math.ceil(_ITEMS_PER_THREAD * threads / case.m), math.ceil(count / _MOST_ITEM_TILES)
+    )
     # A power of two, so that most shapes share one compilation.
     most_blocks = max(1024, 1 << (case.blocks - 1).bit_length())
     return Layout(
