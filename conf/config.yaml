@@ -50,6 +50,12 @@ device: null
 threads: null
 cache: cold
 
+quality:
+  text: null
+  reference: null
+  context: 512
+  chunks: 16
+
 sort: config
 dry_run: false
 gate: false

@@ -23,6 +23,8 @@ def measure(
         "varied": arm.varied or None,
         "commit": arm.identity.get("commit"),
         "changes": arm.identity.get("changes"),
+        "model": arm.identity.get("model"),
+        "quality_reference": arm.identity.get("quality_reference"),
         **_named(manifest.metric),
         "host": case.host,
         "device": case.devices.get(arm.name) or manifest.device_of(arm, case.host),

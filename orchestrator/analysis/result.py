@@ -54,6 +54,10 @@ class Measurement(Record):
     """Of an arm that has a `rev`: the full hash."""
     changes: str | None = None
     """Identifies the uncommitted changes that it had on top of that commit."""
+    model: str | None = None
+    """Where the model is part of the arm, and not of the case."""
+    quality_reference: str | None = None
+    """What its `kl_divergence` is from."""
 
     @property
     def figures(self) -> dict[str, float]:

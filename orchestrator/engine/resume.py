@@ -78,6 +78,9 @@ def _changes(tally: Tally, now: Manifest) -> Iterator[str]:
             if host in before.hosts and device != new.identity.get("device"):
                 yield f"{old.name}: its device was {device}, and is {new.identity.get('device')}"
     measured = {str(case.case.model) for case in tally.cases.values() if case.worked}
+    measured |= {str(arm.settings.get("model")) for arm in before.arms if arm.name in tally.worked}
+    if tally.worked and (reference := before.config.get("quality", {}).get("reference")):
+        measured.add(reference)
     for name in measured & before.models.keys() & now.models.keys():
         yield from _differences(f"model {name}", before.models[name], now.models[name])
 

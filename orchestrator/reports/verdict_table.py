@@ -28,6 +28,7 @@ _MEANINGS = {
     "roof": "roof: the share of this device's peak that it reaches",
 }
 _DROPPED_FIRST = {"sys": 1, "user": 2, "GFLOPS": 2, "MiB": 3, "roof": 4, "blocks": 5, "GB/s": 6}
+_DROPPED_FIRST |= {"buffers": 1, "load": 2, "VRAM": 4, "J/token": 6}
 _DROPPED_FIRST |= {"open": 7, "close": 7, "drift": 8}
 _NOTICEABLE_DRIFT_PCT = 10
 _AN_HOUR_S = 3600
@@ -210,6 +211,10 @@ def _figure_columns(result: Result, words: Mapping[str, Wording]) -> list[_Colum
         figure("GB/s", "gb_per_sec", significant),
         figure("roof", "roofline_pct", lambda share: f"{share:.0f}%"),
         figure("MiB", "peak_memory_bytes", lambda size: significant(size / 2**20)),
+        figure("VRAM MiB", "peak_vram_bytes", lambda size: significant(size / 2**20)),
+        figure("buffers MiB", "buffer_bytes", lambda size: significant(size / 2**20)),
+        figure("load s", "load_seconds", lambda seconds: significant(seconds, 2)),
+        figure("J/token", "joules_per_token", significant),
         figure(f"user {unit}", "user_seconds", in_unit),
         figure(f"sys {unit}", "system_seconds", in_unit),
     ]

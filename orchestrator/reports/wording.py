@@ -17,6 +17,11 @@ _NOUNS = {
     metrics.CPU_SECONDS.name: "CPU time",
     metrics.USER_SECONDS.name: "user time",
     metrics.SYSTEM_SECONDS.name: "system time",
+    metrics.PEAK_VRAM.name: "GPU memory",
+    metrics.BUFFER_BYTES.name: "buffer memory",
+    metrics.LOAD_SECONDS.name: "load time",
+    metrics.JOULES_PER_TOKEN.name: "energy",
+    metrics.KL_DIVERGENCE.name: "KL divergence",
 }
 _MOST_NAMED = 4
 

@@ -33,6 +33,7 @@ class Arm:
     revision: Revision | None = None
     """With one, `settings` are resolved only once it is built."""
     constraints: Constraints = field(default_factory=Constraints)
+    shown: Params = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -57,9 +58,10 @@ class Arm:
         """`{KEY}` stands for a varied value. The values that it leaves out follow it."""
         template = self.settings.label or self.backend
         is_working_tree = self.revision and self.varied.get("rev") == WORKING_TREE
-        shown = self.varied | {"rev": "working tree"} if is_working_tree else self.varied
+        values = self.varied | self.shown
+        shown = values | {"rev": "working tree"} if is_working_tree else values
         stem = _PLACEHOLDER.sub(lambda m: spell(shown.get(m[1], m[0])), template)
-        rest = {key: value for key, value in self.varied.items() if f"{{{key}}}" not in template}
+        rest = {key: value for key, value in values.items() if f"{{{key}}}" not in template}
         return _with_values(stem, rest)
 
 
@@ -71,6 +73,13 @@ class _OwnVary(Settings):
     vary: Axes
     exclude: OneOrMore[dict[Text, Value]]
     constraints: OneOrMore[Expression]
+
+
+def spelt_out(config: Config, origin: Origin) -> Config:
+    kinds = {name: _backend_type(name, entry, config) for name, entry in config.backends.items()}
+    for kind in dict.fromkeys(kinds.values()):
+        config = kind.before_arms(config, [name for name in kinds if kinds[name] is kind], origin)
+    return config
 
 
 def expand_arms(config: Config, origin: Origin) -> list[Arm]:
@@ -93,7 +102,8 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
                 rev = settings.rev if settings.rev is not None else WORKING_TREE
                 revision = pinning.revision(rev, settings.repo, settings.build, where)
                 arm = Arm(name, varied, settings, revision=revision)
-            arms.setdefault(arm.name, replace(arm, constraints=constraints))
+            shown = settings.shown_values(config, varied)
+            arms.setdefault(arm.name, replace(arm, constraints=constraints, shown=shown))
         refuse_beyond(MOST_ARMS, len(arms), "arms", "backends × vary")
     if not arms:
         raise UsageError("backends: `exclude` leaves the sweep with no arms.")

@@ -56,6 +56,11 @@ class Backend(Settings):
         return raw | own | {table: given | spare if isinstance(given, dict) else given}
 
     @classmethod
+    def before_arms(cls, config: Config, backends: Sequence[str], origin: Origin) -> Config:
+        """The config, with these backends' shorthands for values of `vary` spelt out."""
+        return config
+
+    @classmethod
     def with_stored_defaults(cls, config: Config) -> Config:
         """A stored config, with what held before the keys that it lacks were added."""
         return config
@@ -98,6 +103,10 @@ class Backend(Settings):
     def reads(self, name: str) -> bool:
         """Whether its program takes a value of that name."""
         return name in self.own_values()
+
+    def shown_values(self, config: Config, varied: Params) -> Params:
+        """For its label, in place of the varied values of the same names, or beside them."""
+        return {}
 
     def has_metric(self, name: str) -> bool:
         return any(metric.name == name for metric in self.METRICS)

@@ -42,6 +42,15 @@ class Shard(Settings):
         return self
 
 
+class Quality(Settings):
+    """Its defaults are here too, for configs that were stored without it."""
+
+    text: Text | None = None
+    reference: Text | None = None
+    context: Annotated[Integer, Field(ge=64, le=2**17, multiple_of=32)] = 512
+    chunks: Annotated[Integer, Field(ge=1, le=10_000)] = 16
+
+
 class Pin(Settings):
     """What a backend's `rev` stood for when the sweep was planned."""
 
@@ -70,6 +79,7 @@ class Config(Settings):
     device: Text | None
     threads: Annotated[Integer, Field(ge=1, le=1024)] | None
     cache: Literal["cold", "warm"]
+    quality: Quality = Field(default_factory=Quality)
     sort: Literal["config", "time"]
     dry_run: bool
     gate: Literal[True, False, "strict"]

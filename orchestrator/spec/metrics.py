@@ -28,3 +28,9 @@ CPU_SECONDS = Metric(name="cpu_seconds", unit="s", better="lower", resolution=1e
 # The kernel knows their sum exactly, but divides it by what it finds at each tick of its clock.
 USER_SECONDS = Metric(name="user_seconds", unit="s", better="lower", resolution=1e-3)
 SYSTEM_SECONDS = Metric(name="system_seconds", unit="s", better="lower", resolution=1e-3)
+PEAK_VRAM = Metric(name="peak_vram_bytes", unit="B", better="lower", resolution=4096)
+# llama.cpp logs hundredths of a MiB.
+BUFFER_BYTES = Metric(name="buffer_bytes", unit="B", better="lower", resolution=2**20 / 100)
+LOAD_SECONDS = Metric(name="load_seconds", unit="s", better="lower", resolution=1e-4)
+JOULES_PER_TOKEN = Metric(name="joules_per_token", unit="J", better="lower")
+KL_DIVERGENCE = Metric(name="kl_divergence", unit="", better="lower", resolution=1e-5)

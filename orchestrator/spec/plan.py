@@ -47,7 +47,7 @@ class Plan(Settings):
     alpha: Annotated[Number, Field(ge=1e-9, le=0.5)]
     margin: Annotated[Number, Field(ge=0, lt=1)]
     precision: Annotated[Number, Field(gt=0, lt=1)] | None
-    tests_per_process: Literal["one", "all"] = "one"
+    tests_per_process: Literal["one", "all", "auto"] = "one"
     race: bool = False
     recover: Text | None = None
     build_timeout_s: Annotated[Seconds, Field(gt=0)] = 3600

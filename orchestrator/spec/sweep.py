@@ -6,7 +6,7 @@ from functools import cached_property
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.redaction import Redactor
-from orchestrator.spec.arms import Arm, expand_arms
+from orchestrator.spec.arms import Arm, expand_arms, spelt_out
 from orchestrator.spec.axes import refuse_beyond
 from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case, distinct
@@ -82,6 +82,7 @@ def build_sweep(
         check_command(config.plan.recover, shell=True, where="plan.recover")
     seed = next(seed for seed in (config.seed, default_seed, draw_seed()) if seed is not None)
 
+    config = spelt_out(config, origin)
     all_arms = expand_arms(config, origin)
     kind = _leading_kind(all_arms)
     for arm in all_arms:

@@ -214,10 +214,12 @@ class _Builder:
             [arm] = [arm for arm in manifest.arms if arm.name == own.arm]
             fixed |= _run_params(manifest) | {"backend": arm.backend}
             model = planned.case.model or manifest.config["workload"] or manifest.name
-            fixed["model"] = own.case.get("model", model)
+            fixed["model"] = own.case.get("model", own.model or model)
             settings = dict(arm.settings)
             facts = {**arm.identity, "runner": settings.pop("runner"), "settings": settings}
-            facts["model_file"] = manifest.models.get(planned.case.model or "")
+            facts["model_file"] = manifest.models.get(
+                planned.case.model or settings.get("model", "")
+            )
             facts["system"] = _system_of(manifest, own.host)
         # The user's keys keep their own names, unless one of those above has another value.
         for prefix, values in chosen.items():

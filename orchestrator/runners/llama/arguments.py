@@ -45,7 +45,7 @@ def backend_arguments(backend: LlamaBackend, build: Build) -> list[str]:
     """Its settings, and what they imply."""
     arguments = setting_arguments(backend, build.flags)
     asked = asked_values(arguments, build.flags)
-    if build.threads and not asked.keys() & {"--threads", "--cpu-mask"}:
+    if build.threads and not asked.keys() & {"--threads", "--threads-gen-batch", "--cpu-mask"}:
         arguments += ["--threads", str(build.threads)]
     return arguments + Wish(asked, backend.expect_backend).confining_arguments(build.flags)
 
@@ -76,6 +76,13 @@ def arguments_for_tests(tests: Sequence[Test], flags: Mapping[str, Flag]) -> lis
     def listed(values: list[int]) -> str:
         return ",".join(map(str, dict.fromkeys(values or [0])))
 
+    if is_ik(flags) and (deep := [test for test in tests if test[2]]):
+        if any(prompt for prompt, _, _ in deep):
+            raise UnsupportedSettingError(
+                "this build can only generate at a depth, not read a prompt"
+            )
+        words = [word for _, generated, depth in deep for word in ("-gp", f"{depth},{generated}")]
+        return [*arguments_for_tests([test for test in tests if not test[2]], flags), *words]
     lengths = list(dict.fromkeys(test[:2] for test in tests))
     arguments = ["-p", listed([prompt for prompt, generated in lengths if not generated])]
     arguments += ["-n", listed([generated for prompt, generated in lengths if not prompt])]
@@ -86,6 +93,11 @@ def arguments_for_tests(tests: Sequence[Test], flags: Mapping[str, Flag]) -> lis
         _known("--n-depth", flags, "n_depth")
         arguments += ["-d", listed(depths)]
     return arguments
+
+
+def is_ik(flags: Mapping[str, Flag]) -> bool:
+    """ik_llama.cpp times generation after a prompt with -gp, and has no -d."""
+    return "-gp" in flags and "--n-depth" not in flags
 
 
 def _known(flag: str, flags: Mapping[str, Flag], needed_for: str) -> Flag:

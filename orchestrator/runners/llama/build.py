@@ -3,7 +3,7 @@
 import re
 import shutil
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.runners.files import combined_digest
@@ -23,7 +23,7 @@ _NOT_FOUND = 127
 _FLAG_LINE = re.compile(
     r"^\s+((?:--?[A-Za-z][\w-]*,? +)*--?[A-Za-z][\w-]*)(?: <([^>]*)>)?", re.MULTILINE
 )
-_DEFAULT_THREADS = re.compile(r"--threads <n> +\(default: (\d+)")
+_DEFAULT_THREADS = re.compile(r"--threads <n> +\(default: \{?(\d+)")
 # The binary, the llama and ggml libraries that it links, and the backends that ggml loads at run
 # time. Homebrew keeps those in `libexec`, and ggml in a package of its own.
 _INSPECT = r"""
@@ -89,16 +89,22 @@ def inspect_build(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> Bu
     flags = parse_help(helped.stdout + helped.stderr)
     if "--model" not in flags or Build(flags, {}).output_format is None:
         return Build(flags, {}, _failure(helped, backend, bool(flags), timeout_s))
-    found = place.run(["sh", "-c", _INSPECT, "sh", backend.binary], _LONGEST_HELP_S).stdout
+    build = hash_build(place, backend.binary)
+    default = _DEFAULT_THREADS.search(helped.stdout + helped.stderr)
+    is_cut = build.threads and default and build.threads < int(default[1])
+    return replace(build, flags=flags, threads=build.threads if is_cut else None)
+
+
+def hash_build(place: Wrapped, program: str) -> Build:
+    """Of any of llama.cpp's programs: no flags, and as `threads` all the CPUs that it may use."""
+    found = place.run(["sh", "-c", _INSPECT, "sh", program], _LONGEST_HELP_S).stdout
     binary, *libraries = re.findall(r"^[0-9a-f]{64}", found, re.MULTILINE) or [""]
     facts: Params = {"binary_sha256": binary} if binary else {}
     if binary:
         facts["build_sha256"] = combined_digest([binary, *sorted(libraries)])
     files = tuple(map(Path, re.findall(r"^file (/[^\r\n]+)", found, re.MULTILINE)))
     cpus = re.search(r"^cpus (\d+)", found, re.MULTILINE)
-    default = _DEFAULT_THREADS.search(helped.stdout + helped.stderr)
-    threads = int(cpus[1]) if cpus and default and int(cpus[1]) < int(default[1]) else None
-    return Build(flags, facts, files=files, threads=threads)
+    return Build({}, facts, files=files, threads=int(cpus[1]) if cpus else None)
 
 
 def build_on_path() -> str:

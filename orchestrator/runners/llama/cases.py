@@ -1,6 +1,6 @@
 """The cases of a llama-bench sweep: a model, a test, and the gridded settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from orchestrator.errors import UsageError
 from orchestrator.llama_output.names import name_of_test
 from orchestrator.runners.llama.models import Model
-from orchestrator.runners.llama.settings import LlamaSettings
+from orchestrator.runners.llama.settings import LlamaBackend, LlamaSettings, have_own_models
+from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case, product_of
 from orchestrator.spec.config import Config
 from orchestrator.spec.validation import Integer, Settings, validate
@@ -29,7 +30,7 @@ class _Test(Settings):
         return self
 
 
-def llama_cases(config: Config) -> Iterator[Case]:
+def llama_cases(config: Config, arms: Sequence[Arm]) -> Iterator[Case]:
     models = {name: Model(**entry) for name, entry in config.models.items()}
     if not models:
         raise UsageError(
@@ -45,15 +46,22 @@ def llama_cases(config: Config) -> Iterator[Case]:
         name: validate(_Test, entry, f"shapes.{name}").model_dump(exclude_unset=True)
         for name, entry in config.shapes.items()
     }
-    for model, shape, own, gridded in product_of({name: {} for name in models}, shapes, config):
-        assert model is not None
+    of_cases: dict[str, Params] = {} if have_own_models(arms) else {name: {} for name in models}
+    for model, shape, own, gridded in product_of(of_cases, shapes, config):
         lengths = {key: gridded.pop(key) for key in _Test.model_fields if key in gridded}
         test = name_of_test(**validate(_Test, own | lengths, "grid").model_dump())
         validate(LlamaSettings, gridded, "grid").check_extra_args("grid")
-        params = {"model": models[model].display_name(model), "test": test, **gridded}
-        yield Case(params=params, model=model, shape=shape)
+        named = {"model": models[model].display_name(model)} if model else {}
+        yield Case(params={**named, "test": test, **gridded}, model=model, shape=shape)
 
 
 def gridded_settings(case: Case) -> LlamaSettings:
-    own = {key: value for key, value in case.params.items() if key not in ("model", "test")}
+    own = {key: value for key, value in case.params.items() if key in LlamaSettings.model_fields}
     return validate(LlamaSettings, own, "grid")
+
+
+def settings_on(case: Case, arm: Arm) -> LlamaBackend:
+    """The arm's, with those of `grid`, and with the key of its model or the case's."""
+    assert isinstance(arm.settings, LlamaBackend)
+    gridded = gridded_settings(case).model_dump(exclude_unset=True)
+    return arm.settings.model_copy(update={**gridded, "model": arm.settings.model or case.model})

@@ -7,7 +7,7 @@ _USING = re.compile(r"using device (\S+) \((.*?)\)(?: \([^()]*\))? - \d+ MiB fre
 _OFFLOADED = re.compile(r"offloaded (\d+)/(\d+) layers to GPU")
 _WEIGHTS = re.compile(r"load_tensors: +(\S+) (?:model )?buffer size = +([\d.]+)")
 _SCRATCH = re.compile(r": +(\S+) compute buffer size = +([\d.]+)")
-_ON_THE_HOST = re.compile(r"^(?:CPU|AMX|BLAS|ZenDNN|zDNN)|_Host$", re.IGNORECASE)
+ON_THE_HOST = re.compile(r"^(?:CPU|AMX|BLAS|ZenDNN|zDNN)|_Host$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,4 @@ def placement_in(log: str) -> Placement | None:
 
 def _off_the_host(buffers: re.Pattern[str], log: str) -> list[str]:
     found = buffers.findall(log)
-    return [name for name, size in found if size.strip("0.") and not _ON_THE_HOST.search(name)]
+    return [name for name, size in found if size.strip("0.") and not ON_THE_HOST.search(name)]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.llama_output.failures import Failure
-from orchestrator.llama_output.names import BACKEND_FIELDS
+from orchestrator.llama_output.names import BACKEND_FIELDS, parse_test
 
 Row = dict[str, Any]
 Test = tuple[int, int, int]
@@ -24,7 +24,14 @@ _FIELD_OF_FLAG = {
     "--cache-type-v": "type_v",
     "--device": "devices",
 }
-_ECHOED_IN_ANOTHER_FORM = ("--tensor-split", "--device", "--fit-target", "--defrag-thold", "--rpc")
+_ECHOED_IN_ANOTHER_FORM = (
+    "--tensor-split",
+    "--device",
+    "--fit-target",
+    "--defrag-thold",
+    "--rpc",
+    "--max-gpu",
+)
 _SYNONYMS = {"true": "1", "on": "1", "false": "0", "off": "0", "auto": "-1"}
 _ROW_START = re.compile(r'\{\s*"')
 
@@ -33,8 +40,10 @@ def rows_by_test(stdout: str) -> dict[Test, list[Row]]:
     """From lines of JSON or an array. A wrapper's banner and a row cut off are passed over."""
     rows: dict[Test, list[Row]] = {}
     for start in _ROW_START.finditer(stdout):
-        with suppress(ValueError, KeyError, TypeError):
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
             row, _ = json.JSONDecoder().raw_decode(stdout, start.start())
+            if named := parse_test(row.get("test", "")):  # all that tells a fork's -gp from -pg
+                row |= zip(("n_prompt", "n_gen", "n_depth"), named, strict=True)
             if min(row["samples_ns"]) > 0:
                 test = (row["n_prompt"], row["n_gen"], row.get("n_depth", 0))
                 rows.setdefault(test, []).append(row)
@@ -61,6 +70,8 @@ def ignored_setting(rows: list[Row], asked: Mapping[str, str]) -> Failure | None
             f"it ran the test {len(rows)} times: a flag is repeated or has a list. Use `vary`",
         )
     [row] = rows
+    if "--threads-batch" in asked and not row["n_gen"]:  # which it then echoes as n_threads
+        asked = {**asked, "--threads": asked["--threads-batch"]}
     for flag, value in asked.items():
         field = _FIELD_OF_FLAG.get(flag, flag.removeprefix("--").replace("-", "_"))
         if flag not in _ECHOED_IN_ANOTHER_FORM and _plain(row.get(field, value)) != _plain(value):

@@ -11,22 +11,25 @@ from orchestrator.llama_output.names import parse_test
 from orchestrator.runners.files import log_stem
 from orchestrator.runners.hooks import HOOKS, JobFailedError, prepared
 from orchestrator.runners.interface import Identity, Runner
+from orchestrator.runners.llama import usage
 from orchestrator.runners.llama.arguments import (
     UnsupportedSettingError,
     arguments_for_tests,
     asked_values,
     backend_arguments,
     first_process,
+    is_ik,
     setting_arguments,
 )
+from orchestrator.runners.llama.buffers import buffer_sizes_by_test
 from orchestrator.runners.llama.build import Build, inspect_build
-from orchestrator.runners.llama.cases import gridded_settings
+from orchestrator.runners.llama.cases import settings_on
 from orchestrator.runners.llama.devices import CPU, Wish
-from orchestrator.runners.llama.fetch import fetch
 from orchestrator.runners.llama.file_watch import FileWatch
-from orchestrator.runners.llama.models import Model
+from orchestrator.runners.llama.model_files import ModelFiles
 from orchestrator.runners.llama.outcomes import outcome_of_rows, outcome_of_silence
 from orchestrator.runners.llama.placement import Placement, placement_in
+from orchestrator.runners.llama.quality import Quality
 from orchestrator.runners.llama.rows import Row, Test, rows_by_test
 from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.llama.unused import unused_in_config, unused_settings
@@ -37,8 +40,10 @@ from orchestrator.runners.processes.spawner import Execution, Program, Spawner
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.commands import as_words
-from orchestrator.spec.metrics import CPU_SECONDS, PEAK_MEMORY
+from orchestrator.spec.metrics import CPU_SECONDS
+from orchestrator.spec.plan import Plan
 from orchestrator.spec.sweep import Sweep
+from orchestrator.system.usage import Sensors, Usage, family_of
 from orchestrator.vocabulary import Params
 
 _MOST_REPETITIONS = 1000
@@ -50,9 +55,13 @@ class LlamaRunner(Runner):
         self._cwd = sweep.origin.directories[0]
         self._spawner = Spawner(sweep.redactor.secrets)
         self._judges_cpu = CPU_SECONDS.name in (sweep.plan.metrics or ())
-        self._discarded = 0 if sweep.plan.job_warmup == "auto" else sweep.plan.job_warmup
         self._builds: dict[object, Build] = {}
-        self._model_paths: dict[str | None, str] = {}
+        self._models = ModelFiles(sweep)
+        self._quality = Quality(sweep, self._models, self._spawner, log_dir)
+        self._sensors = Sensors()
+        self._arms: list[Arm] = []
+        """Those whose builds work."""
+        self._buffers: dict[tuple[str, str], dict[str, float]] = {}
         self._repetition_s: dict[tuple[str, str], float] = {}
         self._shown: dict[tuple[str, str], tuple[object, Placement | None]] = {}
         """By case and arm, unless its last job failed: the GPUs listed, and those that it used."""
@@ -62,16 +71,17 @@ class LlamaRunner(Runner):
     def identify(self, arm: Arm) -> Identity:
         build = self._build(_backend(arm))
         self._watch.add_build(arm.name, build)
-        return Identity(dict(build.facts))
+        self._arms += [] if build.failure else [arm]
+        return Identity(build.facts | self._models.identity(arm) | self._quality.identity())
 
     def provision(self, say: Callable[[str], None]) -> dict[str, Params]:
-        if all(build.failure for build in self._builds.values()):
+        if not self._arms:
             return {}
-        names = dict.fromkeys(str(case.model) for case in self.sweep.cases)
-        models = {name: fetch(name, Model(**self.sweep.config.models[name]), say) for name in names}
-        self._model_paths = {name: str(facts["path"]) for name, facts in models.items()}
-        for path in self._model_paths.values():
+        usage.refuse_unmeasurable(self.sweep.plan.metrics or (), self._sensors)
+        models = self._models.fetch(say)
+        for path in self._models.paths.values():
             self._watch.add_model(Path(path))
+        self._quality.measure(self._arms, say)
         return models
 
     def visit(self, case: Case, arm: Arm) -> Outcome:
@@ -82,11 +92,15 @@ class LlamaRunner(Runner):
         by_test = {_test_of(case): case for case in cases}
         outcomes: dict[Test, Outcome] = {}
         while waiting := [test for test in by_test if test not in outcomes]:
-            outcomes |= self._run_process({t: by_test[t] for t in first_process(waiting)}, arm)
+            tests = first_process(waiting)
+            if self.sweep.plan.tests_per_process == "auto":  # once alone, for its peak memory
+                new = [test for test in waiting if (by_test[test].key, arm.name) not in self._shown]
+                tests = new[:1] or tests
+            outcomes |= self._run_process({test: by_test[test] for test in tests}, arm)
         for test, case in by_test.items():
             if outcomes[test].status != "ok":
                 self._shown.pop((case.key, arm.name), None)
-        return [outcomes[test] for test in by_test]
+        return [self._quality.added_to(outcomes[t], case, arm) for t, case in by_test.items()]
 
     def close(self) -> None:
         self._spawner.close()
@@ -94,13 +108,11 @@ class LlamaRunner(Runner):
     def _run_process(self, cases: dict[Test, Case], arm: Arm) -> dict[Test, Outcome]:
         """Settles at least one of the tests."""
         tests, first = list(cases), next(iter(cases.values()))
-        backend = _backend(arm).model_copy(
-            update=gridded_settings(first).model_dump(exclude_unset=True)
-        )
+        backend = settings_on(first, arm)
         build = self._build(backend)
         if build.failure:
             return dict.fromkeys(tests, build.failure)
-        if "," in (path := self._model_paths[first.model]):
+        if "," in (path := self._models.paths[str(backend.model)]):
             cause = f"llama-bench reads the comma in {path} as a list of models. Rename the file"
             return dict.fromkeys(tests, Outcome("load_error", cause, permanent=True))
         if refused := _refused(tests, backend, build):
@@ -109,14 +121,18 @@ class LlamaRunner(Runner):
         plan = self.sweep.plan
         settings = backend_arguments(backend, build)
         argv = [backend.binary, "-m", path, "-o", str(build.output_format)]
-        argv += ["-r", str(self._discarded + self._sample_count(list(cases.values()), arm))]
+        discarded = _discarded(plan, build)
+        argv += ["-r", str(discarded + self._sample_count(list(cases.values()), arm))]
         argv += [*arguments_for_tests(tests, build.flags), *settings]
         # Only a verbose llama-bench tells which device it uses, and why it fails.
         is_shown = all((case.key, arm.name) in self._shown for case in cases.values())
         argv += ["--verbose"] * (not is_shown and "--verbose" in build.flags)
+        argv += ["--progress"] * ("--progress" in build.flags)
         timeout_s = plan.timeout_s * len(tests)
         try:
-            execution = self._execute(backend, argv, timeout_s, self._start_log(first, arm, argv))
+            execution, used = self._execute(
+                backend, argv, timeout_s, self._start_log(first, arm, argv)
+            )
         except JobFailedError as error:
             return dict.fromkeys(tests, error.outcome)
 
@@ -124,10 +140,20 @@ class LlamaRunner(Runner):
         self._watch.after_job(arm.name, backend, Path(path), (own[0] for own in rows.values()))
         wish = Wish(asked_values(settings, build.flags), backend.expect_backend)
         outcomes = {
-            test: self._outcome(cases[test], arm, rows[test], wish, execution)
+            test: self._outcome(cases[test], arm, rows[test], wish, execution, discarded)
             for test in tests
             if test in rows
         }
+        if len(sizes := buffer_sizes_by_test(execution.stderr or execution.stdout)) == len(rows):
+            cells = [(cases[test].key, arm.name) if test in cases else ("", "") for test in rows]
+            self._buffers |= zip(cells, sizes, strict=True)
+        ended = usage.Ended(execution, used, rows, discarded, backend)
+        whole = ended.of_the_process(with_cpu=self._judges_cpu) if len(tests) == 1 else {}
+        for test, outcome in outcomes.items():
+            buffers = self._buffers.get((cases[test].key, arm.name), {})
+            outcomes[test] = usage.with_readings(
+                outcome, whole | ended.readings(test, outcome), buffers
+            )
         if unanswered := [test for test in tests if test not in rows]:
             failure = outcome_of_silence(execution, bool(outcomes), timeout_s)
             # Tests run in order, so the first without a row is the one that failed.
@@ -136,19 +162,25 @@ class LlamaRunner(Runner):
         return outcomes
 
     def _outcome(
-        self, case: Case, arm: Arm, rows: list[Row], wish: Wish, execution: Execution
+        self,
+        case: Case,
+        arm: Arm,
+        rows: list[Row],
+        wish: Wish,
+        execution: Execution,
+        discarded: int,
     ) -> Outcome:
         cell, row = (case.key, arm.name), rows[0]
         self._repetition_s[cell] = min(row["samples_ns"]) / 1e9
         log = execution.stderr + execution.stdout  # a wrapper's terminal joins the two
         placement = self._placement(cell, row, log)
-        outcome = outcome_of_rows(rows, wish, placement, execution, self._discarded)
+        outcome = outcome_of_rows(rows, wish, placement, execution, discarded)
         unused = [
             *unused_settings(row, wish.asked, outcome.device == CPU, log),
             *unused_in_config(self.sweep, case, arm, placement),
         ]
         caveats = outcome.caveats | as_caveats(unused if outcome.status == "ok" else ())
-        return replace(outcome, series=self._usage(_backend(arm), execution), caveats=caveats)
+        return replace(outcome, caveats=caveats)
 
     def _placement(self, cell: tuple[str, str], row: Row, log: str) -> Placement | None:
         """What a verbose job has shown holds for as long as the same GPUs are listed."""
@@ -160,7 +192,7 @@ class LlamaRunner(Runner):
 
     def _execute(
         self, backend: LlamaBackend, argv: list[str], timeout_s: float, log: Path
-    ) -> Execution:
+    ) -> tuple[Execution, Usage]:
         env, limit_s = dict(os.environ) | backend.env, self.sweep.plan.timeout_s
         hooks = {
             name: Program(as_words(command), env, self._cwd, limit_s)
@@ -168,18 +200,11 @@ class LlamaRunner(Runner):
             if (command := getattr(backend, name))
         }
         try:
-            with prepared(self._spawner, hooks):
-                return self._place(backend).run(argv, timeout_s, log)
+            with prepared(self._spawner, hooks), self._sensors.watching(family_of) as used:
+                return self._place(backend).run(argv, timeout_s, log, marks=usage.MARKS), used
         finally:
             if hooks:
                 self._spawner.end_job(kill_strays=not backend.wrapper)
-
-    def _usage(self, backend: LlamaBackend, execution: Execution) -> dict[str, list[float]]:
-        """Only where the process is llama-bench, on one test."""
-        if backend.wrapper or self.sweep.plan.tests_per_process == "all":
-            return {}
-        usage = {PEAK_MEMORY.name: [float(execution.peak_memory_bytes)]}
-        return usage | ({CPU_SECONDS.name: [execution.cpu_seconds]} if self._judges_cpu else {})
 
     def _sample_count(self, cases: list[Case], arm: Arm) -> int:
         """llama-bench needs the count in advance, so `min_time_s` goes by the arm's last job."""
@@ -192,7 +217,7 @@ class LlamaRunner(Runner):
     def _start_log(self, case: Case, arm: Arm, argv: list[str]) -> Path:
         self._process_count += 1
         self.log_dir.mkdir(exist_ok=True)
-        log = self.log_dir / f"{self._process_count:05}-{log_stem(str(case.model), arm.name)}"
+        log = self.log_dir / f"{self._process_count:05}-{log_stem(case.model or '', arm.name)}"
         line = shlex.join(self.sweep.redactor.tree(argv))
         Path(f"{log}.command.txt").write_text(line + "\n", encoding="utf-8")
         return log
@@ -213,6 +238,11 @@ class LlamaRunner(Runner):
 def _backend(arm: Arm) -> LlamaBackend:
     assert isinstance(arm.settings, LlamaBackend)
     return arm.settings
+
+
+def _discarded(plan: Plan, build: Build) -> int:
+    """ik_llama.cpp warms up on one token, where llama.cpp reads the whole prompt."""
+    return int(is_ik(build.flags)) if plan.job_warmup == "auto" else plan.job_warmup
 
 
 def _test_of(case: Case) -> Test:

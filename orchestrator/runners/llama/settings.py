@@ -8,18 +8,28 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from orchestrator.errors import UsageError
-from orchestrator.runners.llama.models import as_first_written, resolve_models
+from orchestrator.runners.llama.models import Model, as_first_written, resolve_models
+from orchestrator.runners.llama.own_models import with_models_as_keys
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.backend import Backend
 from orchestrator.spec.cases import Case
 from orchestrator.spec.commands import Command, Environment, Words, check_command
-from orchestrator.spec.config import Config
-from orchestrator.spec.metrics import CPU_SECONDS, PEAK_MEMORY, TOKENS_PER_SEC
+from orchestrator.spec.config import Config, Quality
+from orchestrator.spec.metrics import (
+    BUFFER_BYTES,
+    CPU_SECONDS,
+    JOULES_PER_TOKEN,
+    KL_DIVERGENCE,
+    LOAD_SECONDS,
+    PEAK_MEMORY,
+    PEAK_VRAM,
+    TOKENS_PER_SEC,
+)
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.validation import Integer, Settings, Text
 from orchestrator.system.resources import CPU, of_a_program
-from orchestrator.vocabulary import case_key
+from orchestrator.vocabulary import Params, case_key
 
 _FLAGS_OF_THE_RUNNER = {
     ("-m", "--model", "-hf", "-hfr", "--hf-repo", "-hff", "--hf-file"): "`models`",
@@ -27,6 +37,9 @@ _FLAGS_OF_THE_RUNNER = {
     ("-r", "--repetitions"): "`plan.samples`",
     ("-o", "--output"): "`report --format`",
 }
+_OF_A_WHOLE_PROCESS = (PEAK_MEMORY.name, PEAK_VRAM.name, CPU_SECONDS.name)
+FOOTPRINT = (PEAK_MEMORY, PEAK_VRAM, BUFFER_BYTES, LOAD_SECONDS, JOULES_PER_TOKEN, KL_DIVERGENCE)
+"""What a model costs, beside its speed."""
 
 
 def _on_or_off(value: object) -> object:
@@ -60,15 +73,21 @@ class LlamaSettings(Settings):
 
 class LlamaBackend(LlamaSettings, Backend):
     RUNNER = "orchestrator.runners.llama.runner:LlamaRunner"
-    METRICS = (TOKENS_PER_SEC, PEAK_MEMORY, CPU_SECONDS)
+    METRICS = (TOKENS_PER_SEC, *FOOTPRINT, CPU_SECONDS)
     HAS_OWN_CASES = True
 
     binary: Annotated[Text, Field(min_length=1)] = "llama-bench"
+    model: Text | None = None
+    """A key of `models`, by the time that it is validated."""
     env: Environment = Field(default_factory=dict)
     wrapper: Words = ()
     expect_backend: Text | None = None
     prepare: Command | None = None
     cleanup: Command | None = None
+
+    @classmethod
+    def before_arms(cls, config: Config, backends: Sequence[str], origin: Origin) -> Config:
+        return with_models_as_keys(config, backends, origin)
 
     @classmethod
     def with_stored_defaults(cls, config: Config) -> Config:
@@ -80,13 +99,14 @@ class LlamaBackend(LlamaSettings, Backend):
         wrapped = any(isinstance(arm.settings, cls) and arm.settings.wrapper for arm in arms)
         models = resolve_models(config.models, origin, wrapped)
         listed = {name: model.model_dump(exclude_none=True) for name, model in models.items()}
-        return config.model_copy(update={"models": listed})
+        changed = {"quality": _found_quality(config, origin, arms), "plan": _settled(config, arms)}
+        return config.model_copy(update={"models": listed, **changed})
 
     @classmethod
     def cases(cls, config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterable[Case]:
         from orchestrator.runners.llama.cases import llama_cases
 
-        return llama_cases(config)
+        return llama_cases(config, arms)
 
     @classmethod
     def group_key(cls, case: Case, plan: Plan) -> str:
@@ -102,7 +122,18 @@ class LlamaBackend(LlamaSettings, Backend):
 
     def check_plan(self, plan: Plan) -> None:
         self._refuse_warmup_once(plan)
-        for name in (m.name for m in (PEAK_MEMORY, CPU_SECONDS) if m.name in (plan.metrics or ())):
+        judged = plan.metrics or ()
+        if KL_DIVERGENCE.name in judged:
+            raise UsageError(
+                f"plan.metrics: {KL_DIVERGENCE.name} is the same in every job, so it needs no "
+                "verdict. Give quality.text=FILE, and the report has it."
+            )
+        if JOULES_PER_TOKEN.name in judged and (self.wrapper or self.rpc):
+            raise UsageError(
+                f"plan.metrics: with a `wrapper` or `rpc` the work may be on another machine, so "
+                f"{JOULES_PER_TOKEN.name} is not measured. Run the sweep where llama.cpp runs."
+            )
+        for name in (name for name in _OF_A_WHOLE_PROCESS if name in judged):
             if self.wrapper:
                 raise UsageError(
                     f"plan.metrics: behind a `wrapper`, {name} would be the wrapper's and not "
@@ -113,6 +144,13 @@ class LlamaBackend(LlamaSettings, Backend):
                     f"plan.metrics: {name} is that of a whole process, so it needs "
                     "plan.tests_per_process=one."
                 )
+
+    def shown_values(self, config: Config, varied: Params) -> Params:
+        if self.model not in config.models:
+            return {}
+        model = Model(**config.models[self.model])
+        is_shown = "model" in varied or model.synthetic
+        return {"model": model.display_name(self.model)} if is_shown else {}
 
     def resources(self) -> frozenset[str]:
         return frozenset([CPU]) if self.n_gpu_layers == 0 else of_a_program(self.env)
@@ -130,3 +168,42 @@ class LlamaBackend(LlamaSettings, Backend):
         if "/" in binary and (not self.wrapper or origin.find(binary)):
             binary = str(origin.find(binary) or origin.directories[0] / Path(binary).expanduser())
         return self.model_copy(update={"binary": binary, "threads": self.threads or config.threads})
+
+
+def have_own_models(arms: Sequence[Arm]) -> bool:
+    """Then the cases have none."""
+    llamas = [(arm, own.model) for arm in arms if isinstance(own := arm.settings, LlamaBackend)]
+    owner = next((arm for arm, model in llamas if model), None)
+    for arm in (arm for arm, model in llamas if owner and not model):
+        raise UsageError(
+            f"backends.{arm.backend}.model: this key is required, since "
+            f"{owner and owner.backend} has a model of its own. Give every backend one, or none."
+        )
+    return owner is not None
+
+
+def _found_quality(config: Config, origin: Origin, arms: Sequence[Arm]) -> Quality:
+    asked = config.quality
+    if asked.reference and not (asked.text and have_own_models(arms)):
+        raise UsageError(
+            "quality.reference: it needs quality.text, and arms with models of their own, as with "
+            "'+vary.model=[q8.gguf,q4.gguf]'."
+        )
+    if asked.text is None:
+        return asked
+    if (found := origin.find(asked.text)) is None or not found.is_file():
+        raise UsageError(f"quality.text: there is no file {asked.text}.")
+    return asked.model_copy(update={"text": str(found)})
+
+
+def _settled(config: Config, arms: Sequence[Arm]) -> Plan:
+    """`auto` stays only where tests can share a process and lose nothing."""
+    plan = config.plan
+    can_share = (
+        all(arm.settings.runner == "llama_bench" for arm in arms)
+        and config.shard.count == 1
+        and set(plan.metrics or ()).isdisjoint(_OF_A_WHOLE_PROCESS)
+    )
+    if can_share or plan.tests_per_process != "auto":
+        return plan
+    return plan.model_copy(update={"tests_per_process": "one"})

@@ -37,7 +37,7 @@ def unused_in_config(
         siblings = (other for other in sweep.arms if other.backend == arm.backend)
         if any(placement.layers <= _layers(other) < _layers(arm) for other in siblings):
             yield f"n_gpu_layers above {placement.layers} makes no difference."
-    yield from kernel_settings(sweep, arm.settings.runner, takes_threads=True)
+    yield from kernel_settings(sweep, arm.settings.runner, takes_threads=True, takes_text=True)
 
 
 def _layers(arm: Arm) -> int:

@@ -37,8 +37,15 @@ class Wrapped:
         self._backend = backend
         self._cwd = cwd
 
-    def run(self, argv: Sequence[str], timeout_s: float, log: Path | None = None) -> Execution:
-        """Returns once all that it started is gone."""
+    def run(
+        self,
+        argv: Sequence[str],
+        timeout_s: float,
+        log: Path | None = None,
+        stdout_name: str = "stdout.jsonl",
+        marks: tuple[bytes, bytes] = (b"", b""),
+    ) -> Execution:
+        """Returns once all that it started is gone. `marks` are of stdout and of stderr."""
         env = dict(os.environ)
         last_resorts = []
         if is_wrapped := bool(self._backend.wrapper):
@@ -51,8 +58,8 @@ class Wrapped:
         else:
             env |= self._backend.env
         stdout, stderr = (
-            Capture(log and Path(f"{log}.{name}"), _OUTPUT_BYTES)
-            for name in ("stdout.jsonl", "stderr.log")
+            Capture(log and Path(f"{log}.{name}"), _OUTPUT_BYTES, timed)
+            for name, timed in zip((stdout_name, "stderr.log"), marks, strict=True)
         )
         program = Program(
             argv,

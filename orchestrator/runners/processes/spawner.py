@@ -27,6 +27,8 @@ class Capture:
 
     path: Path | None = None
     tail_bytes: int = 2**16
+    mark: bytes = b""
+    """The times at which this arrives come back too."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ class Execution:
     peak_memory_bytes: int = 0
     stdout: str = ""
     stderr: str = ""
+    stdout_marks: Sequence[float] = ()
+    """By `time.monotonic`."""
+    stderr_marks: Sequence[float] = ()
 
     @property
     def cpu_seconds(self) -> float:
@@ -121,7 +126,12 @@ class Spawner:
             cwd=str(program.cwd),
             timeout_s=program.timeout_s,
             streams={
-                number: (capture.path and str(capture.path), MOST_LOG_BYTES, capture.tail_bytes)
+                number: (
+                    capture.path and str(capture.path),
+                    MOST_LOG_BYTES,
+                    capture.tail_bytes,
+                    capture.mark,
+                )
                 for number, capture in captures.items()
                 if capture is not None
             },

@@ -37,7 +37,7 @@ class Stream:
     """A program's stdout or stderr: its start goes to a file, and its end stays in memory."""
 
     def __init__(
-        self, path: str | None, file_bytes: int, tail_bytes: int, secrets: list[bytes]
+        self, path: str | None, file_bytes: int, tail_bytes: int, mark: bytes, secrets: list[bytes]
     ) -> None:
         self.reader, self.writer = os.pipe()
         self._path = path
@@ -46,11 +46,16 @@ class Stream:
         self._tail = bytearray()
         self._secrets = secrets
         self._unwritten = b""
+        self._mark = mark
+        self.marks: list[float] = []
 
     def pump(self) -> bool:
         """False at the end."""
         chunk = os.read(self.reader, _CHUNK)
         self._tail += chunk
+        if self._mark:  # it may have begun in the chunk before
+            count = self._tail[-len(chunk) - len(self._mark) + 1 :].count(self._mark)
+            self.marks += [time.monotonic()] * count
         del self._tail[: -self._tail_bytes]
         # The end is held back, since it may be the first half of a secret.
         self._log(chunk, held_back=max(map(len, self._secrets), default=0))
@@ -110,7 +115,7 @@ class Supervisor:
         env: dict[str, str],
         cwd: str,
         timeout_s: float,
-        streams: dict[int, tuple[str | None, int, int]],
+        streams: dict[int, tuple[str | None, int, int, bytes]],
         until_stdout_closes: bool,
         may_linger: bool,
         leftovers_s: float,
@@ -151,7 +156,9 @@ class Supervisor:
             if not may_linger or report.get("timed_out"):
                 self._end_group(self._groups.pop())
         names = {1: "stdout", 2: "stderr"}
-        return report | {names[number]: output.close() for number, output in outputs.items()}
+        for number, output in outputs.items():
+            report |= {names[number]: output.close(), f"{names[number]}_marks": output.marks}
+        return report
 
     def end_job(self, *, run_last_resorts: bool, kill_strays: bool) -> bool:
         """Whether everything that the job started is gone."""
