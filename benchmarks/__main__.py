@@ -23,6 +23,7 @@ BENCHMARKS = (
     "package_versions",
     "time_to_verdict",
     "calibration",
+    "tune_search",
     "loading_bias",
     "mlflow_store",
     "gemv_vs_ort",

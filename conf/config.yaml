@@ -44,6 +44,8 @@ plan:
   precision: null
   tests_per_process: one
   race: false
+  search: false
+  limits: {}
   recover: null
 
 device: null

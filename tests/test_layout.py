@@ -16,6 +16,7 @@ LAYERS = [
     "redaction",
     "llama_output",
     "stats",
+    "search",
     "system",
     "revisions",
     "workloads",
@@ -107,7 +108,7 @@ def test_nothing_outside_the_runners_names_a_runner_kind():
 
 
 def test_the_core_has_no_special_case_for_a_runner_kind():
-    core = ("stats", "spec", "schedule", "journal", "analysis", "engine")
+    core = ("stats", "search", "spec", "schedule", "journal", "analysis", "engine")
     paths = [path for layer in core for path in (PACKAGE / layer).rglob("*.py")]
     strays = [
         f"{path.relative_to(ROOT)} has {node.value!r}"

@@ -87,6 +87,10 @@ class Block:
     visiting_s: dict[str, float] = field(default_factory=dict)
     """By arm."""
 
+    @property
+    def seconds(self) -> float:
+        return self.set_up_s + sum(self.visiting_s.values())
+
     def was_retried(self, arm: str) -> bool:
         return arm in self.failed and arm in self.worked
 

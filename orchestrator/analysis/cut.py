@@ -28,7 +28,7 @@ def cut(result: Result, question: Question) -> Result:
             known.get((case_key(row.case), row.metric, row.stage, row.baseline, row.arm), row)
             for row in _unpaired(rows, scope.pairs)
         ]
-    changes = {"measurements": rows, "comparisons": comparisons}
+    changes = {"measurements": rows, "comparisons": comparisons, "tunings": [], "tuning": None}
     return result.model_copy(
         update=changes | {"rankings": [], "overall": [], "overall_rankings": []}
     )

@@ -38,6 +38,9 @@ class Forecast:
             if is_finished(case, self._tally.manifest):
                 self._finished.add(key)
                 self._seconds_left[key] = 0.0
+            elif self._tally.manifest.plan.search and self._tally.manifest.budget_s:
+                share_s = self._tally.manifest.budget_s / self.case_count
+                self._seconds_left[key] = max(share_s - case.spent_s, 0)
             else:
                 self._seconds_left[key] = self._blocks_left(case) * case.spent_s / len(case.blocks)
         if not self._seconds_left:

@@ -1,5 +1,6 @@
 """Each arm's own value on a case."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,6 +39,8 @@ def measure(
         cause = "plan.budget_s ran out" if out_of_budget else "the sweep was interrupted"
         yield Measurement(**row, status="incomplete", cause=f"{cause} before its first block")
         return
+    if arm.name in case.log_speedups:
+        row["search_speedup"] = math.exp(case.log_speedups[arm.name])
     for quantity in case.quantities(arm.name):
         if not (visits := case.visits(arm.name, quantity)):
             continue

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from orchestrator.analysis.overall import Contest, over_all
-from orchestrator.analysis.result import Comparison, Measurement, Note, Ranking, Result
+from orchestrator.analysis.result import Comparison, Measurement, Note, Ranking, Result, Tuning
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.journal.records import Member, Multirun
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.spec.cases import Case
 from orchestrator.vocabulary import Params, case_key
 
-Row = TypeVar("Row", Measurement, Comparison, Ranking)
+Row = TypeVar("Row", Measurement, Comparison, Ranking, Tuning)
 MISSING_JOB = "missing_job"
 FAILED_JOB = "failed_job"
 
@@ -38,6 +38,7 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
         Contest(case.case.params | run.swept, case, run.manifest)
         for _, run in present
         for case in run.tally.cases.values()
+        if not run.manifest.plan.search
     ]
     overall, overall_rankings = over_all(contests, [run.tally.view for _, run in present])
     result = Result(
@@ -51,6 +52,7 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
         overall=overall,
         overall_rankings=overall_rankings,
         notes=notes,
+        tunings=in_order([row for _, run in present for row in run.result.tunings]),
     )
     return Source(
         id=multirun.id,
@@ -83,6 +85,7 @@ def _told_apart(run: StoredRun, swept: Params) -> StoredRun:
         "measurements": extended(result.measurements),
         "comparisons": extended(result.comparisons),
         "rankings": extended(result.rankings),
+        "tunings": extended(result.tunings),
     }
     cases = [
         Case(**case.model_dump() | {"params": case.params | swept}) for case in run.manifest.cases

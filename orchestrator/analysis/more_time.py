@@ -5,6 +5,7 @@ from statistics import fmean, median, median_low
 from typing import NamedTuple
 
 from orchestrator.analysis.result import Result
+from orchestrator.analysis.search import is_searching
 from orchestrator.analysis.stopping import is_finished, measurement_rule, min_blocks
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.journal.records import Manifest
@@ -46,8 +47,8 @@ def open_cases(tally: Tally) -> list[CaseTally]:
 
 def block_seconds(case: CaseTally) -> float:
     """The first block has paid for compiling and packing."""
-    recent = (case.blocks[1:] or case.blocks)[-_RECENT_BLOCKS:]
-    return median(block.set_up_s + sum(block.visiting_s.values()) for block in recent)
+    recent = (case.blocks[max(case.counts_from, 1) :] or case.blocks)[-_RECENT_BLOCKS:]
+    return median(block.seconds for block in recent)
 
 
 def time_to_decide(tally: Tally, result: Result) -> Need | None:
@@ -58,6 +59,8 @@ def time_to_decide(tally: Tally, result: Result) -> Need | None:
     needs = [(case_key(r.case), r.seconds_needed) for r in result.comparisons if r.seconds_needed]
     first_look_s = min_blocks(tally.manifest) * fmean(map(block_seconds, started))
     needs += [(key, first_look_s) for key, case in tally.cases.items() if not case.blocks]
+    searching = (key for key, case in tally.cases.items() if is_searching(case, tally.manifest))
+    needs += [(key, first_look_s) for key in searching if tally.cases[key].blocks]
     if not needs:
         return None
     usual_s = fmean(case.spent_s for case in started)

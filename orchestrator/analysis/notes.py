@@ -136,9 +136,10 @@ def _from_runners(tally: Tally) -> Iterator[Note]:
     found: dict[tuple[str, str], tuple[dict[str, None], set[str]]] = {}
     for key, case in tally.cases.items():
         for (kind, arm), text in case.caveats.items():
-            arms, cases = found.setdefault((kind, text), ({}, set()))
-            arms[arm] = None
-            cases.add(key)
+            if arm in case.arms:
+                arms, cases = found.setdefault((kind, text), ({}, set()))
+                arms[arm] = None
+                cases.add(key)
     for (kind, text), (arms, cases) in found.items():
         where = f", on {counted(len(cases), 'case')}" if len(tally.cases) > 1 else ""
         yield Note(kind=kind, text=f"{_named(list(arms))}{where}: {text}")
@@ -187,7 +188,7 @@ def _unsettled(tally: Tally) -> Iterator[Note]:
 
 
 def _coarse_timer(tally: Tally) -> Iterator[Note]:
-    for arm in tally.manifest.arms:
+    for arm in (arm for arm in tally.manifest.arms if arm.name in tally.worked):
         per_case = (case.visits(arm.name) for case in tally.cases.values())
         if any(
             visits and median(visit.rounding_variance for visit in visits) > _COARSE_TIMER

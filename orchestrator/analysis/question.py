@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from orchestrator.errors import UsageError, suggest
@@ -83,7 +83,7 @@ class Scope:
 
     def is_unplanned(self, manifest: Manifest, swept: Params) -> bool:
         """Whether it has pairs of arms that the sweep gave no share of α."""
-        for case in manifest.cases:
+        for case in manifest.cases if not manifest.plan.search else ():
             planned = [arm.name for arm in manifest.arms if case.has_arm(arm.name)]
             arms = [arm for arm in self.arms_on(case, swept) if arm in planned]
             if len(arms) > 1 and (arms[0] != planned[0] or (self.pairs and len(arms) > 2)):
@@ -92,6 +92,13 @@ class Scope:
 
     def view_of(self, manifest: Manifest, swept: Params) -> "View":
         """Unplanned pairs are chosen with the results in sight, so every pair gets a share of α."""
+        if manifest.plan.search and (self.baseline or self.pairs):
+            raise UsageError(
+                "--baseline and --pairs: a search sets only its leader against its baseline. "
+                "To compare other arms, run a sweep of those."
+            )
+        if manifest.plan.search and self.arms[0] != (first := manifest.arms[0].name):
+            return replace(self, arms=[first, *self.arms]).view_of(manifest, swept)
         places = {arm: place for place, arm in enumerate(self.arms)}
         arms = sorted(manifest.arms, key=lambda arm: places.get(arm.name, len(places)))
         is_unplanned = self.is_unplanned(manifest, swept)

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from orchestrator.journal.records import FORMAT, Record
 from orchestrator.spec.metrics import Metric
-from orchestrator.vocabulary import Params, Status, StopReason, Verdict
+from orchestrator.vocabulary import Params, Scalar, Status, StopReason, Verdict
 
 OF_THE_MACHINE = ("build_number", "build_commit", "gpu_info", "cpu_info")
 CIRCUMSTANCES = (*OF_THE_MACHINE, "model_size", "model_type", "folder")
@@ -128,6 +128,29 @@ class OverallRanking(Record):
     """Of a sole best arm over the second. That pair was picked by its result, so α is smaller."""
 
 
+class Tuning(Record):
+    """The end of one case's search. The last four keys set `leader` against `baseline`."""
+
+    case: Params
+    metric: str
+    arm: str | None
+    """What to run: `leader` or `baseline`. None if neither works within the limits."""
+    settings: Params
+    """Its values of `vary`."""
+    command: list[str] | None = None
+    """That starts it, where its runner kind has one."""
+    arm_count: int
+    """Of all that could have been tried."""
+    beyond_limits: dict[str, list[str]] = Field(default_factory=dict)
+    """By arm, the limits that it passed."""
+    baseline: str
+    leader: str | None
+    speedup: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict | None = None
+
+
 class Note(Record):
     """A caveat that belongs with the numbers."""
 
@@ -149,3 +172,6 @@ class Result(Record):
     overall: list[Overall] = Field(default_factory=list)
     overall_rankings: list[OverallRanking] = Field(default_factory=list)
     notes: list[Note] = Field(default_factory=list)
+    tunings: list[Tuning] = Field(default_factory=list)
+    tuning: Tuning | dict[str, dict[str, Scalar | None]] | None = None
+    """The only one of `tunings`. In the output of `abba`, the controls in which A and B differ."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.blocks import Quantity, Series
 from orchestrator.analysis.race import is_racing
+from orchestrator.analysis.search import is_searching
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.journal.records import Manifest
 from orchestrator.spec.plan import MOST_REPETITIONS
@@ -70,11 +71,13 @@ def is_done(case: CaseTally, arm: str, manifest: Manifest) -> bool:
 def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     rule = measurement_rule(manifest)
     arms = case.running_arms
+    if is_searching(case, manifest):
+        return False
     if focus := manifest.focus:
         return not set(arms).intersection(focus.get(case.case.key, ())) or (
-            len(case.blocks) - case.revived_at >= rule.max_blocks
+            len(case.blocks) - case.counts_from >= rule.max_blocks
         )
-    if not arms or len(case.blocks) - case.revived_at >= rule.max_blocks:
+    if not arms or len(case.blocks) - case.counts_from >= rule.max_blocks:
         return True
     if not has_min_blocks(case, manifest) or (is_racing(case, manifest) and len(arms) > 1):
         return False

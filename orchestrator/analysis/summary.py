@@ -7,13 +7,19 @@ from orchestrator.analysis.overall import Contest, over_all
 from orchestrator.analysis.rankings import rank
 from orchestrator.analysis.result import Result
 from orchestrator.analysis.tally import Tally
+from orchestrator.analysis.tuning import tuning_of
 
 
 def summarise(tally: Tally) -> Result:
     manifest, out_of_budget = tally.manifest, tally.is_out_of_budget
     cases = tally.cases.values()
-    comparisons = [row for case in cases for row in compare(case, tally)]
-    contests = [Contest(case.case.params, case, manifest) for case in cases]
+    compared = {case: list(compare(case, tally)) for case in cases}
+    comparisons = [row for rows in compared.values() for row in rows]
+    # A search compares two of its arms, so it cannot say which others are beaten.
+    ranked, searched = ([], cases) if manifest.plan.search else (cases, [])
+    tunings = [tuning_of(case, manifest, compared[case]) for case in searched if not tally.view]
+    shown = {case: case.tried_arms.union(case.arms) for case in cases}
+    contests = [Contest(case.case.params, case, manifest) for case in ranked]
     overall, overall_rankings = over_all(contests, [tally.view])
     return Result(
         name=manifest.name,
@@ -24,12 +30,14 @@ def summarise(tally: Tally) -> Result:
             row
             for case in cases
             for arm in manifest.arms
-            if arm.name in case.arms
+            if arm.name in shown[case] and case.case.has_arm(arm.name)
             for row in measure(case, arm, manifest, out_of_budget)
         ],
         comparisons=comparisons,
-        rankings=[row for case in cases for row in rank(case, manifest)],
+        rankings=[row for case in ranked for row in rank(case, manifest)],
         overall=overall,
         overall_rankings=overall_rankings,
         notes=notes(tally, comparisons),
+        tunings=tunings,
+        tuning=tunings[0] if len(tunings) == 1 else None,
     )

@@ -5,6 +5,7 @@ from copy import copy
 from typing import Self
 
 from orchestrator.analysis.blocks import Block, Quantity, Series, Visit
+from orchestrator.analysis.limits import load_of
 from orchestrator.analysis.question import View
 from orchestrator.analysis.vetting import vetted
 from orchestrator.errors import UsageError
@@ -18,8 +19,11 @@ from orchestrator.vocabulary import case_key
 class CaseTally:
     def __init__(self, case: Case, manifest: Manifest, metrics: Mapping[str, Metric]) -> None:
         self.case = case
-        self.arms = [arm.name for arm in manifest.arms if case.has_arm(arm.name)]
-        self._wanted = set(self.arms)
+        self.space = [arm.name for arm in manifest.arms if case.has_arm(arm.name)]
+        self.arms = self.space
+        """Those that get verdicts. Of a search's, that is the baseline and the leader."""
+        self._wanted = set(self.space)
+        self._is_search, self._limits = manifest.plan.search, manifest.plan.limits
         self.metrics = metrics
         self.main = Quantity(manifest.metric.name)
         self._judged = manifest.judged
@@ -42,8 +46,10 @@ class CaseTally:
         """The block from which the plan's limits count."""
         self.revival_is_unrecorded = False
         self.raced_out: set[str] = set()
-        self.leader: str | None = None
-        self.confirmed_from = 0
+        self._lead(RaceStep(dropped=[]), 0)
+        self.loads: dict[str, dict[str, float]] = {}
+        """By arm, then by limit: the most that a job has used of it. Above 1 is too much."""
+        self.commands: dict[str, list[str]] = {}
         self.host: str | None = None
         self.spent_s = 0.0
         """On complete blocks. Were a broken one charged, the budget might forbid redoing it."""
@@ -51,19 +57,35 @@ class CaseTally:
         self._stages: dict[str, dict[str, None]] = {}
         self._open_attempt: int | None = None
         self._open_blocks: dict[int, Block] = {}
-        self._series: dict[tuple[str, str | None, Quantity], Series] = {}
 
     def revive(self) -> None:
         """The retired arms come back, and the case gets its blocks anew."""
         self.retired.clear()
         self.revived_at = len(self.blocks)
         self.revival_is_unrecorded = True
+        if self._is_search:
+            self._lead(RaceStep(dropped=[]), 0)
 
     def apply(self, step: RaceStep) -> None:
         self.raced_out.update(step.dropped)
         if step.leader is not None:
-            self.leader, self.confirmed_from = step.leader, len(self.blocks)
-            self._series.clear()
+            self._lead(step, len(self.blocks))
+
+    @property
+    def counts_from(self) -> int:
+        """The first block that `plan.max_blocks` counts."""
+        return max(self.revived_at, self.confirmed_from * self._is_search)
+
+    @property
+    def tried_arms(self) -> set[str]:
+        return set(self.retired).union(*(block.worked for block in self.blocks))
+
+    def passed_limits(self, arm: str) -> list[str]:
+        return [name for name, load in self.loads.get(arm, {}).items() if load > 1]
+
+    def is_eligible(self, arm: str) -> bool:
+        """Whether it can be the answer of a search."""
+        return arm in self.worked and arm not in self.retired and not self.passed_limits(arm)
 
     @property
     def working_arms(self) -> list[str]:
@@ -166,14 +188,28 @@ class CaseTally:
 
     def _first_block(self, *arms: str) -> int:
         """Those that chose a race's leader would flatter it, but a dropped arm has no others."""
+        if self._is_search:
+            return self.confirmed_from if set(arms) <= set(self.arms) else 0
         return self.confirmed_from if self.leader in arms and self.raced_out.isdisjoint(arms) else 0
+
+    def _lead(self, step: RaceStep, block: int) -> None:
+        self.leader, self.confirmed_from = step.leader, block
+        self.log_speedups = step.log_speedups
+        self._series: dict[tuple[str, str | None, Quantity], Series] = {}
+        if self._is_search:
+            self.arms = self.space[:1] + [arm for arm in self.space[1:] if arm == step.leader]
 
     def _add_visit(self, block: Block, job: Job, after: str | None) -> None:
         self.worked.add(job.arm)
         block.worked.add(job.arm)
         if job.device:
             self.devices[job.arm] = job.device
+        if job.user_command:
+            self.commands[job.arm] = job.user_command
         main = self.metrics[self.main.metric]
+        for name, limit in self._limits.items():
+            loads = self.loads.setdefault(job.arm, {})
+            loads[name] = max(loads.get(name, 0), load_of(job, self.metrics.get(name), main, limit))
         quantities = [self.main]
         if job.stages:
             self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))
@@ -233,7 +269,7 @@ class Tally:
             self.worked.add(job.arm)
 
     def is_wanted(self, job: Job) -> bool:
-        return job.arm in self.cases[self._key_of(job)].arms
+        return job.arm in self.cases[self._key_of(job)].space
 
     def read_part(self, jobs: Iterable[Job | Skimmed]) -> None:
         """A whole journal, for a view. After it, the cases that have no arms are set aside."""
@@ -263,7 +299,15 @@ class Tally:
     @property
     def is_out_of_budget(self) -> bool:
         budget_s = self.manifest.budget_s
-        return budget_s is not None and self.spent_s >= budget_s
+        return budget_s is not None and self.spent_s + self._next_block_s >= budget_s
+
+    @property
+    def _next_block_s(self) -> float:
+        """A search keeps to its budget: it starts no block that would end beyond it."""
+        case = self.cases.get(self._last_case or "")
+        if not (self.manifest.plan.search and case and case.leader) or self.manifest.extension:
+            return 0.0
+        return max((block.seconds for block in case.blocks[case.confirmed_from :][-3:]), default=0)
 
     @property
     def spent_s(self) -> float:

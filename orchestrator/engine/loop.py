@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from orchestrator.analysis.allotment import arms_due, rounds_of
 from orchestrator.analysis.race import next_race_step
+from orchestrator.analysis.search import Searcher, is_searching
 from orchestrator.analysis.stopping import is_finished
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.engine.device_watch import DeviceWatch
@@ -91,13 +92,15 @@ class Loop:
         record: Callable[[Job], None],
         observer: Observer,
         watch: DeviceWatch | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self._sweep = sweep
         self._tally = tally
         self._record = record
         self._observer = observer
         self._watch = watch
-        self._meter = Meter()
+        self._meter = meter or Meter()
+        self._searchers: dict[CaseTally, Searcher] = {}
         self._residents = Residents(sweep, runners, self._meter)
         self._conditions = Conditions()
 
@@ -109,6 +112,8 @@ class Loop:
         take_turns = turns if self._sweep.plan.rounds == 1 else long_turns
         with self._meter.noticing_pauses():
             for group in take_turns(groups, self._tally.manifest.budget_s):
+                if self._sweep.plan.search and self._tally.is_out_of_budget:
+                    break
                 cases = group.due
                 try:
                     self._run_block(cases)
@@ -121,11 +126,7 @@ class Loop:
 
     def _run_block(self, cases: list[CaseTally]) -> None:
         manifest, first = self._tally.manifest, cases[0]
-        steps = [next_race_step(case, manifest) for case in cases]
-        for case, step in zip(cases, steps, strict=True):
-            if step is not None:
-                case.apply(step)
-        due = [arms_due(case, manifest) for case in cases]
+        steps, due = zip(*map(self._step_and_arms, cases), strict=True)
         arms = list(dict.fromkeys(arm for own in due for arm in own))
         number, is_sequential = len(first.blocks), self._sweep.plan.order == "sequential"
         self._observer.before_job(first, Slot(number, arms[0]))
@@ -143,6 +144,19 @@ class Loop:
                     waiting = self._run_job(waiting, order, position, retries_left)
             if is_sequential:  # each of its jobs counts as a block
                 self._residents.tear_down()
+
+    def _step_and_arms(self, case: CaseTally) -> tuple[RaceStep | None, list[str]]:
+        manifest = self._tally.manifest
+        move: RaceStep | list[str] | None = next_race_step(case, manifest)
+        if is_searching(case, manifest):
+            if case not in self._searchers:
+                self._searchers[case] = Searcher(case, manifest)
+            move = self._searchers[case].next_move()
+        if isinstance(move, list):
+            return None, move
+        if move is not None:
+            case.apply(move)
+        return move, arms_due(case, manifest)
 
     def _set_up(self, case: Case, block: int, arms: Sequence[str]) -> dict[str, float]:
         """Returns the seconds of a sample, where known. A pause may be why an arm timed out."""
@@ -249,6 +263,8 @@ def _job_of(attempt: _Attempt, outcome: Outcome, shared: Mapping[str, Any]) -> J
 
 
 def _keeps_failing(case: CaseTally, arm: str) -> bool:
+    if arm not in case.arms and arm not in case.worked:  # a search has many others to try
+        return True
     earlier = _FAILING_BLOCKS_BEFORE_RETIRING - 1
     recent = case.blocks[case.revived_at :][-earlier:]
     return sum(arm in block.failed for block in recent) == earlier

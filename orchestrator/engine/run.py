@@ -96,7 +96,7 @@ class Run:
         return tally
 
     def _without_secrets(self, job: Job) -> Job:
-        if job.status == "ok" and not job.caveats:
+        if job.status == "ok" and not (job.caveats or job.user_command):
             return job
-        texts = {"cause": job.cause, "excerpt": job.excerpt, "caveats": job.caveats}
+        texts = job.model_dump(include={"cause", "excerpt", "caveats", "user_command"})
         return job.model_copy(update=self.sweep.redactor.tree(texts))

@@ -23,6 +23,8 @@ class RaceStep(Record):
     dropped: list[str]
     leader: str | None = None
     """From this block on, it is being confirmed."""
+    log_speedups: dict[str, float] = Field(default_factory=dict)
+    """What a search made of the arms that it tried."""
 
 
 class Job(Record):
@@ -58,6 +60,7 @@ class Job(Record):
     facts: dict[str, float] = Field(default_factory=dict)
     caveats: dict[str, str] = Field(default_factory=dict)
     device: str | None = None
+    user_command: list[str] | None = None
     conditions: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Before and after."""
 

@@ -12,6 +12,7 @@ from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.result import Comparison, Overall, OverallRanking, Result
 from orchestrator.reports.formatting import case_title, quantity, shared_params
 from orchestrator.reports.rows import has_pairs
+from orchestrator.reports.search import search_answer
 from orchestrator.reports.wording import Wording, labels, listed, wordings
 from orchestrator.vocabulary import case_key, counted
 
@@ -26,6 +27,8 @@ def answer(result: Result) -> list[str]:
     """Whole sentences of plain text, the most important first."""
     if all(row.status != "ok" for row in result.measurements):
         return ["Nothing could be measured."]
+    if result.tunings:
+        return list(search_answer(result))
     words = wordings(result)
     judged = dict.fromkeys(row.metric for row in result.comparisons if row.speedup)
     sentences = [text for name in judged for text in _Story(result, words[name]).sentences()]

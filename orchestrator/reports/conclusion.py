@@ -9,6 +9,7 @@ from orchestrator.analysis.result import Overall, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.answer import answer
 from orchestrator.reports.formatting import whole_seconds
+from orchestrator.reports.search import command_sheet
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Verbatim
 from orchestrator.reports.verdict_table import TONES
 from orchestrator.reports.winner import winner_sheet
@@ -53,7 +54,8 @@ def overall_sheet(result: Result) -> Sheet:
 
 
 def next_steps(source: Source) -> Sheet:
-    return [*winner_sheet(source), *_breaking_a_tie(source), *_going_on(source)]
+    steps = [*winner_sheet(source), *_breaking_a_tie(source), *_going_on(source)]
+    return [*steps, *command_sheet(source.result)]
 
 
 def _breaking_a_tie(source: Source) -> Iterator[Remark | Verbatim]:

@@ -41,10 +41,15 @@ def render_plan(sweep: Sweep) -> str:
         *_listed(arm_lines),
         *_section("Left out by constraints", [*ruled_out(sweep.config, cases)]),
         *_previews(sweep),
-        f"\nOrder: {plan.order}. The first blocks of the first cases:",
-        *_first_blocks(sweep, letters),
-        f"\nJobs: fewest {fewest:,}, most {most:,}{times_rounds}; {budget}",
     ]
+    if plan.search:
+        lines.append(f"\nA search tries some of the arms, then confirms the best; {budget}")
+    else:
+        lines += [
+            f"\nOrder: {plan.order}. The first blocks of the first cases:",
+            *_first_blocks(sweep, letters),
+            f"\nJobs: fewest {fewest:,}, most {most:,}{times_rounds}; {budget}",
+        ]
     ready = (arm.settings for arm in arms if not arm.revision)
     missing = dict.fromkeys(name for settings in ready for name in settings.missing_programs())
     lines += (f"Missing on this host: {name}" for name in missing)

@@ -32,6 +32,7 @@ class Progress:
         self._started = time.monotonic()
         self._next_draw = self._started
         self._opening = _opening(tally)
+        self._is_search = tally.manifest.plan.search
 
     def __enter__(self) -> Self:
         if self._opening:
@@ -55,7 +56,10 @@ class Progress:
         )
         if left is not None:
             status += f", ETA {_clock(left)}"
-        doing = f"block {slot.block + 1} {case_title(case.case.params, self._shared)}".strip()
+        block = f"block {slot.block + 1}"
+        if self._is_search:
+            block = f"{'confirming' if case.leader else 'searching'}, {block}"
+        doing = f"{block} {case_title(case.case.params, self._shared)}".strip()
         if self._console.is_terminal:
             line = Table.grid(padding=(0, 1))
             done = 0 if left is None else elapsed / (elapsed + left)
@@ -76,9 +80,14 @@ def _opening(tally: Tally) -> str:
     """What a new sweep over several cases is about to do."""
     manifest = tally.manifest
     baseline, *others = (arm.label for arm in manifest.arms)
+    limit = f", for up to about {manifest.budget_s:,g} s" if manifest.budget_s else ""
+    if manifest.plan.search and others and not tally.job_count:
+        return (
+            f"Searching {len(others):,} settings for one that beats {baseline}{limit}. Ctrl-C "
+            "stops, and keeps what is measured."
+        )
     if tally.job_count or not others or len(manifest.cases) < 2 or manifest.config.get("check"):
         return ""
-    limit = f", for up to about {manifest.budget_s:,g} s" if manifest.budget_s else ""
     return (
         f"Comparing {listed(others, _MOST_NAMED)} with {baseline} on "
         f"{len(manifest.cases):,} cases{limit}. Ctrl-C stops, and keeps what is measured."

@@ -11,6 +11,7 @@ from orchestrator.reports import formatting
 from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.formatting import percent, significant
 from orchestrator.reports.rows import Row, Sort, has_pairs, sorted_rows_by_case
+from orchestrator.reports.search import confirmed, search_sheet
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
 from orchestrator.reports.wording import Wording, labels, other_metrics, wordings
 from orchestrator.vocabulary import case_key, describe
@@ -49,8 +50,9 @@ class _Column:
 
 
 def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
-    grid = verdict_grid(result, sort)
+    grid = verdict_grid(confirmed(result), sort)
     return [
+        *search_sheet(result),
         Heading(result_title(result)),
         *([grid] if result.measurements else []),
         *device_remarks(result),

@@ -4,6 +4,7 @@ import re
 import shlex
 from typing import Any
 
+from orchestrator.analysis.result import Tuning
 from orchestrator.analysis.source import Source
 from orchestrator.journal.records import ArmRecord, Manifest
 from orchestrator.reports.sheet import Remark, Sheet, Verbatim
@@ -15,15 +16,18 @@ _PLAIN_WORD = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w./-]*", re.IGN
 
 def winner_sheet(source: Source) -> Sheet:
     ranking = next(iter(source.result.overall_rankings), None)
-    if ranking is None or not ranking.best or not source.runs:
+    best = ranking.best if ranking else []
+    if isinstance(tuning := source.result.tuning, Tuning) and tuning.arm and not tuning.command:
+        best = [tuning.arm]
+    if not best or not source.runs:
         return []
     arms = ((arm, run.manifest) for run in source.runs for arm in run.manifest.arms)
-    arm, manifest = next(pair for pair in arms if pair[0].name == ranking.best[0])
+    arm, manifest = next(pair for pair in arms if pair[0].name == best[0])
     if not arm.varied.keys() - ({"rev"} if "commit" in arm.identity else set()):
         return []
     import yaml
 
-    is_open = len(ranking.best) > 1 and not manifest.plan.race
+    is_open = len(best) > 1 and not manifest.plan.race
     doubt = ", which has the best estimate," * is_open
 
     settings = yaml.safe_dump(

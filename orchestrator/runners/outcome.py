@@ -35,6 +35,8 @@ class Outcome:
     """Notes for the result, by kind. Each is a sentence that can follow "ARM: "."""
     device: str | None = None
     """What it ran on, where only running shows that."""
+    user_command: list[str] | None = None
+    """What a user would run to get this arm, for the winner of a search."""
 
 
 def timed_out(timeout_s: float, excerpt: str | None = None) -> Outcome:

@@ -33,6 +33,8 @@ def slots(sweep: Sweep, case: Case, block: int, rounds: Mapping[str, int]) -> li
     arms = [arm.name for arm in sweep.arms if case.has_arm(arm.name)]
     if sweep.plan.order == "sequential":
         return sequential_blocks(arms, range(block, block + sweep.plan.min_blocks))
+    if sweep.plan.search:  # which never has more than a few of its many arms in a block
+        arms = [arm for arm in arms if arm in rounds]
     generator = seeded(sweep.seed, sweep.group_key(case), block)
     counts = {arm: rounds.get(arm, 1) for arm in arms}
     return interleaved_block(sweep.plan.order, counts, block, generator)

@@ -19,6 +19,7 @@ from orchestrator.spec.validation import OneOrMore, Settings, Text, Value, valid
 from orchestrator.vocabulary import Params, describe, spell
 
 MOST_ARMS = 1_000
+MOST_ARMS_SEARCHED = 10_000
 _MOST_TO_CONSTRAIN = 50_000
 _PLAIN = re.compile(r"[\w@%+=:,./-]*")
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -104,7 +105,7 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
                 arm = Arm(name, varied, settings, revision=revision)
             shown = settings.shown_values(config, varied)
             arms.setdefault(arm.name, replace(arm, constraints=constraints, shown=shown))
-        refuse_beyond(MOST_ARMS, len(arms), "arms", "backends × vary")
+        refuse_beyond(_most_arms(config), len(arms), "arms", "backends × vary")
     if not arms:
         raise UsageError("backends: `exclude` leaves the sweep with no arms.")
     return _told_apart(list(arms.values()))
@@ -171,6 +172,10 @@ def ruled_out(config: Config, cases: Sequence[Params]) -> Iterator[str]:
                     yield f"{arm} on {describe(case)}   needs {unmet}"
 
 
+def _most_arms(config: Config) -> int:
+    return MOST_ARMS_SEARCHED if config.plan.search else MOST_ARMS
+
+
 def _told_apart(arms: list[Arm]) -> list[Arm]:
     """A label that looks like another arm's gets its backend's name."""
     looks = [" ".join(arm.label.split()) for arm in arms]
@@ -197,7 +202,7 @@ def _allowed_variants(
     allowed = [(varied, each) for varied, each in variants if each.unmet({}) is None]
     if variants and not allowed:
         raise UsageError(f"{where}.constraints: no combination of its values meets them.")
-    refuse_beyond(MOST_ARMS, len(allowed), "arms", "vary")
+    refuse_beyond(_most_arms(config), len(allowed), "arms", "vary")
     return allowed
 
 
@@ -211,7 +216,9 @@ def _variants(
         raise UsageError(f"vary.{fixed.pop()}: this cannot be varied. Add another backend instead.")
     for key in (key for excluded in own.exclude for key in excluded if key not in axes):
         raise UsageError(f"{where}.exclude: '{key}' is not varied. {suggest(key, axes)}")
-    limit, noun = (_MOST_TO_CONSTRAIN, "combinations") if own.constraints else (MOST_ARMS, "arms")
+    limit, noun = _most_arms(config), "arms"
+    if own.constraints:
+        limit, noun = _MOST_TO_CONSTRAIN, "combinations"
     for varied in combinations(axes, limit=limit, noun=noun, key="vary"):
         if not any(excluded.items() <= varied.items() for excluded in own.exclude):
             yield varied, Constraints.of(own.constraints, entry, varied, where)

@@ -49,6 +49,9 @@ class Plan(Settings):
     precision: Annotated[Number, Field(gt=0, lt=1)] | None
     tests_per_process: Literal["one", "all", "auto"] = "one"
     race: bool = False
+    search: bool = False
+    limits: dict[Text, Annotated[Number, Field(gt=0)]] = Field(default_factory=dict)
+    """By metric, the worst value with which an arm can win a search."""
     recover: Text | None = None
     build_timeout_s: Annotated[Seconds, Field(gt=0)] = 3600
     rounds: Annotated[int | Literal["auto"], _count_or("auto", least=1)] | None = 1
@@ -70,10 +73,12 @@ class Plan(Settings):
             raise ValueError(
                 f"plan.min_blocks ({self.min_blocks}) is above plan.max_blocks ({self.max_blocks})."
             )
-        if self.race and (self.min_blocks == self.max_blocks or self.order == "sequential"):
-            raise ValueError(
-                "plan.race needs interleaved blocks, and plan.max_blocks above plan.min_blocks."
-            )
+        for key in (key for key in ("race", "search") if getattr(self, key)):
+            if self.min_blocks == self.max_blocks or self.order == "sequential":
+                raise ValueError(
+                    f"plan.{key} needs interleaved blocks, and plan.max_blocks above "
+                    "plan.min_blocks."
+                )
         if self.order == "sequential" and self.rounds not in (None, 1):
             raise ValueError("plan.rounds needs interleaved blocks, and plan.order is sequential.")
         if self.metrics and len(set(self.metrics)) < len(self.metrics):
@@ -83,6 +88,16 @@ class Plan(Settings):
                 f"plan.min_time_s ({self.min_time_s:g}) must be under plan.timeout_s "
                 f"({self.timeout_s:g}), or every job would time out."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_search(self) -> Self:
+        if self.search and self.race:
+            raise ValueError("plan.search and plan.race both choose a leader. Keep one of them.")
+        if self.search and self.tests_per_process != "one":
+            raise ValueError("plan.search needs plan.tests_per_process=one.")
+        if self.limits and not self.search:
+            raise ValueError("plan.limits is for a search. Add plan.search=true.")
         return self
 
     @property

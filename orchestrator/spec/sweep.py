@@ -50,7 +50,8 @@ class Sweep:
 
     @property
     def comparison_count(self) -> int:
-        return sum(len(case.arms or self.arms) - 1 for case in self.all_cases)
+        counts = (len(case.arms or self.arms) - 1 for case in self.all_cases)
+        return sum(map(bool, counts) if self.plan.search else counts)
 
     @property
     def groups(self) -> list[list[Case]]:
@@ -140,12 +141,12 @@ def _refuse_two_values(arms: list[Arm], cases: list[Case], config: Config) -> No
 
 
 def _plan_for(arms: list[Arm], plan: Plan) -> Plan:
-    for name in plan.metrics or ():
+    for key, name in ((k, name) for k in ("metrics", "limits") for name in getattr(plan, k) or ()):
         for arm in (arm for arm in arms if not arm.settings.has_metric(name)):
             own = [metric.name for metric in arm.settings.METRICS]
             choices = filter(arm.settings.has_metric, own)
             raise UsageError(
-                f"plan.metrics: {arm.name} does not measure '{name}'. {suggest(name, choices)}"
+                f"plan.{key}: {arm.name} does not measure '{name}'. {suggest(name, choices)}"
             )
     has_rounds = plan.order != "sequential" and all(arm.settings.IS_RESIDENT for arm in arms)
     return plan.model_copy(update={"rounds": plan.rounds or ("auto" if has_rounds else 1)})

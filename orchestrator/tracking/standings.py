@@ -1,9 +1,10 @@
 """Rankings and overall speedups in MLflow's terms. docs/mlflow.md lists the names."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.analysis.result import Result
+from orchestrator.analysis.result import Result, Tuning
 from orchestrator.reports.rows import Row
 from orchestrator.tracking.metric_keys import MetricKeys
 from orchestrator.tracking.row_fields import suffixed
@@ -53,6 +54,11 @@ class Standings:
             fields.metrics[f"overall_speedup_low{ending}"] = each.low
             fields.metrics[f"overall_speedup_high{ending}"] = each.high
             fields.metrics[f"overall_cases{ending}"] = each.cases
+        if isinstance(tuning := result.tuning, Tuning):
+            fields.tags["tuning.arm"], fields.tags["tuning.verdict"] = tuning.arm, tuning.verdict
+            fields.tags["tuning.command"] = tuning.command and shlex.join(tuning.command)
+            for key in ("speedup", "low", "high"):
+                fields.metrics[f"tuning.{key}"] = getattr(tuning, key)
         return fields
 
     def _suffix(self, metric: str) -> str:

@@ -16,7 +16,7 @@ from orchestrator.reports.html.parts import (
     joined,
 )
 from orchestrator.reports.html.subject import Subject
-from orchestrator.reports.rows import rows_by_case
+from orchestrator.reports.rows import Row, rows_by_case
 from orchestrator.reports.wording import listed
 from orchestrator.vocabulary import Scalar, counted, spell
 
@@ -98,13 +98,19 @@ def _case_by_case(subject: Subject) -> Iterator[tuple[str, dict[str, _Standing]]
                     f"{significant(own.value * factor)} {unit}"
                     if own.value
                     else own.status.replace("_", " "),
-                    row.comparison.speedup if row.comparison else 1.0 if row.is_baseline else None,
+                    _speed(row),
                     own.arm in best,
                 )
                 for row in reversed(rows)  # an arm's first row is against the baseline
                 if not (own := row.measurement).stage
             }
             yield joined(subject.case_title(case), subject.metric_title(metric)), standings
+
+
+def _speed(row: Row) -> float | None:
+    if row.comparison:
+        return row.comparison.speedup
+    return 1.0 if row.is_baseline else row.measurement.figures.get("search_speedup")
 
 
 def _tile(title: str, arms: Sequence[ArmRecord], standings: Mapping[str, _Standing]) -> Tile:
