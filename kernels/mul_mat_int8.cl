@@ -7,7 +7,7 @@
 //   scales  for q4_K, three vectors of words: its twelve bytes
 //   runs    of 32 columns; eight for q4_K, else one. Vector j has columns 4j to 4j + 3, a byte each,
 //           plus 128 for q8_0. With nibbles there are four vectors, and j + 4 is in the high half of j.
-// The layout launches the first part for one or two rows of x, and else the second.
+// With up to six rows of x, the layout sets X_ROWS and launches the first part, and else the second.
 //
 // x is rounded to the same numbers as in ggml, so the error is the same.
 
@@ -110,5 +110,8 @@ WIDE_INLINE void store_rows(global float *y, int rows, const WideLanes *totals) 
     else for (int r = 0; r < rows; r++) y[r] = totals->values[r];
 }
 
+#ifdef X_ROWS
 #include "mul_mat_int8_vectors.cl"
+#else
 #include "mul_mat_int8_tiles.cl"
+#endif

@@ -2,11 +2,10 @@
 # Our int8 kernel against ggml's own. GGML_LIB_DIR is the folder with a build's libraries.
 defaults:
   - override /backends: [mul_mat_ggml, mul_mat_int8]
+  - override /shapes: [square]
 
 name: mul_mat_int8
 workload: mul_mat
-shapes:
-  4096x4096: {n: 4096, k: 4096}
 grid:
   m: [1, 64, 512]
   type: [q8_0, q4_0, q4_K]

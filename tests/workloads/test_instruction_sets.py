@@ -20,7 +20,7 @@ from tests.support import ROOT, need_program
 AVX2 = "sse2 avx avx2 fma f16c"
 AVX512 = f"{AVX2} avx512f avx512bw avx512vl avx512dq"
 GEMV = "-DSYMMETRIC=0 -DFLOAT16=1 -DMOST_BLOCKS=64 -DMOST_ITEM_TILES=4"
-INT8 = "-DITEM_GROUPS=4 -DITEM_X_ROWS=256 -DCHUNK_RUNS=8 -DMOST_COLUMNS=4096"
+INT8 = "-DITEM_GROUPS=4 -DITEM_X_ROWS=256 -DCHUNK_RUNS=8"
 COMPILE = """
 import sys, pyopencl as cl
 [device] = [d for p in cl.get_platforms() if "Portable" in p.name for d in p.get_devices()][:1]

@@ -7,14 +7,14 @@ import numpy as np
 from orchestrator import Launch, Layout, UnsupportedError
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.mul_mat.formats import FORMATS
-from orchestrator.workloads.mul_mat.reference import MOST_COLUMNS, MulMatCase
+from orchestrator.workloads.mul_mat.reference import MulMatCase
 
 _GROUP_ROWS = 16
 _ALONE = (1, 1, 1)
-_FEWEST_ROWS_FOR_TILES = 3
+_FEWEST_ROWS_FOR_TILES = 7
 # Enough that no thread waits long for the last, and few enough that each can round x for itself.
 _VECTOR_ITEMS_PER_THREAD = 4
-_DEFINES = {"ITEM_GROUPS": 4, "ITEM_X_ROWS": 256, "CHUNK_RUNS": 8, "MOST_COLUMNS": MOST_COLUMNS}
+_DEFINES = {"ITEM_GROUPS": 4, "ITEM_X_ROWS": 256, "CHUNK_RUNS": 8}
 _ROUNDED_WORDS = 10
 _X_ROWS_READ_PAST_THE_END = 8
 
@@ -29,6 +29,9 @@ def int8_groups(case: MulMatCase, weights: Array, threads: int) -> Layout:
     if case.x_rows < _FEWEST_ROWS_FOR_TILES:
         items = min(items, ceil(_VECTOR_ITEMS_PER_THREAD * threads / case.bs))
         launch = Launch((items, 1, case.bs), _ALONE, kernel="mul_vectors")
+        # A power of two, so that most shapes share one compilation.
+        most_runs = max(1024, 1 << (case.k // 32 - 1).bit_length())
+        defines |= {"X_ROWS": case.x_rows, "MOST_RUNS": most_runs}
         return Layout(packed, launches=[launch], defines=defines)
     tiles = (items, ceil(case.x_rows / _DEFINES["ITEM_X_ROWS"]), case.bs)
     launches = [

@@ -10,7 +10,6 @@ from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.limits import refuse_beyond_limits
 from orchestrator.workloads.mul_mat.formats import FORMATS
 
-MOST_COLUMNS = 2**18
 _WEIGHTS_PER_SLAB = 2**19
 _WEIGHTS_PER_PRODUCT = 2**22
 
@@ -31,7 +30,7 @@ class MulMatCase:
             {
                 "m": (self.m, 2**14),
                 "n": (self.n, 2**19),
-                "k": (self.k, MOST_COLUMNS),
+                "k": (self.k, 2**18),
                 "bs": (self.bs, 4096),
                 "nr": (self.nr, 4096),
                 "bs × n × k": (self.bs * self.n * self.k, 2**30),
