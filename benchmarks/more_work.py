@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator import Layout
 from orchestrator.workloads import gemv
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.gemv.reference import GemvCase
@@ -12,6 +13,13 @@ from orchestrator.workloads.gemv.reference import GemvCase
 
 def _longer(rows: Array) -> Array:
     return np.concatenate([rows, rows[: len(rows) // 20]])
+
+
+def tiles(case: GemvCase, weights: Array, scales: Array, threads: int) -> Layout:
+    layout = gemv.int8_tiles(case, weights, scales, None, threads)
+    words = layout.inputs["weights"]
+    longer = np.concatenate([words, words[: len(words) // 16]])
+    return replace(layout, inputs={"words": longer, "item_tiles": layout.inputs["item_tiles"]})
 
 
 def dense(case: GemvCase, weights: Array, scales: Array) -> dict[str, Array]:

@@ -13,17 +13,17 @@ from statistics import median
 from typing import Any
 
 from benchmarks.harness import Targets, run_sweep
+from orchestrator.runners.kernel.sources import read_source
 
 SWEEPS, ENOUGH = 20, 18
-ALL_COLUMNS = "add_columns(weights + tile * tile_length, x + batch * k, k, totals.groups);"
-# On average 6.4 of a row's 128 blocks again, from a distant tile so that they are not in the core's
-# cache. The compiler cannot know that k is positive, and so cannot drop them.
+ALL_TILES = "(rows + 63) / 64, k, totals);"
+# On average 6.4 blocks for each 128 of its own, from beyond the matrix so that they are as cold.
+# The compiler cannot know that k is positive, and so cannot drop them.
 A_TWENTIETH_MORE = """
-    float8 spare[8];
-    EACH_GROUP(j) spare[j] = 0;
-    const size_t other = (tile + get_global_size(0) / 4) % get_global_size(0);
-    add_columns(weights + other * tile_length, x, (tile % 5 < 2 ? 7 : 6) * 32, spare);
-    if (k < 0) EACH_GROUP(j) totals.groups[j] += spare[j];
+    WideLanes spare[4 * MOST_ITEM_TILES];
+    global const uint8 *beyond = weights + (get_global_size(0) * (k / 32) + 7 * first) * BLOCK_LENGTH;
+    multiply_tiles(x, beyond, (rows + 63) / 64, (first / item_tiles % 5 % 3 == 1 ? 7 : 6) * 32, spare);
+    if (k < 0) totals[0] = spare[k & 3];
 """
 MORE_WORK = Path(__file__).with_name("more_work.py")
 
@@ -32,15 +32,16 @@ Backend = dict[str, str]
 
 def pairs(folder: Path) -> dict[str, tuple[Backend, Backend]]:
     """Each arm, and its version with more work."""
-    source = files("orchestrator.kernels").joinpath("gemv_tuned.cl").read_text()
-    assert ALL_COLUMNS in source
-    (folder / "more.cl").write_text(source.replace(ALL_COLUMNS, ALL_COLUMNS + A_TWENTIETH_MORE))
+    source = read_source(Path(str(files("orchestrator.kernels") / "gemv_tuned.cl")))
+    assert ALL_TILES in source
+    (folder / "more.cl").write_text(source.replace(ALL_TILES, ALL_TILES + A_TWENTIETH_MORE))
     opencl = {"runner": "opencl", "layout": "tiles", "source": "gemv_tuned.cl"}
+    longer_kernel = {"source": str(folder / "more.cl"), "layout": f"{MORE_WORK}:tiles"}
     numpy = {"runner": "python", "layout": "dense", "function": f"{MORE_WORK}:numpy_run"}
     hooks = {"layout": "ort_model", "setup": "ort_session", "function": "ort_run"}
     longer_hooks = {key: f"{MORE_WORK}:{name}" for key, name in hooks.items()}
     return {
-        "opencl_tuned": (opencl, opencl | {"source": str(folder / "more.cl")}),
+        "opencl_tuned": (opencl, opencl | longer_kernel),
         "numpy": (numpy, numpy | {"layout": f"{MORE_WORK}:dense"}),
         "ort": ({"runner": "python", **hooks}, {"runner": "python", **longer_hooks}),
     }
