@@ -1,4 +1,4 @@
-# ggml's own flash attention on the CPU.
+# ggml's own attention on the CPU, with flash attention or without, whichever is faster.
 attention_ggml:
   runner: ggml
   workload: decode_attention

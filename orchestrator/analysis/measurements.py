@@ -1,10 +1,10 @@
 """Each arm's own value on a case."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from orchestrator.analysis.figures import figures
+from orchestrator.analysis.figures import figures, shared_ceilings
 from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.stopping import measurement_rule
 from orchestrator.analysis.tally import CaseTally
@@ -13,8 +13,19 @@ from orchestrator.spec.metrics import Metric
 from orchestrator.stats.interval import LogInterval
 
 
-def measure(
-    case: CaseTally, arm: ArmRecord, manifest: Manifest, out_of_budget: bool
+def measure(case: CaseTally, manifest: Manifest, out_of_budget: bool) -> Iterator[Measurement]:
+    shown, ceilings = case.tried_arms.union(case.arms), shared_ceilings(case, manifest)
+    for arm in manifest.arms:
+        if arm.name in shown and case.case.has_arm(arm.name):
+            yield from _of_arm(case, arm, manifest, out_of_budget, ceilings[arm.name])
+
+
+def _of_arm(
+    case: CaseTally,
+    arm: ArmRecord,
+    manifest: Manifest,
+    out_of_budget: bool,
+    ceilings: Mapping[str, float],
 ) -> Iterator[Measurement]:
     """The main metric, its stages, then the other metrics that get verdicts."""
     row: dict[str, Any] = {
@@ -49,7 +60,7 @@ def measure(
         value = LogInterval(metric.sign * cost.centre, cost.half_width)
         low, high = value.bounds
         yield Measurement(
-            **row | _named(metric) | figures(visits, value.estimate),
+            **row | _named(metric) | figures(visits, value.estimate, ceilings),
             stage=quantity.stage,
             status="ok",
             value=value.estimate,

@@ -18,7 +18,6 @@ def summarise(tally: Tally) -> Result:
     # A search compares two of its arms, so it cannot say which others are beaten.
     ranked, searched = ([], cases) if manifest.plan.search else (cases, [])
     tunings = [tuning_of(case, manifest, compared[case]) for case in searched if not tally.view]
-    shown = {case: case.tried_arms.union(case.arms) for case in cases}
     contests = [Contest(case.case.params, case, manifest) for case in ranked]
     overall, overall_rankings = over_all(contests, [tally.view])
     return Result(
@@ -26,13 +25,7 @@ def summarise(tally: Tally) -> Result:
         margin=manifest.plan.margin,
         alpha=manifest.plan.alpha,
         metrics=list(tally.metrics.values()),
-        measurements=[
-            row
-            for case in cases
-            for arm in manifest.arms
-            if arm.name in shown[case] and case.case.has_arm(arm.name)
-            for row in measure(case, arm, manifest, out_of_budget)
-        ],
+        measurements=[row for case in cases for row in measure(case, manifest, out_of_budget)],
         comparisons=comparisons,
         rankings=[row for case in ranked for row in rank(case, manifest)],
         overall=overall,

@@ -54,7 +54,8 @@ def test_rates_come_from_the_bytes_that_each_arm_reads():
     assert tuned["bytes"] == n * k // 2 + 4 * n * k // 32 + 4 * k
     assert tuned["gb_per_sec"] == pytest.approx(tuned["bytes"] / tuned["value"] / 1e9)
     assert tuned["gflops"] == pytest.approx(2 * n * k / tuned["value"] / 1e9)
-    bounds = tuned["bytes"] / tuned["peak_gb_per_sec"], tuned["flops"] / tuned["peak_gflops"]
+    cold = tuned["bytes"] - 4 * k
+    bounds = cold / tuned["peak_gb_per_sec"], tuned["flops"] / tuned["peak_gflops"]
     assert tuned["roofline_pct"] == pytest.approx(100 * max(bounds) / 1e9 / tuned["value"])
     # Were a ceiling's loop optimised away, it would be thousands of times too high.
     assert 0.1 < tuned["peak_gb_per_sec"] < 5_000

@@ -89,6 +89,7 @@ class Audited:
     """What a loading needs."""
     device_share: float
     """And the share that it needs of a GPU's memory."""
+    arithmetic: str
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,9 @@ class MeasureCeilings:
     """Answered with them, by name."""
 
     device: Device
+    source: str
+    afresh: bool
+    """In a new buffer, and choosing again how best to read it. That takes ten times as long."""
 
 
 Request = Make | Receive | Audit | Choose | Load | Visit | Unload | Forget | MeasureCeilings

@@ -116,19 +116,21 @@ class GgmlRecipe(Recipe):
     # ggml rounds activations to the precision of the weights: 8 bits, if those are quantised.
     _TOLERANCES: ClassVar = {"f32": 1e-4, "f16": 5e-3}
     _TOLERANCE_OF_8_BITS: ClassVar = 0.08
-    _TOLERANCE_OF_ATTENTION: ClassVar = 0.5
+    _TRANSPOSING: ClassVar = Function(f"{__package__}.worker.ggml_operations", "transposed_values")
 
     workload: str
     files: tuple[str, ...]
     """The base library, then the CPU's, of which a build may have several variants."""
     sha256: str
     repack: bool | None
+    flash_attn: bool | None
     unused_features: tuple[str, ...]
     """Of this CPU."""
 
     @property
     def facts(self) -> dict[str, float]:
-        return {"repacked": float(bool(self.repack))}
+        chosen = {"repacked": self.repack, "flash_attn": self.flash_attn}
+        return {name: float(value) for name, value in chosen.items() if value is not None}
 
     @property
     def caveats(self) -> dict[str, str]:
@@ -141,7 +143,10 @@ class GgmlRecipe(Recipe):
     def ways_to_run(self, case: Params) -> list[Self]:
         if self.workload == "mul_mat":
             usual = self._TOLERANCES.get(str(case["type"]), self._TOLERANCE_OF_8_BITS)
-            repacks = [False, True] if self.repack is None else [self.repack]
+            ways = [replace(self, repack=each) for each in (False, True) if self.repack in (None, each)]
         else:
-            usual, repacks = self._TOLERANCE_OF_ATTENTION, [False]
-        return [replace(self, repack=each, tolerance=self.tolerance or usual) for each in repacks]
+            # Most builds add up the values in float16, and err by 0.06 at 32,768 tokens.
+            usual = min(0.01 + 0.0015 * int(case["tokens"]) ** 0.5, 0.9)
+            both = [replace(self, flash_attn=True), replace(self, flash_attn=False, layout=self._TRANSPOSING)]
+            ways = [way for way in both if self.flash_attn in (None, way.flash_attn)]
+        return [replace(way, tolerance=self.tolerance or usual) for way in ways]

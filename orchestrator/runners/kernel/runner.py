@@ -85,12 +85,13 @@ class KernelRunner(Runner):
                 outcomes[name] = Outcome(warmup=[loader.audits[name].sample_s])
         self._crew.stop_all()
         if self._problems:
-            self._ceilings.refresh(self._recipes[name] for name in names)
+            self._ceilings.renew(self._recipes[name] for name in names)
         return outcomes
 
     def visit(self, case: Case, arm: Arm) -> Outcome:
         name, loader = arm.name, self._loader
         assert loader is not None
+        self._ceilings.read_if_due(self._recipes[name])
         self._crew.stop_all(but=self._placement.key(name))
         try:
             if not self._placement.loading(name):  # also after another arm's crash
@@ -109,7 +110,8 @@ class KernelRunner(Runner):
             loader.make_room(name)
             caveats |= {"one_at_a_time": _ONE_AT_A_TIME}
         outcome = replace(outcome, facts=outcome.facts | recipe.facts, caveats=caveats)
-        return outcome if outcome.device else self._ceilings.beside(outcome, recipe)
+        arithmetic = loader.audits[name].arithmetic
+        return outcome if outcome.device else self._ceilings.beside(outcome, recipe, arithmetic)
 
     def rest(self) -> None:
         self._crew.stop_all()

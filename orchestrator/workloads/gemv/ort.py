@@ -4,7 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-from orchestrator import UnsupportedError
+from orchestrator import Layout, UnsupportedError
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.gemv.reference import BLOCK, GemvCase
 
@@ -16,7 +16,7 @@ def ort_model(
     scales: Array,
     zero_points: Array | None,
     accuracy_level: int = 0,
-) -> dict[str, bytes]:
+) -> Layout:
     """At accuracy level 0 the arithmetic is exact; at 4 the activations are rounded to int8."""
     for package in ("onnxruntime", "onnx"):
         if find_spec(package) is None:
@@ -56,7 +56,7 @@ def ort_model(
     # Stated, because onnx's defaults can be newer than the installed runtime.
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
-    return {"model": model}
+    return Layout({"model": model}, arithmetic="int8" if accuracy_level == 4 else "float32")
 
 
 def ort_session(

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -45,7 +45,8 @@ class GgmlBackend(KernelBackend):
 
     library: Text | None = None
     repack: bool | None = None
-    """By default, whichever is faster on the case."""
+    flash_attn: bool | None = None
+    """Each by default is whichever is faster on the case."""
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         name, _ = self._workload(config, origin, where)
@@ -53,29 +54,27 @@ class GgmlBackend(KernelBackend):
             raise UsageError(f"{where}.workload: ggml runs {' and '.join(_WORKLOADS)}.")
         if self.layout is not None:
             raise UsageError(f"{where}.layout: ggml lays out its own tensors; see `repack`.")
-        if self.repack is not None and name != "mul_mat":
-            raise UsageError(f"{where}.repack: ggml repacks only the weights of mul_mat.")
+        for key, workload in (("repack", "mul_mat"), ("flash_attn", "decode_attention")):
+            if getattr(self, key) is not None and name != workload:
+                raise UsageError(f"{where}.{key}: it applies only to the workload {workload}.")
         if not self.library:
             raise UsageError(
                 f"{where}.library: name the folder that holds a llama.cpp build's libggml-base and "
                 "libggml-cpu, such as llama.cpp/build/bin. The shipped backends take it from the "
                 "environment variable GGML_LIB_DIR."
             )
-        folder = origin.find(self.library) or origin.launch_dir / Path(self.library).expanduser()
+        if (folder := origin.find(self.library)) is None or not find_libraries(folder):
+            raise UsageError(
+                f"{where}.library: there are no libggml-base and libggml-cpu in {self.library}. "
+                "Name the folder of a build that was made with -DBUILD_SHARED_LIBS=ON."
+            )
         return self.model_copy(update={"workload": name, "library": str(folder)})
 
     def resources(self) -> frozenset[str]:
         return frozenset([CPU])
 
-    def missing_programs(self) -> Iterable[str]:
-        return () if self._files() else [f"ggml's libraries in {self.library}"]
-
     def recipe(self, files: ArmFiles, threads: int) -> tuple[Recipe | None, Params]:
-        if not (paths := self._files()):
-            raise UsageError(
-                f"library: {self.library} does not hold libggml-base and libggml-cpu. Name the "
-                "folder of a build that was made with -DBUILD_SHARED_LIBS=ON."
-            )
+        paths = find_libraries(Path(str(self.library)))
         libraries, sha256 = tuple(map(str, paths)), digest_of(paths)
         facts = _describe(libraries, sha256)
         recipe = GgmlRecipe(
@@ -87,27 +86,33 @@ class GgmlBackend(KernelBackend):
             files=libraries,
             sha256=sha256,
             repack=self.repack,
+            flash_attn=self.flash_attn,
             unused_features=unused_features({*facts["cpu_features"].split()}, cpu_flags()),
         )
         return recipe, {"device": "cpu", "threads": threads, "library_sha256": sha256, **facts}
 
-    def _files(self) -> list[Path]:
-        """The base library, then the CPU's: the variants that official builds have, or the one."""
 
-        def first(pattern: str) -> list[Path]:
-            folders = (Path(str(self.library), each) for each in _SUBFOLDERS)
-            found = (sorted(filter(Path.is_file, folder.glob(pattern))) for folder in folders)
-            return next(filter(None, found), [])
+def find_libraries(build: Path) -> list[Path]:
+    """The base library, then the CPU's: the variants that official builds have, or the one."""
 
-        # The shortest name is the link to the latest, where an older version lies beside it.
-        base, cpu = (sorted(first(f"libggml-{p}.*"), key=_length)[:1] for p in ("base", "cpu"))
-        cpu = first("libggml-cpu-*.so") or cpu
-        return base + cpu if base and cpu else []
+    def first(pattern: str) -> list[Path]:
+        folders = (build / each for each in _SUBFOLDERS)
+        found = (sorted(filter(_is_shared_library, folder.glob(pattern))) for folder in folders)
+        return next(filter(None, found), [])
+
+    # The shortest name is the link to the latest, where an older version lies beside it.
+    base, cpu = (sorted(first(f"libggml-{part}.*"), key=_length)[:1] for part in ("base", "cpu"))
+    cpu = first("libggml-cpu-*.so") or cpu
+    return base + cpu if base and cpu else []
 
 
 def unused_features(built_with: Set[str], flags: Set[str]) -> tuple[str, ...]:
     covered = {*built_with, *(["AVX_VNNI"] if "AVX512_VNNI" in built_with else [])}
     return tuple(name for flag, name in _FEATURES.items() if flag in flags and name not in covered)
+
+
+def _is_shared_library(path: Path) -> bool:
+    return path.is_file() and not {".so", ".dylib"}.isdisjoint(path.suffixes)
 
 
 def _length(path: Path) -> int:

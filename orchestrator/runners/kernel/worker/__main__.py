@@ -83,10 +83,10 @@ class _Server:
                 self._case.hold(draw, recv_handle(self._connection) if is_shared else None, kept)
             case messages.Forget():
                 self._case, self._residents = HeldCase(), {}
-            case messages.MeasureCeilings(device):
+            case messages.MeasureCeilings():
                 from orchestrator.runners.kernel.worker.roofline import ceilings
 
-                return ceilings(device)
+                return ceilings(request)
         return None
 
 

@@ -64,6 +64,7 @@ def audit(case: HeldCase, request: Audit) -> Audited:
         doubt=doubt if recipe.is_users_python else None,
         host_bytes=0 if on_device else needed,
         device_share=needed / on_device if on_device else 0.0,
+        arithmetic=first.arm.inputs.layout.arithmetic,
     )
 
 

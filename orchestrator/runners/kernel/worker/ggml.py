@@ -55,13 +55,13 @@ class LoadedGgmlArm:
         self.write_outputs(outputs)
 
     def launch(self, copy: int, stage: str | None = None) -> None:
-        self._graphs.compute(copy)
+        self._graphs.queue(copy)
 
     def finish(self) -> None:
-        """A computation returns when it is done."""
+        self._graphs.compute()
 
     def refuse_unfinished_work(self, call_again: Callable[[], float]) -> None:
-        """Its threads meet before it returns."""
+        """A graph that has been computed has none."""
 
     def device_seconds(self) -> None:
         return None
@@ -92,7 +92,8 @@ class LoadedGgmlArm:
         if self._evictor is None:
             self._evictor = Graphs(self._arm.ggml, self._arm.threads, reading(size))
             self._evictor.load(1)
-        self._evictor.compute(0)
+        self._evictor.queue(0)
+        self._evictor.compute()
 
 
 @cache

@@ -39,6 +39,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "soft_max_ext": (_P, _P, _P, _P, c_float, c_float),
     "new_graph_custom": (_P, _P, c_size_t, c_bool),
     "build_forward_expand": (None, _P, _P),
+    "graph_add_node": (None, _P, _P),
+    "graph_clear": (None, _P),
     "threadpool_params_init": (None, _P, c_int),
     "threadpool_new": (_P, _P),
     "backend_cpu_reg": (_P,),

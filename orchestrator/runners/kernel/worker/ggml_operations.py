@@ -25,8 +25,8 @@ class Operation:
     cold: Mapping[str, Tensor]
     """By the name of the input. These are the weights, which may be repacked."""
     warm: Mapping[str, Tensor]
-    apply: Callable[[Library, int, Mapping[str, int]], int]
-    """From a context and the tensors to the result, which is float32 in the workload's order."""
+    apply: Callable[[Library, int, Mapping[str, int]], list[int]]
+    """From a context and the tensors to the nodes. The last is the output, in float32."""
     arithmetic: Literal["float32", "int8"] = "float32"
 
 
@@ -41,25 +41,35 @@ def mul_mat(values: Mapping[str, Any]) -> Operation:
     return Operation(
         {"weights": weights},
         {"x": _tensor("f32", x)},
-        lambda ggml, context, own: ggml.mul_mat(context, own["weights"], own["x"]),
+        lambda ggml, context, own: [ggml.mul_mat(context, own["weights"], own["x"])],
         "float32" if type_ in ("f32", "f16") else "int8",
     )
 
 
 def decode_attention(values: Mapping[str, Any]) -> Operation:
-    """On the live tokens alone, so it needs no mask."""
+    """As llama.cpp does it with flash attention or without. Only live tokens, so with no mask."""
     live = slice(values["first_token"], values["first_token"] + values["live_tokens"])
     dimension = values["head_dimension"]
+    scale, keys = dimension**-0.5, {"keys": _tensor("f16", values["keys"][:, live])}
+    query = {"query": _tensor("f32", values["query"].reshape(-1, 1, dimension))}
 
-    def apply(ggml: Library, context: int, own: Mapping[str, int]) -> int:
+    def in_one(ggml: Library, context: int, own: Mapping[str, int]) -> list[int]:
         inputs = own["query"], own["keys"], own["values"]
-        return int(ggml.flash_attn_ext(context, *inputs, None, dimension**-0.5, 0, 0))
+        return [ggml.flash_attn_ext(context, *inputs, None, scale, 0, 0)]
 
-    return Operation(
-        {name: _tensor("f16", values[name][:, live]) for name in ("keys", "values")},
-        {"query": _tensor("f32", values["query"].reshape(-1, 1, dimension))},
-        apply,
-    )
+    def in_three(ggml: Library, context: int, own: Mapping[str, int]) -> list[int]:
+        scores = ggml.mul_mat(context, own["keys"], own["query"])
+        weights = ggml.soft_max_ext(context, scores, None, scale, 0)
+        return [scores, weights, ggml.mul_mat(context, own["columns"], weights)]
+
+    if "columns" in values:
+        return Operation(keys | {"columns": _tensor("f16", values["columns"])}, query, in_three)
+    return Operation(keys | {"values": _tensor("f16", values["values"][:, live])}, query, in_one)
+
+
+def transposed_values(values: Array, first_token: int, live_tokens: int) -> dict[str, Array]:
+    """The layout of llama.cpp's cache without flash attention."""
+    return {"columns": values[:, first_token : first_token + live_tokens].transpose(0, 2, 1).copy()}
 
 
 def reading(size: int) -> Operation:

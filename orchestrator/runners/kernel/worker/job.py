@@ -18,7 +18,7 @@ from orchestrator.runners.kernel.worker.threads import Cores, CpuClock
 from orchestrator.runners.kernel.worker.values import are_same, copy_of
 from orchestrator.runners.outcome import Outcome
 
-_COLD_SET_IN_CACHES = 3
+COLD_SET_IN_CACHES = 3
 _MOST_COPIES = 256
 _MOST_COPIED_BYTES = 2**30
 _MOST_LAUNCHES = 64
@@ -218,6 +218,7 @@ class Resident:
             "launches": self._batching.launches,
             "weight_copies": self._batching.copies,
             "bytes": self._ready.arm.footprint.read or None,
+            "warm_bytes": self._ready.arm.footprint.warm_read or None,
             "relative_error": self._error,
         }
         return {name: value for name, value in facts.items() if value is not None}
@@ -238,7 +239,7 @@ def launches_per_sample(flops: int, input_bytes: int, uses_gpu: bool) -> int:
 
 def cold_set(footprint: Footprint, cache_bytes: int, launches: int) -> tuple[int, int]:
     """How many copies of the weights to rotate, and how many bytes to flush before a sample."""
-    cold_bytes = _COLD_SET_IN_CACHES * cache_bytes
+    cold_bytes = COLD_SET_IN_CACHES * cache_bytes
     copies = math.ceil(cold_bytes / footprint.cold_read)
     most = min(_MOST_COPIES, max(1, _MOST_COPIED_BYTES // footprint.cold_stored))
     return (copies, 0) if copies <= most else (min(launches, most), cold_bytes)
