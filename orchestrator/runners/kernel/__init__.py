@@ -1,4 +1,4 @@
-"""The `opencl` and `python` runners, which share their inputs, checks and timing."""
+"""The runners of kernels and functions, which share their inputs, checks and timing."""
 
 KINDS = {
     "ggml": f"{__name__}.languages.ggml:GgmlBackend",

@@ -143,10 +143,15 @@ class GgmlRecipe(Recipe):
     def ways_to_run(self, case: Params) -> list[Self]:
         if self.workload == "mul_mat":
             usual = self._TOLERANCES.get(str(case["type"]), self._TOLERANCE_OF_8_BITS)
-            ways = [replace(self, repack=each) for each in (False, True) if self.repack in (None, each)]
+            ways = [
+                replace(self, repack=each) for each in (False, True) if self.repack in (None, each)
+            ]
         else:
             # Most builds add up the values in float16, and err by 0.06 at 32,768 tokens.
             usual = min(0.01 + 0.0015 * int(case["tokens"]) ** 0.5, 0.9)
-            both = [replace(self, flash_attn=True), replace(self, flash_attn=False, layout=self._TRANSPOSING)]
+            both = [
+                replace(self, flash_attn=True),
+                replace(self, flash_attn=False, layout=self._TRANSPOSING),
+            ]
             ways = [way for way in both if self.flash_attn in (None, way.flash_attn)]
         return [replace(way, tolerance=self.tolerance or usual) for way in ways]
