@@ -29,6 +29,7 @@ BENCHMARKS = (
     "gemv_vs_ort",
     "gemv_resources",
     "mul_mat",
+    "roofline",
     "mul_mat_vs_ggml",
     "llama_builds",
     "self_comparison",

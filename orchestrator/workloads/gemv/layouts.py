@@ -61,6 +61,7 @@ def _tiled(case: GemvCase, threads: int, **packed: Array) -> Layout:
         {**packed, "item_tiles": math.ceil(count / items)},
         launches=[Launch((count, case.m), (1, 1))],
         defines=_defines(case) | {"MOST_ITEM_TILES": _MOST_ITEM_TILES, "MOST_BLOCKS": most_blocks},
+        arithmetic="int8",
     )
 
 

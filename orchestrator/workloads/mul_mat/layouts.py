@@ -19,7 +19,13 @@ _GPU = {"LANES": 64, "TILE": 64}
 
 def cpu_blocks(case: MulMatCase) -> Layout:
     launches, scratch = _tiles(case) if case.x_rows >= _FEWEST_ROWS_FOR_TILES else _vectors(case)
-    return Layout(launches=launches, scratch=scratch, defines=_CPU | _type_define(case))
+    return Layout(
+        launches=launches,
+        scratch=scratch,
+        defines=_CPU | _type_define(case),
+        # Products of 16-bit integers have no ceiling of their own, and can pass that of floats.
+        arithmetic="int8" if "rounded" in scratch else "float32",
+    )
 
 
 def _vectors(case: MulMatCase) -> tuple[list[Launch], dict[str, Array]]:
