@@ -1,10 +1,13 @@
 # @package _global_
 # ggml's own operations. Compare two builds with '+vary.library=[old/build,new/build]'.
 defaults:
-  - override /backends: [mul_mat_ggml, attention_ggml]
   - override /shapes: [ggml_ops]
 
 name: ggml
+backends:
+  ggml:
+    runner: ggml
+    library: ${oc.env:GGML_LIB_DIR,null}
 plan:
   budget_s: 240
   precision: 0.02

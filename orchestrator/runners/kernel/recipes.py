@@ -118,7 +118,8 @@ class GgmlRecipe(Recipe):
     _TOLERANCE_OF_8_BITS: ClassVar = 0.08
     _TRANSPOSING: ClassVar = Function(f"{__package__}.worker.ggml_operations", "transposed_values")
 
-    workload: str
+    workload: str | None
+    """None leaves it to each case."""
     files: tuple[str, ...]
     """The base library, then the CPU's, of which a build may have several variants."""
     sha256: str
@@ -141,17 +142,16 @@ class GgmlRecipe(Recipe):
         return {"built_for_less": text} if self.unused_features else {}
 
     def ways_to_run(self, case: Params) -> list[Self]:
-        if self.workload == "mul_mat":
+        own = replace(self, workload=self.workload or str(case["workload"]))
+        if own.workload == "mul_mat":
             usual = self._TOLERANCES.get(str(case["type"]), self._TOLERANCE_OF_8_BITS)
-            ways = [
-                replace(self, repack=each) for each in (False, True) if self.repack in (None, each)
-            ]
-        else:
-            # Most builds add up the values in float16, and err by 0.06 at 32,768 tokens.
-            usual = min(0.01 + 0.0015 * int(case["tokens"]) ** 0.5, 0.9)
-            both = [
-                replace(self, flash_attn=True),
-                replace(self, flash_attn=False, layout=self._TRANSPOSING),
-            ]
-            ways = [way for way in both if self.flash_attn in (None, way.flash_attn)]
-        return [replace(way, tolerance=self.tolerance or usual) for way in ways]
+            own = replace(own, tolerance=self.tolerance or usual, flash_attn=None)
+            return [replace(own, repack=r) for r in (False, True) if self.repack in (None, r)]
+        # Most builds add up the values in float16, and err by 0.06 at 32,768 tokens.
+        usual = min(0.01 + 0.0015 * int(case["tokens"]) ** 0.5, 0.9)
+        own = replace(own, tolerance=self.tolerance or usual, repack=None)
+        return [
+            replace(own, flash_attn=flash, layout=None if flash else self._TRANSPOSING)
+            for flash in (True, False)
+            if self.flash_attn in (None, flash)
+        ]

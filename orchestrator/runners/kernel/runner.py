@@ -57,9 +57,9 @@ class KernelRunner(Runner):
     def identify(self, arm: Arm) -> Identity:
         settings = _settings(arm)
         files = ArmFiles()
-        if settings.workload is not None:
-            reference = find_workload(settings.workload, self.sweep.origin)
-            self._problems[settings.workload] = files.function(reference)
+        for workload in settings.workloads:
+            reference = find_workload(workload, self.sweep.origin)
+            self._problems[workload] = files.function(reference)
         recipe, facts = settings.recipe(files, self._threads)
         if recipe is not None:
             self._recipes[arm.name] = recipe
@@ -145,8 +145,9 @@ class KernelRunner(Runner):
         if self._draws is not None:
             self._draws.close()
         labels = ("workload", "model") if case.model else ("workload",)
+        workload = settings.workload or case.params.get("workload")
         first = Draw(
-            problem=None if settings.workload is None else self._problems[settings.workload],
+            problem=None if workload is None else self._problems[str(workload)],
             params={key: value for key, value in case.params.items() if key not in labels},
             threads=self._threads,
             seed=seeded(self.sweep.seed, "inputs", case.key).getrandbits(64),

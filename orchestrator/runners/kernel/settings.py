@@ -51,6 +51,10 @@ class KernelBackend(Backend):
     def applies_to(self, case: Params, config: Config) -> bool:
         return (self.workload or config.workload) == case.get("workload", config.workload)
 
+    @property
+    def workloads(self) -> Sequence[str]:
+        return () if self.workload is None else (self.workload,)
+
     def recipe(self, files: ArmFiles, threads: int) -> tuple[Recipe | None, Params]:
         """For the worker, or None if there is no device; and facts for the manifest."""
         raise NotImplementedError

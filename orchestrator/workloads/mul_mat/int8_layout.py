@@ -32,7 +32,7 @@ def int8_groups(case: MulMatCase, weights: Array, threads: int) -> Layout:
         # A power of two, so that most shapes share one compilation.
         most_runs = max(1024, 1 << (case.k // 32 - 1).bit_length())
         defines |= {"X_ROWS": case.x_rows, "MOST_RUNS": most_runs}
-        return Layout(packed, launches=[launch], defines=defines)
+        return Layout(packed, launches=[launch], defines=defines, arithmetic="int8")
     tiles = (items, ceil(case.x_rows / _DEFINES["ITEM_X_ROWS"]), case.bs)
     launches = [
         Launch((case.x_rows, 1, case.bs), _ALONE, kernel="round_x"),
@@ -41,7 +41,9 @@ def int8_groups(case: MulMatCase, weights: Array, threads: int) -> Layout:
     runs = _DEFINES["CHUNK_RUNS"]
     chunk_rows = case.bs * ceil(case.k / 32 / runs) * case.x_rows + _X_ROWS_READ_PAST_THE_END
     rounded = np.zeros((chunk_rows, runs, _ROUNDED_WORDS), np.uint32)
-    return Layout(packed, launches=launches, defines=defines, scratch={"rounded": rounded})
+    return Layout(
+        packed, launches=launches, defines=defines, scratch={"rounded": rounded}, arithmetic="int8"
+    )
 
 
 def _pack(case: MulMatCase, weights: Array, groups: int) -> Array:

@@ -64,11 +64,10 @@ def build_with_variants(folder):
 def swept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ggml")
     backends = {
-        "old": backend(prefix(5649)),
+        "old": backend(prefix(5649), workload=None, flash_attn=False),
         "variants": backend(build_with_variants(folder / "official")),
         "repacked": backend(prefix(9222) / "lib", repack=True),
         "flash": backend(prefix(9222), "decode_attention", flash_attn=True),
-        "plain": backend(prefix(5649), "decode_attention", flash_attn=False),
     }
     shapes = {name: PRODUCT | {"type": name, "bs": 2, "nr": 2} for name in TYPES}
     shapes["attention"] = ATTENTION | {"query_heads": 6, "kv_heads": 2, "head_dimension": 64}
@@ -78,8 +77,9 @@ def swept(tmp_path_factory):
     return result, {arm["name"]: arm["identity"] for arm in arms}
 
 
-def rows_of(result, *arms):
-    return [row for row in result["measurements"] if row["arm"] in arms]
+def rows_of(result, *arms, workload="mul_mat"):
+    rows = result["measurements"]
+    return [row for row in rows if row["arm"] in arms and row["case"]["workload"] == workload]
 
 
 def test_two_builds_multiply_every_type_rightly(swept):
@@ -91,8 +91,8 @@ def test_two_builds_multiply_every_type_rightly(swept):
 
 
 def test_attention_reads_the_live_tokens_alone_with_flash_attention_or_without(swept):
-    rows = rows_of(swept[0], "flash", "plain")
-    assert [(row["status"], row["flash_attn"]) for row in rows] == [("ok", 1), ("ok", 0)]
+    rows = rows_of(swept[0], "old", "flash", workload="decode_attention")
+    assert [(row["status"], row["flash_attn"]) for row in rows] == [("ok", 0), ("ok", 1)]
     assert {row["bytes"] - row["warm_bytes"] for row in rows} == {2 * 2 * 600 * 64 * 2}
 
 
@@ -187,8 +187,8 @@ def test_the_libraries_are_found_beside_static_and_older_ones():
         ([], "environment variable GGML_LIB_DIR"),
         (["+vary.library=[nowhere]"], "no libggml-base and libggml-cpu in nowhere"),
         (["+vary.library=[broken]"], "does not load"),
-        (["+vary.library=[broken]", "+vary.repack=[true]"], "only to the workload mul_mat"),
-        (["backends.mul_mat_ggml.workload=gemv"], "runs mul_mat and decode_attention"),
+        (["workload=mul_mat", "+vary.flash_attn=[true]"], "only to the workload decode"),
+        (["+backends.ggml.workload=gemv"], "runs mul_mat and decode_attention"),
     ],
 )
 def test_a_library_or_setting_that_cannot_work_is_refused(capsys, monkeypatch, overrides, words):

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -50,12 +50,12 @@ class GgmlBackend(KernelBackend):
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         name, _ = self._workload(config, origin, where)
-        if name not in _WORKLOADS:
+        if name not in (None, *_WORKLOADS):
             raise UsageError(f"{where}.workload: ggml runs {' and '.join(_WORKLOADS)}.")
         if self.layout is not None:
             raise UsageError(f"{where}.layout: ggml lays out its own tensors; see `repack`.")
         for key, workload in (("repack", "mul_mat"), ("flash_attn", "decode_attention")):
-            if getattr(self, key) is not None and name != workload:
+            if getattr(self, key) is not None and name not in (None, workload):
                 raise UsageError(f"{where}.{key}: it applies only to the workload {workload}.")
         if not self.library:
             raise UsageError(
@@ -70,6 +70,13 @@ class GgmlBackend(KernelBackend):
             )
         return self.model_copy(update={"workload": name, "library": str(folder)})
 
+    @property
+    def workloads(self) -> Sequence[str]:
+        return super().workloads or _WORKLOADS
+
+    def applies_to(self, case: Params, config: Config) -> bool:
+        return case.get("workload", config.workload) in self.workloads
+
     def resources(self) -> frozenset[str]:
         return frozenset([CPU])
 
@@ -82,7 +89,7 @@ class GgmlBackend(KernelBackend):
             tuning=(),
             tolerance=self.tolerance,
             device=next((device for device in opencl_devices() if device.kind == "cpu"), None),
-            workload=str(self.workload),
+            workload=self.workload,
             files=libraries,
             sha256=sha256,
             repack=self.repack,

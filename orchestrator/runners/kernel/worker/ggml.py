@@ -24,7 +24,7 @@ class GgmlArm:
 
     def __init__(self, recipe: GgmlRecipe, inputs: ArmInputs, outputs: Outputs) -> None:
         self.ggml = _library(recipe.files, recipe.sha256)
-        self.operation = operation = OPERATIONS[recipe.workload](inputs.values)
+        self.operation = operation = OPERATIONS[str(recipe.workload)](inputs.values)
         self.inputs = replace(inputs, layout=Layout(arithmetic=operation.arithmetic))
         cold = sum(tensor.data.nbytes for tensor in operation.cold.values())
         warm = sum(tensor.data.nbytes for tensor in operation.warm.values())
