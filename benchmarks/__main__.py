@@ -24,6 +24,7 @@ BENCHMARKS = (
     "time_to_verdict",
     "calibration",
     "tune_search",
+    "change_points",
     "loading_bias",
     "mlflow_store",
     "gemv_vs_ort",

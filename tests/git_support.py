@@ -43,3 +43,8 @@ class Repo:
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", subject)
         return self.git("rev-parse", "HEAD")
+
+
+def reporting(seconds):
+    """A script for `timing: reported`."""
+    return f"#!/bin/sh\necho '{{\"seconds\": {seconds:.6f}}}'\n"

@@ -1,4 +1,4 @@
-"""The example workflow's own steps, on a project whose head is faster or slower than its base."""
+"""The example workflow's own steps, on a pull request that is faster or slower than its base."""
 
 import os
 import subprocess
@@ -8,26 +8,47 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.git_support import Repo, reporting
 from tests.support import ROOT, write_script
 
 WORKFLOW = yaml.safe_load((ROOT / "examples" / "ci" / "benchmark.yml").read_text())
+STEPS = [step for job in WORKFLOW["jobs"].values() for step in job["steps"]]
+SCRIPTS = {step["name"]: step["run"] for step in STEPS if "run" in step}
 # What GitHub runs for `shell: bash`.
 BASH = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c"]
 
 
-@pytest.mark.parametrize(
-    ("head_s", "status", "verdict"), [(0.01, 0, "faster"), (0.12, 3, "slower")]
-)
-def test_the_gate_follows_the_verdict_and_writes_the_summary(head_s, status, verdict):
-    for side, seconds in (("base", 0.04), ("head", head_s)):
-        write_script(f"{side}/bench.sh", f"sleep {seconds}")
-        Path(side, "Makefile").write_text("all:\n\tmkdir build && cp bench.sh build/bench\n")
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = os.environ | WORKFLOW["env"] | {"PATH": path, "GITHUB_STEP_SUMMARY": "summary.md"}
-    steps = {step.get("name"): step.get("run") for step in WORKFLOW["jobs"]["compare"]["steps"]}
+@pytest.mark.parametrize(("seconds", "status", "verdict"), [(1, 0, "faster"), (3, 3, "slower")])
+def test_the_gate_follows_the_verdict_and_the_table_is_posted(tmp_path, seconds, status, verdict):
+    repo, branch = Repo("project"), "a$(touch${IFS}injected)"
+    makefile = "all:\n\tmkdir build && cp bench.sh build/bench\n"
+    repo.commit({"bench.sh": reporting(2), "Makefile": makefile})
+    repo.git("checkout", "-q", "-b", branch)
+    repo.commit({"bench.sh": reporting(seconds)}, "`touch injected`")
+    repo.git("checkout", "-q", "--detach", "main")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", branch)
+
+    write_script("bin/gh", f'echo "$@" > {tmp_path}/asked; cp "$5" {tmp_path}/posted')
+    own = {
+        "PATH": f"{tmp_path}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+        "NUMBER": "7",
+        "CI": "true",
+    }
+    options = {"cwd": repo.path, "env": os.environ | WORKFLOW["env"] | own}
+    self_timed = SCRIPTS["Compare"].replace("--gate", "--gate --timing reported")
+    assert subprocess.run([*BASH, self_timed], **options).returncode == status
+    subprocess.run([*BASH, SCRIPTS["Post"]], check=True, **options)
+    for page in ("summary", "posted"):
+        [row] = [line for line in Path(page).read_text().splitlines() if "| change |" in line]
+        assert f"| {verdict} |" in row
+    assert Path("asked").read_text().startswith("pr comment 7 ")
+    assert list(tmp_path.rglob("injected")) == []
+
+
+def test_no_script_holds_an_expression_and_the_job_that_can_write_checks_nothing_out():
     assert WORKFLOW["defaults"]["run"]["shell"] == "bash"
-    subprocess.run([*BASH, steps["Build both"]], env=env, check=True)
-    assert subprocess.run([*BASH, steps["Compare"]], env=env).returncode == status
-    [row] = [line for line in Path("summary.md").read_text().splitlines() if "| head |" in line]
-    assert f"| {verdict} |" in row
-    assert Path("comparison/report.html").is_file()
+    assert [name for name, script in SCRIPTS.items() if "${{" in script] == []
+    [writer] = [job for job in WORKFLOW["jobs"].values() if "write" in job["permissions"].values()]
+    assert [step for step in writer["steps"] if "checkout" in step.get("uses", "")] == []

@@ -26,6 +26,7 @@ LAYERS = [
     "plugin",
     "journal",
     "analysis",
+    "history",
     "engine",
     "readers",
     "reports",

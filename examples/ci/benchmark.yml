@@ -1,11 +1,17 @@
-# A GitHub Actions workflow that fails a pull request if it is slower than its base.
-# Copy it to .github/workflows/, and set the three variables below.
+# A GitHub Actions workflow that compares a pull request with its base, posts the result, and fails
+# if it is slower. Copy it to .github/workflows/, and set the three variables below.
+#
+# A title or a branch's name can hold shell code, so no expression stands in a `run`. The job that runs
+# the pull request's code cannot write, and the one that can write runs none of it.
 name: benchmark
 
 on: pull_request
 
-permissions:
-  contents: read
+permissions: {}
+
+concurrency:
+  group: benchmark-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
 
 env:
   # What pip installs: git+URL@COMMIT, or the path of a wheel.
@@ -21,15 +27,15 @@ defaults:
 jobs:
   compare:
     runs-on: ubuntu-latest
+    permissions:
+      contents: read
     steps:
-      # Names of equal length, since even the length of a path can change a program's speed.
+      # HEAD is the pull request merged into its base, which is its first parent.
       - uses: actions/checkout@v4
         with:
-          path: head
-      - uses: actions/checkout@v4
-        with:
-          path: base
-          ref: ${{ github.event.pull_request.base.sha }}
+          fetch-depth: 0
+          submodules: recursive
+          persist-credentials: false
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
@@ -37,18 +43,39 @@ jobs:
       - name: Install orchestrator
         run: pip install "$ORCHESTRATOR"
 
-      - name: Build both
-        run: for side in base head; do (cd "$side" && bash -ec "$BUILD"); done
-
       - name: Compare
-        run: >
-          orchestrator ab --gate --budget 300 --format markdown
-          --name base --cwd base "$BENCHMARK" --name head --cwd head "$BENCHMARK"
-          tracking.enabled=false hydra.run.dir=comparison
-          | tee -a "$GITHUB_STEP_SUMMARY"
+        run: |
+          git update-ref refs/base HEAD^1
+          git update-ref refs/change HEAD
+          orchestrator ab --rev base --rev change --build "$BUILD" "$BENCHMARK" \
+            --gate --budget 300 --format markdown \
+            plan.precision=0.01 tracking.enabled=false hydra.run.dir=comparison \
+            | tee -a "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v4
-        if: always()
+        if: ${{ !cancelled() }}
         with:
           name: comparison
           path: comparison
+
+  comment:
+    needs: compare
+    # A fork's token cannot write, so its result is in the job's summary alone.
+    if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+    runs-on: ubuntu-latest
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: comparison
+          path: comparison
+
+      - name: Post
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          head -c 60000 comparison/report.md > comment.md
+          gh pr comment "$NUMBER" --body-file comment.md --edit-last --create-if-none

@@ -32,14 +32,14 @@ def find_changes(before: Source, after: Source, pairs: Iterable[Pair]) -> list[C
         are_alike = bool(before.runs) == bool(after.runs)
         changes += (
             change
-            for change in _differences("machine", flatten(before.system), flatten(after.system))
+            for change in differences("machine", flatten(before.system), flatten(after.system))
             if change.is_stated_twice or (are_alike and change.key not in OF_THE_MACHINE)
         )
     if before.runs and after.runs:
-        changes += _differences("config", _config(before), _config(after))
+        changes += differences("config", _config(before), _config(after))
         old, new = _identities(before), _identities(after)
         for arm in (arm for arm in old if arm in new):
-            changes += _differences("machine", old[arm], new[arm])
+            changes += differences("machine", old[arm], new[arm])
     changes += (change for pair in pairs for change in _of_rows(pair))
     return list({(c.key, str(c.before), str(c.after)): c for c in changes}.values())
 
@@ -54,7 +54,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _differences(area: Area, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Change]:
+def differences(area: Area, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Change]:
     for key in {**old, **new}:
         if old.get(key) != new.get(key):
             yield Change(area=area, key=key, before=old.get(key), after=new.get(key))
@@ -84,7 +84,7 @@ def _of_rows(pair: Pair) -> Iterator[Change]:
         return
     # A table states fewer settings than JSON does, and that is no change of them.
     are_alike = ("model_size" in old.settings) == ("model_size" in new.settings)
-    for change in _differences("config", old.settings, new.settings):
+    for change in differences("config", old.settings, new.settings):
         if are_alike or change.is_stated_twice:
             is_machine = change.key in OF_THE_MACHINE
             yield change.model_copy(update={"area": "machine"}) if is_machine else change

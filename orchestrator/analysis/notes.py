@@ -42,6 +42,7 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
         *_unsettled(tally),
         *_coarse_timer(tally),
         *_few_loadings(tally, comparisons),
+        *_same_files(tally.manifest, comparisons),
         *_about_verdicts(comparisons),
     ]
 
@@ -219,6 +220,31 @@ def _few_loadings(tally: Tally, comparisons: Sequence[Comparison]) -> Iterator[N
             kind="few_loadings",
             text=f"{counted(len(doubtful), 'verdict')} came from under {fewest} blocks. So few "
             f"loadings can all be lucky for one arm, which no interval shows: raise {key}.",
+        )
+
+
+def _same_files(manifest: Manifest, comparisons: Sequence[Comparison]) -> Iterator[Note]:
+    """A program that imports an installed package runs the same code in every checkout."""
+    arms = {arm.name: arm for arm in manifest.arms if "commit" in arm.identity}
+
+    def files(name: str) -> Params:
+        return {key: value for key, value in arms[name].identity.items() if key.endswith("sha256")}
+
+    differing = {row.arm for row in comparisons if row.verdict in ("faster", "slower", "failed")}
+    alike = {
+        arms[row.arm].label: None
+        for row in comparisons
+        if {row.arm, row.baseline} <= arms.keys() - differing
+        and arms[row.arm].settings.get("rev") != arms[row.baseline].settings.get("rev")
+        and files(row.arm)
+        and files(row.arm) == files(row.baseline)
+    }
+    if alike:
+        yield Note(
+            kind="same_files",
+            text=f"{_named(list(alike))}: the programs and sources that it names are the "
+            "baseline's, byte for byte. If the revisions differ in code that these load, check "
+            "that they load it from their checkouts, and not from an installed copy.",
         )
 
 

@@ -15,7 +15,19 @@ from orchestrator.cli.streams import forgiving_streams
 from orchestrator.errors import ExitStatus, UsageError, suggest
 
 # Each is a module of this package with a `main`, imported only when it is asked for.
-COMMANDS = ("ab", "abba", "compare", "doctor", "export", "report", "resume", "sync", "ui")
+COMMANDS = (
+    "ab",
+    "abba",
+    "cache",
+    "compare",
+    "doctor",
+    "export",
+    "history",
+    "report",
+    "resume",
+    "sync",
+    "ui",
+)
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 

@@ -82,7 +82,7 @@ def _previews(sweep: Sweep) -> list[str]:
     sound, doomed = [], []
     for case in sweep.cases:
         on_case = f" on {describe(case.params)}" if len(sweep.cases) > 1 else ""
-        for arm in (arm for arm in sweep.arms if case.has_arm(arm.name)):
+        for arm in (arm for arm in sweep.arms if case.has_arm(arm.name) and not arm.revision):
             try:
                 if preview := arm.settings.preview(case.params, sweep.config):
                     sound.append(f"{arm.name}{on_case}   {preview}")

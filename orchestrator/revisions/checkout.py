@@ -55,7 +55,7 @@ def check_out(source: Repository, commit: str, target: Path) -> None:
         elif path in names:
             if not origin:  # a relative URL then starts from the repository itself
                 git(target, "config", "remote.origin.url", source.root)
-            git(target, "submodule", "update", "--init", "--recursive", "--", path)
+            git(target, "submodule", "-q", "update", "--init", "--recursive", "--", path)
 
 
 def _ask(source: Repository, target: Path, *words: str) -> str:

@@ -58,9 +58,10 @@ class Arm:
     def _given_label(self) -> str:
         """`{KEY}` stands for a varied value. The values that it leaves out follow it."""
         template = self.settings.label or self.backend
-        is_working_tree = self.revision and self.varied.get("rev") == WORKING_TREE
         values = self.varied | self.shown
-        shown = values | {"rev": "working tree"} if is_working_tree else values
+        shown = (
+            values | {"rev": self.revision.name} if self.revision and "rev" in values else values
+        )
         stem = _PLACEHOLDER.sub(lambda m: spell(shown.get(m[1], m[0])), template)
         rest = {key: value for key, value in values.items() if f"{{{key}}}" not in template}
         return _with_values(stem, rest)

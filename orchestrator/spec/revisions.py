@@ -37,6 +37,12 @@ class Revision:
     def facts(self) -> Params:
         return self.pin.model_dump(mode="json", exclude={"repo", "rev"}, exclude_none=True)
 
+    @property
+    def name(self) -> str:
+        """For a label."""
+        rev = self.pin.rev
+        return {WORKING_TREE: "working tree", self.pin.commit: short_commit(rev)}.get(rev, rev)
+
     def __str__(self) -> str:
         pin = self.pin
         commit = short_commit(pin.commit, pin.changes)
@@ -60,19 +66,21 @@ class CheckoutOrigin(Origin):
         return list(dict.fromkeys([*inside, self.tree / self.folder, *moved]))
 
     def find(self, path: str, also_in: Sequence[Path] = ()) -> Path | None:
-        for folder in self.directories:
-            if folder.is_relative_to(self.tree):  # `..` leads to what is beside the repository
-                folder = self.root / folder.relative_to(self.tree)
+        for folder in map(self._original, self.directories):  # `..` may leave the repository
             if (candidate := self._moved(folder / Path(path).expanduser())).exists():
                 return candidate
         own = Origin(launch_dir=self.launch_dir, config_dir=self.config_dir)
-        return own.find(path) if path in self.shared else None
+        is_absolute = Path(path).expanduser().is_absolute()  # as for data that git ignores
+        return own.find(path) if is_absolute or path in self.shared else None
 
     def find_module(self, name: str) -> Path | None:
         stem = name.replace(".", "/")
         files = (f"{top}{stem}{end}" for top in ("", "src/") for end in (".py", "/__init__.py"))
         places = (folder / file for file in files for folder in (*self.directories, self.tree))
         return next((p for p in places if p.is_relative_to(self.tree) and p.is_file()), None)
+
+    def _original(self, path: Path) -> Path:
+        return self.root / path.relative_to(self.tree) if path.is_relative_to(self.tree) else path
 
     def _moved(self, path: Path) -> Path:
         """Links are followed only as far as the repository: in it, they are the commit's own."""

@@ -13,7 +13,7 @@ from orchestrator.vocabulary import describe
 
 class Named(Protocol):
     @property
-    def names(self) -> list[str]: ...
+    def names(self) -> Sequence[str]: ...
 
 
 Item = TypeVar("Item", bound=Named)

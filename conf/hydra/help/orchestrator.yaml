@@ -12,10 +12,12 @@ template: |
   orchestrator resume RUN_DIR                finish an interrupted sweep
   orchestrator report PATH...                tables from run directories or other programs' results
   orchestrator compare [BEFORE AFTER]        two runs, with what changed; alone, it lists the runs
+  orchestrator history PATH...               results over commits or time, with change points
   orchestrator abba A1 B1 B2 A2 [OUT]        a bracket from four saved arms
   orchestrator export RUN_DIR [OUT]          a run as the four arm files that abba reads
   orchestrator sync PATH...                  log to MLflow; safe to repeat
   orchestrator ui                            open MLflow's UI on the store in use
+  orchestrator cache [remove ID...]          the checkouts and builds of revisions
   orchestrator doctor                        devices, store, and what makes this machine noisy
 
   Each command has its own --help.

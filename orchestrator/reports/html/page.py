@@ -37,7 +37,7 @@ def source_page(
     """A draft lacks the sections that are slow to draw."""
     subject = Subject(as_chosen(source, matrix) if matrix else source, sort, matrix)
     result = subject.result
-    return _fill(
+    return fill_page(
         result,
         sections_of(subject, is_draft),
         answer=answer(result),
@@ -49,7 +49,7 @@ def source_page(
 
 
 def comparison_page(compared: BeforeAfter) -> str:
-    return _fill(
+    return fill_page(
         compared.result,
         comparison_sections(compared),
         answer=[comparison_headline(compared)],
@@ -100,7 +100,7 @@ def _breakable(name: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[_:,])(?![_ ])", name))
 
 
-def _fill(result: Result, sections: Sequence[Section], **content: Any) -> str:
+def fill_page(result: Result, sections: Sequence[Section], **content: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_read), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

@@ -1,0 +1,1 @@
+"""Many runs as series over commits or time, with their change points."""
