@@ -32,7 +32,9 @@ BENCHMARKS = (
     "mul_mat",
     "roofline",
     "mul_mat_vs_ggml",
+    "server_settings",
     "llama_builds",
+    "server_copy",
     "self_comparison",
     "live_trial",
 )
@@ -44,7 +46,7 @@ def what_it_lacks(name: str) -> str | None:
         return "hyperfine is not on PATH"
     if name in ("decode_attention", "mul_mat_vs_ggml") and "GGML_LIB_DIR" not in os.environ:
         return "GGML_LIB_DIR is not set; see docs/ggml.md"
-    if name == "llama_builds" and "LLAMA_BUILDS" not in os.environ:
+    if name.startswith(("llama_", "server_")) and "LLAMA_BUILDS" not in os.environ:
         return "LLAMA_BUILDS is not set; see docs/development.md"
     return None
 

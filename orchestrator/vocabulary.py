@@ -19,6 +19,8 @@ Status = Literal[
     "cpu_fallback",
     "unsupported",
     "incomplete",
+    "refused",
+    "out_of_context",
 ]
 Verdict = Literal["failed", "unpaired", "same", "faster", "slower", "undecided"]
 StopReason = Literal["decided", "max_blocks", "budget", "failed", "interrupted", "raced_out"]

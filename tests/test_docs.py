@@ -51,6 +51,7 @@ def test_every_sweep_file_in_the_docs_composes(capsys):
     Path("own/models").mkdir()
     for name in ("small", "large"):
         Path(f"own/models/{name}.gguf").touch()
+    Path("own/prompts.txt").write_text("Why?\n")
     for text in files:
         Path("own/sweep/shown.yaml").write_text(text)
         status, out, err = call_cli(capsys, "-cd", "own", "+sweep=shown", "dry_run=true")

@@ -43,6 +43,8 @@ class Visit:
     """The arm that ran just before it on the same case."""
     fall: float | None = None
     """Of the main metric: by how much its cost fell from the first half of the job to the last."""
+    spare_values: dict[str, list[float]] | None = None
+    """Of the main metric's: by each p99 that the job has too few values for, those that it has."""
 
     @classmethod
     def of(cls, job: Job, metric: Metric, stage: Stage, main: Metric, after: str | None) -> Self:

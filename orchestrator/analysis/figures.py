@@ -6,6 +6,7 @@ from statistics import fmean, median
 
 from orchestrator.analysis.blocks import Visit
 from orchestrator.analysis.result import Measurement
+from orchestrator.analysis.tails import pooled_tails
 from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
 from orchestrator.system.opencl import names_of_the_cpu
@@ -33,7 +34,7 @@ def figures(
     )
     if least_ns := [amount / peak for amount, peak in bounds if amount and peak]:
         typical["roofline_pct"] = 100 * max(least_ns) / 1e9 / seconds
-    return typical
+    return typical | pooled_tails(visits)
 
 
 def cold_bytes(figures: Mapping[str, float]) -> float:

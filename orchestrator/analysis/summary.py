@@ -6,6 +6,7 @@ from orchestrator.analysis.notes import notes
 from orchestrator.analysis.overall import Contest, over_all
 from orchestrator.analysis.rankings import rank
 from orchestrator.analysis.result import Result
+from orchestrator.analysis.tails import missing_tails
 from orchestrator.analysis.tally import Tally
 from orchestrator.analysis.tuning import tuning_of
 
@@ -20,17 +21,18 @@ def summarise(tally: Tally) -> Result:
     tunings = [tuning_of(case, manifest, compared[case]) for case in searched if not tally.view]
     contests = [Contest(case.case.params, case, manifest) for case in ranked]
     overall, overall_rankings = over_all(contests, [tally.view])
+    measurements = [row for case in cases for row in measure(case, manifest, out_of_budget)]
     return Result(
         name=manifest.name,
         margin=manifest.plan.margin,
         alpha=manifest.plan.alpha,
         metrics=list(tally.metrics.values()),
-        measurements=[row for case in cases for row in measure(case, manifest, out_of_budget)],
+        measurements=measurements,
         comparisons=comparisons,
         rankings=[row for case in ranked for row in rank(case, manifest)],
         overall=overall,
         overall_rankings=overall_rankings,
-        notes=notes(tally, comparisons),
+        notes=[*notes(tally, comparisons), *missing_tails(measurements, manifest.other_metrics)],
         tunings=tunings,
         tuning=tunings[0] if len(tunings) == 1 else None,
     )

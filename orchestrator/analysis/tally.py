@@ -7,6 +7,7 @@ from typing import Self
 from orchestrator.analysis.blocks import Block, Quantity, Series, Visit
 from orchestrator.analysis.limits import load_of
 from orchestrator.analysis.question import View
+from orchestrator.analysis.tails import spare_values, tails_of
 from orchestrator.analysis.vetting import vetted
 from orchestrator.errors import UsageError
 from orchestrator.journal.records import Job, Manifest, RaceStep
@@ -28,6 +29,7 @@ class CaseTally:
         self.main = Quantity(manifest.metric.name)
         self._judged = manifest.judged
         self._others = [name for name in manifest.judged if name != self.main.metric]
+        self._tails = tails_of(manifest.other_metrics)
         self._attempts: dict[int, int] = {}
         self.restart()
 
@@ -216,6 +218,8 @@ class CaseTally:
             quantities += (Quantity(main.name, stage) for stage in job.stages)
         for each in (*quantities, *map(Quantity, self._others)):
             visit = Visit.of(job, self.metrics[each.metric], each.stage, main, after)
+            if self._tails and each is self.main:
+                visit.spare_values = spare_values(job, self._tails)
             block.visits.setdefault((job.arm, each), []).append(visit)
 
     def _close_blocks(self) -> None:

@@ -223,6 +223,7 @@ class Loop:
             if self._sweep.plan.cooldown_s:
                 time.sleep(self._sweep.plan.cooldown_s)
             self._meter.forget_pause()
+            self._residents.begin(slot)
             before, started = self._conditions.read(), time.time()
             outcomes = self._residents.visit([each.case.case for each in attempts], slot.arm)
             if not self._meter.forget_pause():

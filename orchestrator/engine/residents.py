@@ -7,6 +7,7 @@ from orchestrator.engine.meter import Meter
 from orchestrator.errors import StoppedShortError
 from orchestrator.runners.interface import Runner, faults_of, is_machine_trouble
 from orchestrator.runners.outcome import Outcome
+from orchestrator.schedule.order import Slot
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
 from orchestrator.spec.sweep import Sweep
@@ -31,6 +32,9 @@ class Residents:
         failures = {name: outcome for name, outcome in outcomes.items() if outcome.status != "ok"}
         self._failures |= {name: failures.get(name) for name in names}
         return {name: min(outcome.warmup) for name, outcome in outcomes.items() if outcome.warmup}
+
+    def begin(self, slot: Slot) -> None:
+        self._runners[slot.arm].slot = slot
 
     def visit(self, cases: Sequence[Case], name: str) -> list[Outcome]:
         if name not in self._failures:

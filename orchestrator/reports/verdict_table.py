@@ -12,8 +12,9 @@ from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.formatting import percent, significant
 from orchestrator.reports.rows import Row, Sort, has_pairs, sorted_rows_by_case
 from orchestrator.reports.search import confirmed, search_sheet
+from orchestrator.reports.serving_table import serving_sheet
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.reports.wording import Wording, labels, other_metrics, wordings
+from orchestrator.reports.wording import SERVING, Wording, labels, other_metrics, wordings
 from orchestrator.vocabulary import case_key, describe
 
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "same", "baseline": "dim"}
@@ -55,6 +56,7 @@ def verdict_sheet(result: Result, sort: Sort = "config") -> Sheet:
         *search_sheet(result),
         Heading(result_title(result)),
         *([grid] if result.measurements else []),
+        *serving_sheet(confirmed(result), sort),
         *device_remarks(result),
         *_drift_remarks(result),
         *failure_remarks(result),
@@ -220,7 +222,7 @@ def _figure_columns(result: Result, words: Mapping[str, Wording]) -> list[_Colum
         figure(f"user {unit}", "user_seconds", in_unit),
         figure(f"sys {unit}", "system_seconds", in_unit),
     ]
-    return [*usual, *map(own_metric, other_metrics(result))]
+    return [*usual, *(own_metric(m) for m in other_metrics(result) if m.metric not in SERVING)]
 
 
 def _value_columns(result: Result) -> list[_Column]:

@@ -23,6 +23,18 @@ _NOUNS = {
     metrics.JOULES_PER_TOKEN.name: "energy",
     metrics.KL_DIVERGENCE.name: "KL divergence",
 }
+SERVING = {
+    "ttft_seconds": "TTFT",
+    "ttft_p99_seconds": "TTFT p99",
+    "itl_seconds": "ITL",
+    "itl_p99_seconds": "ITL p99",
+    "tpot_seconds": "TPOT",
+    "server_prompt_tokens_per_sec": "server's pp",
+    "server_tokens_per_sec": "server's tg",
+    "draft_accepted_pct": "accepted",
+    "prompt_cached_pct": "cached",
+}
+"""The nouns of a server's metrics, which have a table of their own."""
 _MOST_NAMED = 4
 
 
@@ -96,7 +108,7 @@ class Wording:
 
 
 def noun_of(metric: str) -> str:
-    return _NOUNS.get(metric, metric)
+    return _NOUNS.get(metric) or SERVING.get(metric, metric)
 
 
 def wordings(result: Result) -> dict[str, Wording]:

@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 
 from orchestrator.errors import StoppedShortError, UsageError
 from orchestrator.runners.outcome import Outcome
+from orchestrator.schedule.order import Slot
 from orchestrator.schedule.sampling import Sampling
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
@@ -35,6 +36,9 @@ class Runner:
 
     Whatever goes wrong with an arm is an Outcome, not an exception.
     """
+
+    slot = Slot(0, "")
+    """The block and the round that are running, by which all arms can get the same inputs."""
 
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
         self.sweep = sweep

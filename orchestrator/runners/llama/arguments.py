@@ -34,10 +34,10 @@ def setting_arguments(settings: LlamaSettings, flags: Mapping[str, Flag]) -> lis
             continue
         if name == "mmap" and "--load-mode" in flags:
             flag, value = "--load-mode", _AS_LOAD_MODE[value]
-        arguments += [flag, _spelt_for(_known(flag, flags, name), str(value), name)]
+        arguments += [flag, _spelt_for(known_flag(flag, flags, name), str(value), name)]
     for word in settings.extra_args:
         if word.startswith("-") and word.lstrip("-")[:1].isalpha():
-            _known(word, flags, "extra_args")
+            known_flag(word, flags, "extra_args")
     return [*arguments, *settings.extra_args]
 
 
@@ -87,10 +87,10 @@ def arguments_for_tests(tests: Sequence[Test], flags: Mapping[str, Flag]) -> lis
     arguments = ["-p", listed([prompt for prompt, generated in lengths if not generated])]
     arguments += ["-n", listed([generated for prompt, generated in lengths if not prompt])]
     for prompt, generated in filter(all, lengths):
-        _known("-pg", flags, "a test with both n_prompt and n_gen")
+        known_flag("-pg", flags, "a test with both n_prompt and n_gen")
         arguments += ["-pg", f"{prompt},{generated}"]
     if any(depths := [depth for _, _, depth in tests]):
-        _known("--n-depth", flags, "n_depth")
+        known_flag("--n-depth", flags, "n_depth")
         arguments += ["-d", listed(depths)]
     return arguments
 
@@ -100,7 +100,7 @@ def is_ik(flags: Mapping[str, Flag]) -> bool:
     return "-gp" in flags and "--n-depth" not in flags
 
 
-def _known(flag: str, flags: Mapping[str, Flag], needed_for: str) -> Flag:
+def known_flag(flag: str, flags: Mapping[str, Flag], needed_for: str) -> Flag:
     if flag not in flags:
         raise UnsupportedSettingError(f"this build has no {flag}, which {needed_for} needs")
     return flags[flag]

@@ -17,7 +17,7 @@ HOW_TO_GET_IT = (
     "Install llama.cpp (`brew install llama.cpp`, `conda install -c conda-forge llama.cpp`, or a "
     "release from github.com/ggml-org/llama.cpp), or set the backend's `binary`"
 )
-_LONGEST_HELP_S = 120
+LONGEST_HELP_S = 120
 _LONGEST_DIAGNOSIS_S = 20
 _NOT_FOUND = 127
 _FLAG_LINE = re.compile(
@@ -84,11 +84,12 @@ def parse_help(text: str) -> dict[str, Flag]:
 
 
 def inspect_build(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> Build:
-    timeout_s = min(timeout_s, _LONGEST_HELP_S)
+    timeout_s = min(timeout_s, LONGEST_HELP_S)
     helped = place.run([backend.binary, "--help"], timeout_s)
     flags = parse_help(helped.stdout + helped.stderr)
     if "--model" not in flags or Build(flags, {}).output_format is None:
-        return Build(flags, {}, _failure(helped, backend, bool(flags), timeout_s))
+        lack = "`-o jsonl` or `-o json`: it is no llama-bench"
+        return Build(flags, {}, help_failure(helped, backend, bool(flags), timeout_s, lack))
     build = hash_build(place, backend.binary)
     default = _DEFAULT_THREADS.search(helped.stdout + helped.stderr)
     is_cut = build.threads and default and build.threads < int(default[1])
@@ -97,7 +98,7 @@ def inspect_build(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> Bu
 
 def hash_build(place: Wrapped, program: str) -> Build:
     """Of any of llama.cpp's programs: no flags, and as `threads` all the CPUs that it may use."""
-    found = place.run(["sh", "-c", _INSPECT, "sh", program], _LONGEST_HELP_S).stdout
+    found = place.run(["sh", "-c", _INSPECT, "sh", program], LONGEST_HELP_S).stdout
     binary, *libraries = re.findall(r"^[0-9a-f]{64}", found, re.MULTILINE) or [""]
     facts: Params = {"binary_sha256": binary} if binary else {}
     if binary:
@@ -120,8 +121,8 @@ def build_on_path() -> str:
     return f"{path}, build {str(build.facts.get('build_sha256', 'unknown'))[:12]}"
 
 
-def _failure(
-    helped: Execution, backend: LlamaBackend, has_flags: bool, timeout_s: float
+def help_failure(
+    helped: Execution, backend: LlamaBackend, has_flags: bool, timeout_s: float, lack: str
 ) -> Outcome:
     asked = f"`{backend.binary} --help`"
     if helped.start_error and backend.wrapper:
@@ -141,7 +142,6 @@ def _failure(
         )
         return Outcome("load_error", cause, helped.excerpt, permanent=True)
     if has_flags or helped.exit_code == 0:
-        cause = f"{asked} does not list `-o jsonl` or `-o json`: it is no llama-bench"
-        return Outcome("unsupported", cause, permanent=True)
+        return Outcome("unsupported", f"{asked} does not list {lack}", permanent=True)
     status: Status = "out_of_memory" if helped.exit_code in (-9, 137) else "runtime_error"
     return Outcome(status, f"{asked} failed: {helped.ending}", helped.excerpt, permanent=True)

@@ -1,6 +1,6 @@
 """The models of a sweep's cases and arms, on disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from orchestrator.runners.llama.fetch import fetch
 from orchestrator.runners.llama.models import Model
@@ -16,12 +16,12 @@ class ModelFiles:
         self.paths: dict[str, str] = {}
         """By key of `models`, once they are fetched."""
 
-    def fetch(self, say: Callable[[str], None]) -> dict[str, Params]:
+    def fetch(self, say: Callable[[str], None], more: Sequence[str] = ()) -> dict[str, Params]:
         """Only those that are used. Returns what identifies each."""
         sweep = self._sweep
         keys = [case.model for case in sweep.cases]
         keys += [arm.settings.model for arm in sweep.arms if isinstance(arm.settings, LlamaBackend)]
-        used = dict.fromkeys(filter(None, [*keys, sweep.config.quality.reference]))
+        used = dict.fromkeys(filter(None, [*keys, *more, sweep.config.quality.reference]))
         models = {key: fetch(key, self._model(key), say) for key in used}
         self.paths = {key: str(facts["path"]) for key, facts in models.items()}
         return models

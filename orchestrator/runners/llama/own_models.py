@@ -14,18 +14,20 @@ from orchestrator.spec.origin import Origin
 from orchestrator.vocabulary import spell
 
 
-def with_models_as_keys(config: Config, backends: Sequence[str], origin: Origin) -> Config:
+def with_models_as_keys(
+    config: Config, backends: Sequence[str], origin: Origin, key: str = "model"
+) -> Config:
     """Where these backends have a `model`, or vary it. Files become entries of `models`."""
     shelf, vary, entries = _Shelf(config, origin), dict(config.vary), {}
     for name in backends:
         entry, where = dict(config.backends[name]), f"backends.{name}"
         own = entry["vary"] if isinstance(entry.get("vary"), dict) else {}
-        if "model" in own:
-            entry["vary"] = own | {"model": shelf.keys_of(own["model"], f"{where}.vary.model")}
-        elif "model" in vary:
-            vary["model"] = tuple(shelf.keys_of(config.vary["model"], "vary.model"))
-        elif entry.get("model") is not None:
-            entry["model"] = shelf.key_of(entry["model"], f"{where}.model")
+        if key in own:
+            entry["vary"] = own | {key: shelf.keys_of(own[key], f"{where}.vary.{key}")}
+        elif key in vary:
+            vary[key] = tuple(shelf.keys_of(config.vary[key], f"vary.{key}"))
+        elif entry.get(key) is not None:
+            entry[key] = shelf.key_of(entry[key], f"{where}.{key}")
         else:
             continue
         if len(config.backends) == 1 and "model" in own | vary and not entry.get("label"):
@@ -36,7 +38,7 @@ def with_models_as_keys(config: Config, backends: Sequence[str], origin: Origin)
     named = config.quality.reference
     reference = named and shelf.key_of(named, "quality.reference")
     changed = {
-        "models": {key: model.model_dump(exclude_none=True) for key, model in shelf.models.items()},
+        "models": {name: each.model_dump(exclude_none=True) for name, each in shelf.models.items()},
         "backends": config.backends | entries,
         "vary": vary,
         "quality": config.quality.model_copy(update={"reference": reference}),

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from itertools import chain, count, islice
 from pathlib import Path
+from string import ascii_lowercase
 
 import gguf
 import numpy as np
@@ -16,7 +17,7 @@ from orchestrator.errors import UsageError
 from orchestrator.runners.llama.models import Synthetic
 
 # Part of the file's name. Raise it whenever the same settings would give other bytes.
-_RECIPE = 1
+_RECIPE = 2
 _RANDOM_ROWS = 509
 _CONTEXT_LENGTH = 131_072
 _ROUTER = "ffn_gate_inp"
@@ -131,7 +132,8 @@ def _writer_with_metadata(model: Synthetic, path: Path) -> gguf.GGUFWriter:
 
 
 def _tokens(size: int) -> list[str]:
-    """The bytes let it read any text."""
+    """The bytes let it read any text, and a letter after a space is one token, as in real ones."""
+    letters = (f"▁{letter}" for letter in ("", *ascii_lowercase))
     bytes_ = (f"<0x{byte:02X}>" for byte in range(256))
     words = (f"▁w{number}" for number in count())
-    return list(islice(chain(["<unk>", "<s>", "</s>"], bytes_, words), size))
+    return list(islice(chain(["<unk>", "<s>", "</s>"], letters, bytes_, words), size))

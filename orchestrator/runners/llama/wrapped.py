@@ -4,6 +4,7 @@ import os
 import secrets
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.runners.llama.settings import LlamaBackend
@@ -46,36 +47,32 @@ class Wrapped:
         marks: tuple[bytes, bytes] = (b"", b""),
     ) -> Execution:
         """Returns once all that it started is gone. `marks` are of stdout and of stderr."""
-        env = dict(os.environ)
-        last_resorts = []
-        if is_wrapped := bool(self._backend.wrapper):
-            mark = secrets.token_hex(8)
-            variables = self._backend.env | {_MARK: mark}
-            argv = self._inside(["env", *(f"{k}={v}" for k, v in variables.items()), *argv])
-            kill = ["sh", "-c", _KILL_MARKED, "sh", _MARK, mark]
-            # Here too: `podman run` would start a new container, which cannot see the old one.
-            last_resorts = [kill, self._inside(kill)]
-        else:
-            env |= self._backend.env
         stdout, stderr = (
             Capture(log and Path(f"{log}.{name}"), _OUTPUT_BYTES, timed)
             for name, timed in zip((stdout_name, "stderr.log"), marks, strict=True)
         )
-        program = Program(
-            argv,
-            env,
-            self._cwd,
-            timeout_s,
-            stdout,
-            stderr,
-            until_stdout_closes=is_wrapped,
-            last_resorts=last_resorts,
-        )
+        program = replace(self.program(argv, timeout_s), stdout=stdout, stderr=stderr)
         execution = self._spawner.execute(program)
         # A wrapper's own daemons, such as ssh's control master, are not the job's to kill.
         went_wrong = execution.exit_code != 0 and execution.start_error is None
-        self._spawner.end_job(run_last_resorts=went_wrong, kill_strays=not is_wrapped)
+        self._spawner.end_job(run_last_resorts=went_wrong, kill_strays=not self._backend.wrapper)
         return execution
+
+    def program(self, argv: Sequence[str], timeout_s: float) -> Program:
+        if not self._backend.wrapper:
+            return Program(argv, os.environ | self._backend.env, self._cwd, timeout_s)
+        mark = secrets.token_hex(8)
+        variables = self._backend.env | {_MARK: mark}
+        kill = ["sh", "-c", _KILL_MARKED, "sh", _MARK, mark]
+        return Program(
+            self._inside(["env", *(f"{k}={v}" for k, v in variables.items()), *argv]),
+            dict(os.environ),
+            self._cwd,
+            timeout_s,
+            until_stdout_closes=True,
+            # Here too: `podman run` would start a new container, which cannot see the old one.
+            last_resorts=[kill, self._inside(kill)],
+        )
 
     def _inside(self, argv: Sequence[str]) -> list[str]:
         wrapper = self._backend.wrapper

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -110,6 +111,10 @@ class Spawner:
         self._found: dict[tuple[str, str | None, Path], str | None] = {}
 
     def execute(self, program: Program) -> Execution:
+        return self.start(program) or self.finish()
+
+    def start(self, program: Program) -> Execution | None:
+        """None if it is on its way. Only `finish` or `close` may then ask for anything."""
         name = program.argv[0]
         lookup = name, program.env.get("PATH"), program.cwd
         path = self._found.get(lookup) or find_program(name, program.env, program.cwd)
@@ -118,7 +123,7 @@ class Spawner:
             where = f"in {program.cwd}" if "/" in name and name[0] != "/" else "on PATH"
             return Execution(f"no executable '{name}'" + ("" if name[0] == "/" else f" {where}"))
         captures = {1: program.stdout, 2: program.stderr}
-        report = self._ask(
+        self._send(
             "execute",
             path=str(path),
             argv=list(program.argv),
@@ -142,6 +147,21 @@ class Spawner:
             last_resorts=[list(argv) for argv in program.last_resorts],
             secrets=self._secrets,
         )
+        return None
+
+    def has_finished(self, wait_s: float) -> bool:
+        assert self._process is not None
+        assert self._process.stdout is not None
+        return bool(select.select([self._process.stdout], [], [], wait_s)[0])
+
+    def descendants(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if self._process is not None:
+                return psutil.Process(self._process.pid).children(recursive=True)
+        return []
+
+    def finish(self) -> Execution:
+        report = self._receive()
         for stream in ("stdout", "stderr"):
             report[stream] = report.get(stream, b"").decode(errors="replace")
         return Execution(**report)
@@ -163,6 +183,10 @@ class Spawner:
                 process.communicate()
 
     def _ask(self, action: str, **arguments: object) -> Any:
+        self._send(action, **arguments)
+        return self._receive()
+
+    def _send(self, action: str, **arguments: object) -> None:
         if self._process is None:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", Path(__file__).with_name("supervisor.py")],
@@ -172,13 +196,17 @@ class Spawner:
                 preexec_fn=adopt_orphans,
             )
         assert self._process.stdin is not None
-        assert self._process.stdout is not None
-        try:
+        with suppress(BrokenPipeError):  # the missing answer shows that
             # Wrapped in bytes, because reading a structure from a pipe costs a call per item.
             marshal.dump(marshal.dumps((action, arguments)), self._process.stdin)
             self._process.stdin.flush()
+
+    def _receive(self) -> Any:
+        assert self._process is not None
+        assert self._process.stdout is not None
+        try:
             answer, self._has_leftovers = marshal.loads(marshal.load(self._process.stdout))
-        except (EOFError, BrokenPipeError):
+        except EOFError:
             _kill_session(self._process.pid)
             raise StoppedShortError("the process that supervises the jobs was killed.") from None
         return answer

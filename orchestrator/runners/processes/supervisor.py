@@ -237,6 +237,7 @@ class Supervisor:
             deadline = time.monotonic() + _GRACE_S
             if not _signal(-group, number):
                 return
+            _signal(-group, signal.SIGCONT)  # a stopped one could not act on it
             while time.monotonic() < deadline:
                 _has_children()
                 if not _signal(-group, 0):

@@ -1,0 +1,115 @@
+"""A server that we start. It runs under a supervisor, which ends it even after `kill -9`."""
+
+import os
+import re
+import signal
+import socket
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+
+from orchestrator.runners.hooks import JobFailedError
+from orchestrator.runners.llama.outcomes import outcome_of_silence
+from orchestrator.runners.outcome import Outcome
+from orchestrator.runners.processes.spawner import Execution, Program, Spawner
+
+LOOPBACK = "127.0.0.1"
+_REFUSED_ARGUMENT = re.compile(
+    r"^error(?: while handling argument|: invalid argument).*", re.MULTILINE
+)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+class ServerProcess:
+    def __init__(self, spawner: Spawner, grace_s: float) -> None:
+        """It has `grace_s` to end by itself, as the client of a container needs."""
+        self._spawner = spawner
+        self._grace_s = grace_s
+        self._execution: Execution | None = None
+        self._groups: set[int] = set()
+        self._is_stopped = False
+        self.started = 0.0
+        self.members: list[psutil.Process] = []
+
+    def start(self, program: Program) -> None:
+        self._spawner.end_job(run_last_resorts=True)  # starts the supervisor, off the clock
+        self.started = time.monotonic()
+        self._execution = self._spawner.start(program)
+
+    def check_alive(self, wait_s: float = 0.0) -> None:
+        """Raises JobFailedError if it has ended, or does within `wait_s`."""
+        if self._execution is None and self._spawner.has_finished(wait_s):
+            self._execution = self._spawner.finish()
+        if self._execution is not None:
+            raise JobFailedError(_death(self._execution))
+
+    def find_members(self) -> None:
+        """Once it is ready."""
+        self.members = self._spawner.descendants()
+        self._groups = set()
+        for member in self.members:
+            with suppress(ProcessLookupError):
+                self._groups.add(os.getpgid(member.pid))
+
+    def listens_on(self, port: int) -> bool:
+        """Not if the program that we started is only the client of a container."""
+        for member in self.members:
+            with suppress(psutil.Error):
+                if any(each.laddr and each.laddr.port == port for each in member.net_connections()):
+                    return True
+        return False
+
+    def private_bytes(self) -> int:
+        """Its memory, without the files that it maps."""
+        total = 0
+        for member in self.members:
+            with suppress(psutil.Error):
+                memory = member.memory_info()
+                total += memory.rss - getattr(memory, "shared", 0)
+        return total
+
+    def stop(self) -> None:
+        """Since thread pools spin."""
+        if not self._is_stopped:
+            self._is_stopped = True
+            self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        if self._is_stopped:
+            self._is_stopped = False
+            self._signal(signal.SIGCONT)
+
+    def end(self) -> None:
+        """Returns once all of it is gone."""
+        try:
+            self.find_members()
+            self._signal(signal.SIGTERM if self._grace_s else signal.SIGKILL)
+            self.resume()
+            if self._groups and self._execution is None:
+                self._spawner.has_finished(self._grace_s)
+        finally:
+            self._spawner.close()
+
+    def _signal(self, number: int) -> None:
+        for group in self._groups:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+
+
+def _death(execution: Execution) -> Outcome:
+    if execution.start_error:
+        return Outcome("load_error", execution.start_error, permanent=True)
+    if execution.exit_code == 0:
+        cause = "the server ended with exit status 0. Its command must stay in the foreground"
+        return Outcome("runtime_error", cause, execution.excerpt)
+    if refusal := _REFUSED_ARGUMENT.search(execution.stderr):
+        return Outcome("unsupported", f"this build refuses a value: {refusal[0]}", permanent=True)
+    outcome = outcome_of_silence(execution, has_rows=False, timeout_s=0)
+    return replace(outcome, cause=f"the server died: {outcome.cause}")

@@ -1,0 +1,66 @@
+"""The user's own prompts: a line of text for each, or JSON."""
+
+import codecs
+import json
+import re
+from pathlib import Path
+
+from orchestrator.errors import UsageError
+from orchestrator.spec.origin import Origin
+
+_MOST_BYTES = 64 * 2**20
+_FORMS = 'Give a line of text for each prompt, or JSON: strings, or objects with a "prompt"'
+
+
+def read_prompts(name: str, origin: Origin) -> list[str]:
+    path = origin.find(name)
+    if path is None or not path.is_file():
+        folders = ", ".join(map(str, origin.directories))
+        raise UsageError(f"prompts: there is no file {name} in {folders}.")
+    if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
+        raise UsageError(f"prompts: {name} is a table. {_FORMS}.")
+    text = _text_of(path)
+    # Not `splitlines`, which also splits at characters that a prompt may hold.
+    prompts = re.split(r"\r\n?|\n", text)
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    if is_json or re.match(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*"', text):
+        prompts = _from_json(text, name)
+    if not (prompts := [prompt for prompt in prompts if prompt.strip()]):
+        raise UsageError(f"prompts: {name} has no prompt.")
+    return prompts
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise UsageError(f"prompts: {path} is over the limit of {_MOST_BYTES // 2**20} MiB.")
+        data = path.read_bytes()
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"prompts: cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"prompts: {path} is not UTF-8 text. Save it as that.")
+    return text
+
+
+def _from_json(text: str, name: str) -> list[str]:
+    """Values one after another, as in JSON Lines, each of which may be a list."""
+    items: list[object] = []
+    decoder, value_start, end = json.JSONDecoder(), re.compile(r"[^\s\ufeff]"), 0
+    while start := value_start.search(text, end):
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"prompts: {name} is not valid JSON: {error}.") from None
+        items += value if isinstance(value, list) else [value]
+    prompts = []
+    for number, item in enumerate(items, 1):
+        if isinstance(item, dict):
+            item = {key.strip().lower(): value for key, value in item.items()}.get("prompt")
+        if not isinstance(item, str):
+            raise UsageError(f"prompts: entry {number} of {name} has no prompt. {_FORMS}.")
+        prompts.append(item)
+    return prompts
