@@ -102,7 +102,8 @@ def _chart(series: Series, changes: Sequence[ChangePoint]) -> Markup:
 
         def dots(own: dict[int, float], **look: Any) -> None:
             heights = [value * factor for value in own.values()]
-            axes.plot(list(own), heights, **{"ls": "", "marker": "o", "ms": size} | look)
+            look = {"ls": "", "marker": "o", "ms": size, **look}
+            axes.plot(list(own), heights, **look)
 
         for change in changes:
             colour = FAILURE if change.speedup < 1 else _LINE
