@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -24,6 +24,7 @@ from orchestrator.spec.metrics import (
     PEAK_MEMORY,
     PEAK_VRAM,
     TOKENS_PER_SEC,
+    Metric,
 )
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
@@ -73,7 +74,7 @@ class LlamaSettings(Settings):
 
 class LlamaBackend(LlamaSettings, Backend):
     RUNNER = "orchestrator.runners.llama.runner:LlamaRunner"
-    METRICS = (TOKENS_PER_SEC, *FOOTPRINT, CPU_SECONDS)
+    METRICS: ClassVar[tuple[Metric, ...]] = (TOKENS_PER_SEC, *FOOTPRINT, CPU_SECONDS)
     HAS_OWN_CASES = True
 
     binary: Annotated[Text, Field(min_length=1)] = "llama-bench"
