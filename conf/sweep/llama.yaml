@@ -8,5 +8,6 @@ defaults:
 name: llama
 plan:
   samples: 2
+  tests_per_process: auto
   timeout_s: 1800
   budget_s: 3600

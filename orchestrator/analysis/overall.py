@@ -20,7 +20,7 @@ from orchestrator.stats.interval import LogInterval
 from orchestrator.stats.overall import Estimate, is_bounded, overall_interval
 from orchestrator.stats.rounds import unseen_luck
 from orchestrator.stats.rule import Rule
-from orchestrator.vocabulary import Params
+from orchestrator.vocabulary import Params, case_key
 
 
 class Contest(NamedTuple):
@@ -178,7 +178,13 @@ class _Field:
         bounded = [f for f in found if is_bounded(f[1], alpha, len(found), single_look=single_look)]
         used = bounded if self._is_paired and 2 * len(bounded) > len(found) else found
         estimates = [estimate for _, estimate in used]
-        interval = overall_interval(estimates, alpha, len(found), single_look=single_look)
+        interval = overall_interval(
+            estimates,
+            alpha,
+            len(found),
+            single_look=single_look,
+            are_independent=_share_no_process([contest for contest, _ in used]),
+        )
         luck = fmean(unseen_luck(e.blocks, alpha) * (c.manifest.plan.rounds != 1) for c, e in used)
         interval = LogInterval(interval.centre, max(interval.half_width, luck))
         return interval, [contest for contest, _ in used]
@@ -186,6 +192,12 @@ class _Field:
     def _has_enough_blocks(self, case: CaseTally, case_count: int) -> bool:
         blocks, rule = Estimate(0, 0, len(case.blocks)), self._rule
         return is_bounded(blocks, rule.alpha, case_count, single_look=rule.is_fixed)
+
+
+def _share_no_process(contests: Sequence[Contest]) -> bool:
+    """Tests that run on one loading of a model share its luck."""
+    sharing = [each for each in contests if each.manifest.plan.tests_per_process != "one"]
+    return len({case_key(each.params | {"test": ""}) for each in sharing}) == len(sharing)
 
 
 def _others(contests: Sequence[Contest], used: Sequence[Contest]) -> list[Params]:

@@ -1,8 +1,11 @@
 """One spelling for each test, model and backend, so that rows join whatever wrote them."""
 
 import re
+from collections.abc import Sequence
 
 SYNTHETIC = " (synthetic)"
+POOR_REFERENCE = "poor_reference"
+"""The kind of the note that an arm is more precise than what its divergence is from."""
 BACKEND_FIELDS = {
     "cuda": "CUDA",
     "vulkan": "Vulkan",
@@ -37,6 +40,14 @@ def parse_test(spelling: str) -> tuple[int, int, int] | None:
 def name_of_model(path: str) -> str:
     """A model's file name without directory, shard suffix or `.gguf`, from any system's path."""
     return _FILE_ENDING.sub("", re.split(r"[/\\]", path)[-1], count=1)
+
+
+def shared_stem(names: Sequence[str]) -> str:
+    """`Model-8B-` of `Model-8B-Q4_0` and `Model-8B-Q8_0`."""
+    ends = (found.end() for found in re.finditer(r"[-.](?=[A-Za-z])", names[0]) if names[1:])
+    stems = (names[0][:end] for end in ends)
+    shared = (stem for stem in stems if all(n.startswith(stem) and n != stem for n in names))
+    return max(shared, key=len, default="")
 
 
 def name_of_backend(spelling: str) -> str:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from orchestrator.analysis.matrix import build_matrix
 from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.result import Comparison, Overall, OverallRanking, Result
+from orchestrator.reports.depths import depth_story
 from orchestrator.reports.formatting import case_title, quantity, shared_params
+from orchestrator.reports.menu_table import menu_advice
 from orchestrator.reports.rows import has_pairs
 from orchestrator.reports.search import search_answer
 from orchestrator.reports.wording import Wording, labels, listed, wordings
@@ -34,7 +36,8 @@ def answer(result: Result) -> list[str]:
     sentences = [text for name in judged for text in _Story(result, words[name]).sentences()]
     if any(note.kind == ACROSS_DEVICES for note in result.notes):
         sentences += ["The arms ran on different devices."] * bool(sentences)
-    return [*(sentences or [_without_comparisons(result)]), *_failures(result)]
+    sentences = sentences or list(depth_story(result)) or [_without_comparisons(result)]
+    return [*sentences, *_failures(result), *menu_advice(result)]
 
 
 class _Mean(NamedTuple):

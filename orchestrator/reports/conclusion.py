@@ -8,7 +8,10 @@ from orchestrator.analysis.more_time import can_go_on, time_to_decide, time_to_d
 from orchestrator.analysis.result import Overall, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.answer import answer
+from orchestrator.reports.depths import depth_sheet
 from orchestrator.reports.formatting import whole_seconds
+from orchestrator.reports.menu_table import menu_sheet
+from orchestrator.reports.menus import menus
 from orchestrator.reports.search import command_sheet
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Verbatim
 from orchestrator.reports.verdict_table import TONES
@@ -20,6 +23,10 @@ from orchestrator.vocabulary import counted
 
 def answer_sheet(result: Result) -> Sheet:
     return [Heading("Answer"), *(Remark(sentence, "fact") for sentence in answer(result))]
+
+
+def summary_sheet(result: Result) -> Sheet:
+    return [*overall_sheet(result), *depth_sheet(result), *menu_sheet(result)]
 
 
 def overall_sheet(result: Result) -> Sheet:
@@ -54,6 +61,8 @@ def overall_sheet(result: Result) -> Sheet:
 
 
 def next_steps(source: Source) -> Sheet:
+    if menus(source.result):  # where arms differ in quality, the fastest is not the winner
+        return list(_going_on(source))
     steps = [*winner_sheet(source), *_breaking_a_tie(source), *_going_on(source)]
     return [*steps, *command_sheet(source.result)]
 

@@ -13,7 +13,7 @@ from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports import matrix_table
 from orchestrator.reports.check_table import check_sheet
 from orchestrator.reports.compare_table import compare_sheet
-from orchestrator.reports.conclusion import answer_sheet, next_steps, overall_sheet
+from orchestrator.reports.conclusion import answer_sheet, next_steps, summary_sheet
 from orchestrator.reports.markdown import render_markdown, sheet_as_markdown
 from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Remark, Sheet
@@ -33,7 +33,7 @@ def print_source(source: Source, format: str, sort: Sort = "config") -> None:
         print_text(check_sheet(source.result), format)
     elif format == "table":
         result = source.result  # a terminal shows the end, so the answer comes last
-        sheet = [*verdict_sheet(result, sort), *overall_sheet(result), *answer_sheet(result)]
+        sheet = [*verdict_sheet(result, sort), *summary_sheet(result), *answer_sheet(result)]
         print_text([*sheet, *next_steps(source)], format)
     else:
         sys.stdout.write(_render(source, format, sort))

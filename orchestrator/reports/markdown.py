@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from textwrap import indent
 
 from orchestrator.analysis.result import Result
-from orchestrator.reports.conclusion import answer_sheet, overall_sheet
+from orchestrator.reports.conclusion import answer_sheet, summary_sheet
 from orchestrator.reports.rows import Sort
 from orchestrator.reports.sheet import Grid, Heading, Remark, Sheet, Verbatim, printable
 from orchestrator.reports.verdict_table import verdict_sheet
@@ -33,7 +33,7 @@ def table_lines(
 
 def render_markdown(result: Result, sort: Sort = "config", next_steps: Sheet = ()) -> str:
     """A page is read from its top, so the answer comes first."""
-    sheet = [*answer_sheet(result), *next_steps, *overall_sheet(result)]
+    sheet = [*answer_sheet(result), *next_steps, *summary_sheet(result)]
     return sheet_as_markdown([*sheet, *verdict_sheet(result, sort)])
 
 

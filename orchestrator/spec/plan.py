@@ -94,7 +94,7 @@ class Plan(Settings):
     def _check_search(self) -> Self:
         if self.search and self.race:
             raise ValueError("plan.search and plan.race both choose a leader. Keep one of them.")
-        if self.search and self.tests_per_process != "one":
+        if self.search and self.tests_per_process == "all":
             raise ValueError("plan.search needs plan.tests_per_process=one.")
         if self.limits and not self.search:
             raise ValueError("plan.limits is for a search. Add plan.search=true.")

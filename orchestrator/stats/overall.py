@@ -36,13 +36,25 @@ def is_bounded(estimate: Estimate, alpha: float, case_count: int, *, single_look
 
 
 def overall_interval(
-    estimates: Sequence[Estimate], alpha: float, case_count: int, *, single_look: bool
+    estimates: Sequence[Estimate],
+    alpha: float,
+    case_count: int,
+    *,
+    single_look: bool,
+    are_independent: bool = True,
 ) -> LogInterval:
     """`case_count` includes any cases that were left out for their few blocks."""
     centre = fmean(each.mean for each in estimates)
     if not all(is_bounded(each, alpha, case_count, single_look=single_look) for each in estimates):
         return LogInterval(centre, math.inf)
-    if single_look:  # Banerjee's bound (Sankhyā, 1961), which holds for any variances
+    if not are_independent:  # each case's own interval, which all hold together
+        share = alpha / case_count
+        total = sum(
+            (single_look_t(e.blocks - 1, share) if single_look else anytime_t(e.blocks, share))
+            * e.error
+            for e in estimates
+        )
+    elif single_look:  # Banerjee's bound (Sankhyā, 1961), which holds for any variances
         total = math.hypot(*(single_look_t(e.blocks - 1, alpha) * e.error for e in estimates))
     elif case_count == 1:
         total = anytime_t(estimates[0].blocks, alpha) * estimates[0].error

@@ -10,6 +10,7 @@ from orchestrator.stats.critical import anytime_t, log_e_value, single_look_t
 from orchestrator.stats.drift import carry_over_pct, drift_pct, gain_pct
 from orchestrator.stats.interval import LogInterval, mean_interval, unpaired_interval
 from orchestrator.stats.moments import Moments
+from orchestrator.stats.overall import Estimate, overall_interval
 from orchestrator.stats.rule import Rule
 
 RULE = Rule(alpha=0.05, margin=0.02, min_blocks=5, max_blocks=200)
@@ -106,3 +107,12 @@ def test_carry_over_names_the_predecessor_that_hurts():
     jobs = [(arm, rng.normal(0, 0.01) + (math.log(1.1) if arm == "hot" else 0)) for arm in before]
     assert carry_over_pct(jobs, 0.05, 0.02) == {"hot": pytest.approx(10, abs=1)}
     assert carry_over_pct([(arm, rng.normal(0, 0.1)) for arm in before], 0.05, 0.02) == {}
+
+
+@pytest.mark.parametrize("single_look", [True, False])
+def test_cases_that_share_their_luck_are_together_no_surer_than_one(single_look):
+    each = Estimate(0.1, 0.01, 12)
+    one = overall_interval([each], 0.05, 1, single_look=single_look)
+    apart = overall_interval([each] * 6, 0.05, 6, single_look=single_look)
+    alike = overall_interval([each] * 6, 0.05, 6, single_look=single_look, are_independent=False)
+    assert apart.half_width < one.half_width <= alike.half_width

@@ -77,6 +77,11 @@ def shard_names(name: str) -> list[str]:
     return [SHARD.sub(rf"-{number:05}-of-\2.gguf", name) for number in numbers] or [name]
 
 
+def size_of(path: str) -> int:
+    """In bytes, with all its shards. 0 where this host cannot see it."""
+    return sum(shard.stat().st_size for shard in map(Path, shard_names(path)) if shard.is_file())
+
+
 def resolve_models(entries: dict[str, Any], origin: Origin, wrapped: bool) -> dict[str, Model]:
     """With absolute paths, and with a directory replaced by the models in it.
 

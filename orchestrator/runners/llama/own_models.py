@@ -7,8 +7,7 @@ from typing import Any
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.llama_output.names import name_of_model
-from orchestrator.runners.llama.models import Model, resolve_models, shard_names
-from orchestrator.runners.watch import stamp_of
+from orchestrator.runners.llama.models import Model, resolve_models, size_of
 from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
 from orchestrator.vocabulary import spell
@@ -81,7 +80,8 @@ class _Shelf:
                 + suggest(value, self.models)
             )
         found = resolve_models(entries, self._origin, self._is_wrapped)
-        return [self._add(key, found[key]) for key in sorted(found, key=lambda k: -_size(found[k]))]
+        keys = sorted(found, key=lambda key: -size_of(str(found[key].path)))
+        return [self._add(key, found[key]) for key in keys]
 
     def _add(self, key: str, model: Model) -> str:
         for other in (other for other, own in self.models.items() if own.path == model.path):
@@ -93,7 +93,3 @@ class _Shelf:
             raise UsageError(f"models: two files are called {key}. Give each an entry of its own.")
         self.models[key] = model
         return key
-
-
-def _size(model: Model) -> int:
-    return sum(sum(stamp_of(Path(shard))[1:2]) for shard in shard_names(str(model.path)))

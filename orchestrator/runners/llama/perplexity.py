@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.runners.llama.settings import LlamaSettings
 
 _CACHE_TYPES = {"-ctk": "--cache-type-k", "-ctv": "--cache-type-v"}
-_UNQUANTISED = ("f16", "bf16", "f32")
+_UNQUANTISED_BITS = 16
 _LOSSY = (
     *("--lora", "--lora-scaled", "--override-kv", "--control-vector", "-ser"),
     *("--smart-expert-reduction", "--rope-scaling", "--rope-scale", "--rope-freq-base"),
@@ -41,6 +41,12 @@ def lossy_arguments(settings: LlamaSettings) -> tuple[str, ...]:
     return (*(word for pair in values.items() for word in pair), *others)
 
 
+def cache_bits(settings: LlamaSettings) -> list[int]:
+    """Of a key and of a value, as the names of their types say."""
+    numbers = (re.search(r"\d+", name) for name in lossy_arguments(settings)[1:4:2])
+    return [int(number[0]) if number else _UNQUANTISED_BITS for number in numbers]
+
+
 def other_arguments(settings: LlamaSettings, help_text: str) -> list[str]:
     """Those that decide whether it can run, and where."""
     given = {"-t": settings.threads, "-ngl": settings.n_gpu_layers, "--rpc": settings.rpc}
@@ -51,7 +57,7 @@ def other_arguments(settings: LlamaSettings, help_text: str) -> list[str]:
         if flag in _PLACING:
             words += [flag, re.sub("[/;]", ",", value)]
     words += [word for word in settings.extra_args if word in _PLACING_SWITCHES]
-    needs_flash = lossy_arguments(settings)[3] not in _UNQUANTISED
+    needs_flash = cache_bits(settings)[1] < _UNQUANTISED_BITS
     flash = "on" if needs_flash else settings.flash_attn
     if flash and re.search(r"--flash-attn\W+(on|auto)\b", help_text):
         words += ["--flash-attn", flash]

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
+from orchestrator.llama_output.names import POOR_REFERENCE
 from orchestrator.runners.files import log_stem
 from orchestrator.runners.llama.build import hash_build
 from orchestrator.runners.llama.cases import settings_on
 from orchestrator.runners.llama.divergence import DivergenceError, Predictor, divergences_from
 from orchestrator.runners.llama.model_files import ModelFiles
-from orchestrator.runners.llama.perplexity import lossy_arguments
+from orchestrator.runners.llama.models import size_of
+from orchestrator.runners.llama.perplexity import cache_bits, lossy_arguments
 from orchestrator.runners.llama.quality_text import read_text
 from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.llama.wrapped import Wrapped
@@ -29,6 +31,12 @@ from orchestrator.vocabulary import Params
 
 _PROGRAM = "llama-perplexity"
 _LONGEST_HELP_S = 120
+_SAME_SIZE = 1.02
+_UNUSED = {"no_divergence": "quality.text is not used: no arm has other weights or cache types."}
+_MORE_PRECISE = {
+    POOR_REFERENCE: "its model or its cache is larger than the reference's, so its KL divergence "
+    "is a difference, and may be no loss. Make it the `baseline`."
+}
 
 
 class _Variant(NamedTuple):
@@ -77,7 +85,8 @@ class Quality:
                         if (facts := divergences.cached(candidate)) is None:
                             say(f"Measuring the KL divergence of {arm.label}, once.")
                             facts = divergences.measure(candidate)
-                        self._found[key, variant] = Outcome(facts=facts)
+                        caveats = self._doubts(settings, reference)
+                        self._found[key, variant] = Outcome(facts=facts, caveats=caveats)
                     except DivergenceError as error:
                         caveats = {"no_divergence": f"it has no KL divergence: {error}."}
                         self._found[key, variant] = Outcome(caveats=caveats)
@@ -86,7 +95,7 @@ class Quality:
         if self._asked.text is None or outcome.status != "ok":
             return outcome
         reference, own = self._sides(case, arm)
-        found = Outcome(facts={KL_DIVERGENCE.name: 0.0})
+        found = Outcome(facts={KL_DIVERGENCE.name: 0.0}, caveats={} if self._found else _UNUSED)
         if _is_lossy(own, reference):
             found = self._found[_variant(reference), _variant(own)]
         facts, caveats = outcome.facts | found.facts, outcome.caveats | found.caveats
@@ -108,6 +117,14 @@ class Quality:
                 update={"model": named, "type_k": None, "type_v": None}
             )
         return reference, own
+
+    def _doubts(self, own: LlamaBackend, reference: LlamaBackend) -> dict[str, str]:
+        ours, theirs = (
+            [size_of(self._models.paths[str(side.model)]), *cache_bits(side)]
+            for side in (own, reference)
+        )
+        is_larger = any(a > _SAME_SIZE * b for a, b in zip(ours, theirs, strict=True))
+        return _MORE_PRECISE if is_larger else {}
 
     def _predictor(self, settings: LlamaBackend) -> Predictor:
         place = Wrapped(self._spawner, settings, self._sweep.origin.directories[0])

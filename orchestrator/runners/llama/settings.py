@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from orchestrator.errors import UsageError
+from orchestrator.llama_output.names import name_of_model, shared_stem
 from orchestrator.runners.llama.models import Model, as_first_written, resolve_models
 from orchestrator.runners.llama.own_models import with_models_as_keys
 from orchestrator.spec.arms import Arm
@@ -150,8 +151,12 @@ class LlamaBackend(LlamaSettings, Backend):
         if self.model not in config.models:
             return {}
         model = Model(**config.models[self.model])
-        is_shown = "model" in varied or model.synthetic
-        return {"model": model.display_name(self.model)} if is_shown else {}
+        name = model.display_name(self.model)
+        others = [key for key in config.vary.get("model", ()) if key in config.models]
+        if self.model in others and name == name_of_model(model.path or ""):  # nobody chose it
+            names = [Model(**config.models[str(key)]).display_name(str(key)) for key in others]
+            name = name.removeprefix(shared_stem(names))
+        return {"model": name} if "model" in varied or model.synthetic else {}
 
     def resources(self) -> frozenset[str]:
         return frozenset([CPU]) if self.n_gpu_layers == 0 else of_a_program(self.env)
@@ -203,6 +208,7 @@ def _settled(config: Config, arms: Sequence[Arm]) -> Plan:
     can_share = (
         all(arm.settings.runner == "llama_bench" for arm in arms)
         and config.shard.count == 1
+        and not plan.search
         and set(plan.metrics or ()).isdisjoint(_OF_A_WHOLE_PROCESS)
     )
     if can_share or plan.tests_per_process != "auto":

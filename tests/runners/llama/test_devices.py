@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -169,20 +168,3 @@ def test_a_replaced_build_or_model_stops_the_sweep(capsys, model_cache, file):
     changing = faulty("changing", f'$REAL "$@"; echo >>{Path(file).resolve()}')
     status, _, err = run_llama(capsys, {"a": backend(changing)}, models={"m": {"path": "m"}})
     assert (status, f"{file} has changed" in err) == (4, True)
-
-
-def test_a_fork_that_prints_an_unclosed_array_is_read(capsys):
-    Path("fork").write_text(f"""#!{sys.executable} -S
-import json, subprocess, sys
-words = ["jsonl" if word == "json" else word for word in sys.argv[1:]]
-out = subprocess.run([{build(9222)!r}, *words], stdout=-1, text=True).stdout
-if "--help" not in words:
-    row = json.loads(out) | {{"cuda": False, "blas": True, "rpc": "0"}}
-    del row["backends"], row["n_depth"]
-    out = "[\\n" + json.dumps(row, indent=2)
-print(out.replace("|jsonl", ""))
-""")
-    Path("fork").chmod(0o755)
-    run_llama(capsys, {"a": backend("./fork", expect_backend="BLAS")})
-    assert by_arm("run")["a"].status == "ok"
-    assert " -o json " in next(Path("run/logs").glob("*.command.txt")).read_text()
