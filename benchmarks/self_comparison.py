@@ -21,8 +21,9 @@ ALL_TILES = "(rows + 63) / 64, k, totals);"
 # The compiler cannot know that k is positive, and so cannot drop them.
 A_TWENTIETH_MORE = """
     WideLanes spare[4 * MOST_ITEM_TILES];
-    global const uint8 *beyond = weights + (get_global_size(0) * (k / 32) + 7 * first) * BLOCK_LENGTH;
-    multiply_tiles(x, beyond, (rows + 63) / 64, (first / item_tiles % 5 % 3 == 1 ? 7 : 6) * 32, spare);
+    const size_t beyond = get_global_size(0) * (k / 32) + 7 * first;
+    const int blocks = first / item_tiles % 5 % 3 == 1 ? 7 : 6;
+    multiply_tiles(x, weights + beyond * BLOCK_LENGTH, (rows + 63) / 64, 32 * blocks, spare);
     if (k < 0) totals[0] = spare[k & 3];
 """
 MORE_WORK = Path(__file__).with_name("more_work.py")
