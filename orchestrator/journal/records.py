@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -175,3 +175,54 @@ class Multirun(Record):
     members: list[Member] = Field(min_length=1)
     cases: list[Params]
     """Of all members, in the order in which to show them."""
+
+
+class Commit(Record):
+    hash: str
+    short: str
+    parents: list[str]
+    author: str
+    date: str
+    subject: str
+
+
+class Subject(Record):
+    """What a bisection can follow: one arm on one case."""
+
+    arm: str
+    case: Params
+
+
+Purpose = Literal["ends", "search", "confirm", "rest"]
+
+
+class Step(Record):
+    """Of a bisection. Subjects, commits and steps are given by their places in its lists."""
+
+    purpose: Purpose
+    subject: int
+    commits: tuple[int, ...]
+    alpha: float
+    """0 for `search`, which proves nothing."""
+
+
+class Finding(Record):
+    ends: int | None = None
+    """The step that showed the ends to differ."""
+    changes: list[int] = Field(default_factory=list)
+    """The steps that each showed a part of that, the largest first."""
+
+
+class BisectionRecord(Record):
+    format: int = FORMAT
+    id: str
+    created: datetime
+    command: list[str]
+    origin: Origin
+    config: dict[str, Any]
+    commits: list[Commit] = Field(min_length=2)
+    """From GOOD to BAD, each a parent of the next."""
+    subjects: list[Subject] = Field(min_length=1)
+    steps: list[Step] = Field(default_factory=list)
+    finding: Finding | None = None
+    """None until it is finished."""
