@@ -36,9 +36,10 @@ BENCHMARKS = (
     "llama_builds",
     "server_copy",
     "self_comparison",
+    "bisect_trial",
     "live_trial",
 )
-_NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial")
+_NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial", "bisect_trial")
 
 
 def what_it_lacks(name: str) -> str | None:

@@ -15,6 +15,8 @@ class ExitStatus(IntEnum):
     BAD_USAGE = 2
     GATE_FAILED = 3
     STOPPED_SHORT = 4
+    SKIP_COMMIT = 125
+    ABORT_BISECTION = 128
     INTERRUPTED = 130
     PIPE_CLOSED = 141
     TERMINATED = 143

@@ -32,6 +32,24 @@ def gate_failures(result: Result, *, strict: bool, threshold: float) -> list[str
     return [*failures, *hidden_failures(result)]
 
 
+def proven_losses(result: Result) -> list[str]:
+    """A sentence for each verdict that makes a commit bad. One against a stand-in does not."""
+    if any(note.kind == "stand_in" for note in result.notes):
+        return []
+    slower = (row for row in result.comparisons if row.verdict == "slower")
+    return [f"{_subject(row)} {_reason(row, None, 0)}." for row in slower]
+
+
+def bisect_doubts(result: Result) -> list[str]:
+    """A sentence for each reason not to call a commit good."""
+    unpaired = (row for row in result.comparisons if row.verdict == "unpaired")
+    return [
+        *gate_failures(result, strict=True, threshold=result.margin or 0),
+        *(f"{_subject(row)} was not interleaved with {row.baseline}." for row in unpaired),
+        *(note.text for note in result.notes if note.kind == "stand_in"),
+    ]
+
+
 def check_failures(result: Result) -> list[str]:
     """A sentence for each reason why `check=true` fails."""
     statuses = [row.status for row in result.measurements]

@@ -20,7 +20,7 @@ FAILED_JOB = "failed_job"
 def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun | None]) -> Source:
     """`runs` has None for each member that left no run directory."""
     pairs = list(zip(multirun.members, runs, strict=True))
-    present = [(member, _told_apart(run, member.swept)) for member, run in pairs if run]
+    present = [(member, told_apart(run, member.swept)) for member, run in pairs if run]
     rank = {case_key(case): index for index, case in enumerate(multirun.cases)}
 
     def in_order(rows: list[Row]) -> list[Row]:
@@ -72,7 +72,7 @@ def _shared_alpha(runs: Sequence[StoredRun]) -> float | None:
     return max(run.manifest.plan.alpha for run in runs)
 
 
-def _told_apart(run: StoredRun, swept: Params) -> StoredRun:
+def told_apart(run: StoredRun, swept: Params) -> StoredRun:
     """Where jobs have the same cases, the values that were swept become part of each case."""
     if not swept:
         return run

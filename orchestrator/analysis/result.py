@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from orchestrator.journal.records import FORMAT, Record
+from orchestrator.journal.records import FORMAT, Commit, Purpose, Record
 from orchestrator.spec.metrics import Metric
 from orchestrator.vocabulary import Params, Scalar, Status, StopReason, Verdict
 
@@ -151,6 +151,57 @@ class Tuning(Record):
     verdict: Verdict | None = None
 
 
+class BisectionStep(Record):
+    """Its second commit against its first. A step of the search has a bad one as its third."""
+
+    step: int
+    purpose: Purpose
+    arm: str
+    case: Params
+    commits: list[str]
+    failed: list[str]
+    blocks: int
+    alpha: float
+    speedup: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict | None = None
+    looks: Literal["good", "bad", "unclear"] | None = None
+    """In place of a verdict, in a step of the search."""
+
+
+class Culprits(Record):
+    """One commit or a range of them, the oldest first, and its last against the one `before`."""
+
+    culprits: list[str]
+    before: str
+    step: int
+    speedup: float | None
+    low: float | None
+    high: float | None
+
+
+class Bisection(Record):
+    """`culprits` and its size are those of the largest of `changes`."""
+
+    outcome: Literal["commit", "range", "several", "same", "undecided", "failed", "unfinished"]
+    culprits: list[str] = Field(default_factory=list)
+    speedup: float | None = None
+    low: float | None = None
+    high: float | None = None
+    good: str
+    bad: str
+    commit_count: int
+    metric: str
+    ends: int | None
+    """The step that showed the ends to differ, on the arm and case that were then followed."""
+    changes: list[Culprits]
+    skipped: list[str]
+    steps: list[BisectionStep]
+    commits: dict[str, Commit]
+    """All that are mentioned, by hash, the oldest first."""
+
+
 class Note(Record):
     """A caveat that belongs with the numbers."""
 
@@ -171,6 +222,7 @@ class Result(Record):
     rankings: list[Ranking] = Field(default_factory=list)
     overall: list[Overall] = Field(default_factory=list)
     overall_rankings: list[OverallRanking] = Field(default_factory=list)
+    bisection: Bisection | None = None
     notes: list[Note] = Field(default_factory=list)
     tunings: list[Tuning] = Field(default_factory=list)
     tuning: Tuning | dict[str, dict[str, Scalar | None]] | None = None

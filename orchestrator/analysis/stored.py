@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.analysis.bisection.stored import read_bisection
 from orchestrator.analysis.merged import merge
 from orchestrator.analysis.notes import scope_note
 from orchestrator.analysis.question import Question, Scope
@@ -11,6 +12,7 @@ from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.analysis.stopping import is_over
 from orchestrator.analysis.summary import summarise
 from orchestrator.analysis.tally import Tally
+from orchestrator.errors import UsageError
 from orchestrator.journal.records import Manifest
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.vocabulary import Params
@@ -19,11 +21,15 @@ from orchestrator.vocabulary import Params
 def is_stored(path: Path) -> bool:
     directory = RunDirectory(path)
     is_run = directory.manifest_file.is_file() and directory.journal_file.is_file()
-    return is_run or directory.multirun_file.is_file()
+    return is_run or directory.multirun_file.is_file() or directory.bisection_file.is_file()
 
 
 def read_stored(path: Path, question: Question | None = None) -> Source:
     directory = RunDirectory(path.resolve())
+    if bisection := directory.bisection:
+        if question:
+            raise UsageError("a bisection has no other question to answer. Report it as it is.")
+        return read_bisection(bisection)
     multirun = directory.read_multirun() if directory.multirun_file.is_file() else None
     places: list[tuple[RunDirectory, Params]] = [(directory, {})]
     if multirun:

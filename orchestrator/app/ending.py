@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from orchestrator.analysis.gate import check_failures, gate_failures
+from orchestrator.analysis.gate import bisect_doubts, check_failures, gate_failures, proven_losses
 from orchestrator.analysis.merged import FAILED_JOB
 from orchestrator.analysis.source import Source
 from orchestrator.engine.signals import Signalled
@@ -34,6 +34,8 @@ class Ending:
     """Whether a gate or a check was applied."""
     passed_undecided: int = 0
     """The comparisons that a gate let through without a verdict."""
+    doubts: tuple[str, ...] = ()
+    """Why `git bisect run` is told to skip the commit."""
 
 
 def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Ending:
@@ -41,6 +43,8 @@ def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Endin
         stop = Stop(ExitStatus.STOPPED_SHORT, "not every job has finished.")
     if stop is not None:
         return Ending(source, stop.status, stop)
+    if config.gate == "bisect":
+        return _for_git_bisect(source)
     result, gate, check = source.result, [], []
     if config.gate:
         gate = gate_failures(result, strict=config.gate == "strict", threshold=config.plan.margin)
@@ -57,3 +61,12 @@ def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Endin
     has_passed = config.gate is True and status == ExitStatus.FINISHED
     undecided = sum(has_passed and row.verdict == "undecided" for row in result.comparisons)
     return Ending(source, status, None, tuple(gate), tuple(check), is_gated, undecided)
+
+
+def _for_git_bisect(source: Source) -> Ending:
+    if losses := proven_losses(source.result):
+        return Ending(source, ExitStatus.GATE_FAILED, gate_failures=tuple(losses), is_gated=True)
+    doubts = bisect_doubts(source.result)
+    doubts += (note.text for note in source.result.notes if note.kind == FAILED_JOB)
+    status = ExitStatus.SKIP_COMMIT if doubts else ExitStatus.FINISHED
+    return Ending(source, status, is_gated=True, doubts=tuple(doubts))

@@ -76,6 +76,8 @@ def _runs_at(place: str, experiment: str | None, warn: Warn) -> Iterator[tuple[s
             if not is_stored(folder):
                 raise UsageError("it is still running, or its artifacts are gone.")
             source = read_stored(folder)
+            if source.result.bisection:
+                raise UsageError("it is a bisection, whose steps stop too early to be compared.")
         except UsageError as error:
             warn(f"skipped {name}: {error}")
             continue

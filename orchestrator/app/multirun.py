@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from orchestrator.analysis.stored import read_stored
+from orchestrator.analysis.stored import is_stored, read_stored
 from orchestrator.app.conclude import conclude, tracker_for
 from orchestrator.app.ending import Ending, interrupted
 from orchestrator.app.listener import Listener
@@ -26,7 +26,7 @@ def start_multirun(
 ) -> Ending:
     """`launch` has `run_member` called for each job, anywhere, and returns when all have ended."""
     directory, first = RunDirectory(path.resolve()), jobs[0].sweep
-    if directory.multirun_file.exists() or directory.manifest_file.exists():
+    if is_stored(directory.path) or directory.manifest_file.exists():
         raise UsageError(
             f"hydra.sweep.dir: {directory.path} already holds a run. Choose a new one."
         )

@@ -8,6 +8,7 @@ from orchestrator.analysis.more_time import More, can_go_on, open_cases
 from orchestrator.analysis.question import Question, Scope
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.analysis.stored import read_stored
+from orchestrator.app.bisect import resume_bisection
 from orchestrator.app.conclude import conclude, is_concluded, tracker_for
 from orchestrator.app.ending import Ending, ending_of, interrupted
 from orchestrator.app.listener import Listener
@@ -33,6 +34,10 @@ def resume(
     if not path.is_dir():
         raise UsageError(f"there is no directory {path}. `orchestrator compare` lists the runs.")
     directory = RunDirectory(path.resolve())
+    if bisection := directory.bisection:
+        if question:
+            raise UsageError("--only and --skip are not for a bisection.")
+        return resume_bisection(bisection, listener, retry_failed, more_s)
     only = None
     if RunDirectory(directory.path.parent).multirun_file.is_file():  # one job of a multirun
         directory, only = RunDirectory(directory.path.parent), directory.path.name

@@ -47,13 +47,18 @@ class _Onlookers:
         return source_of(self.run.directory, self.tally)
 
 
-def start(sweep: Sweep, path: Path, command: Sequence[str], listener: Listener) -> Ending:
-    directory = RunDirectory(path.resolve())
-    if directory.manifest_file.exists() or directory.multirun_file.exists():
+def refuse_if_taken(path: Path) -> None:
+    own = RunDirectory(path)
+    if any(map(Path.exists, (own.manifest_file, own.multirun_file, own.bisection_file))):
         raise UsageError(
             f"{path} already holds a run. Choose a new directory, or finish that run: "
             + shlex.join(["orchestrator", "resume", str(path)])
         )
+
+
+def start(sweep: Sweep, path: Path, command: Sequence[str], listener: Listener) -> Ending:
+    refuse_if_taken(path)
+    directory = RunDirectory(path.resolve())
     was_empty = not path.exists() or not any(path.iterdir())
     try:
         return execute(Run(sweep, directory, command, listener.say), listener)

@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> Exit:
     flags = parse(_parser(), arguments)
     lines, settings = split_words(flags.words, flags)
     config = command_config(lines, flags, flags.name)
-    config["gate"] = {None: False, "true": True, "strict": "strict"}[flags.gate]
+    config["gate"] = {None: False, "true": True}.get(flags.gate, flags.gate)
     path = apply_settings(config, settings, flags)
     config = commands_at(config, flags.rev, flags.build, flags.repo)
     sweep = build_sweep(config, Origin(launch_dir=Path.cwd()))
@@ -53,8 +53,8 @@ def _parser() -> Parser:
     add(
         "--gate",
         nargs="?",
-        choices=("true", "strict"),
-        help="exit 3 if a command is slower or fails",
+        choices=("true", "strict", "bisect"),
+        help="exit 3 if a command is slower or fails; bisect: for `git bisect run`",
     )
     add("--format", choices=FORMATS, default="table")
     add_wait_option(parser)

@@ -16,6 +16,15 @@ from orchestrator.spec.sweep import Sweep, build_sweep
 register_resolvers()
 
 
+def resolved(config: DictConfig) -> object:
+    """As plain values, without Hydra's own keys."""
+    if "hydra" in config:
+        HydraConfig.instance().set_config(config)  # for ${hydra:...}
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    with resolving():
+        return OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+
+
 @dataclass(frozen=True)
 class Invocation:
     origin: Origin
@@ -24,11 +33,7 @@ class Invocation:
     """So that all jobs of a multirun measure the same commits, whenever they start."""
 
     def sweep_from(self, config: DictConfig, default_seed: int | None = None) -> Sweep:
-        if "hydra" in config:
-            HydraConfig.instance().set_config(config)  # for ${hydra:...}
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        with resolving():
-            raw = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+        raw = resolved(config)
         if self.pinned and isinstance(raw, dict):
             raw["pinned"] = self.pinned
         return build_sweep(raw, self.origin, default_seed)

@@ -6,6 +6,7 @@ task's result, and exits 1 on a bad config.
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from hydra import version
@@ -36,7 +37,11 @@ _INSTEAD_OF_FLAGS = {
 }
 
 
-def main(arguments: list[str]) -> Exit:
+Use = Callable[[Hydra, argparse.Namespace, Path | None, list[str]], Exit]
+
+
+def main(arguments: list[str], use: Use | None = None) -> Exit:
+    """`use` takes the place of running the sweep."""
     parser = _parser()
     flags, unknown = parser.parse_known_intermixed_args(arguments)
     _refuse_strays(unknown, flags.overrides)
@@ -57,7 +62,7 @@ def main(arguments: list[str]) -> Exit:
                 return Exit()
         from orchestrator.cli.sweep import compose_and_run  # --help does without pydantic
 
-        return compose_and_run(hydra, flags, config_dir, arguments)
+        return (use or compose_and_run)(hydra, flags, config_dir, arguments)
     except EXPLAINED as error:
         raise UsageError(explain(error, hydra, flags, config_dir)) from None
     finally:

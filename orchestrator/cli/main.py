@@ -7,9 +7,11 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from orchestrator.cli import git_bisect
 from orchestrator.cli.command import Exit
 from orchestrator.cli.streams import forgiving_streams
 from orchestrator.errors import ExitStatus, UsageError, suggest
@@ -18,6 +20,7 @@ from orchestrator.errors import ExitStatus, UsageError, suggest
 COMMANDS = (
     "ab",
     "abba",
+    "bisect",
     "cache",
     "compare",
     "doctor",
@@ -52,7 +55,8 @@ def _run(argv: Sequence[str]) -> Exit:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     with forgiving_streams() as stdout:
         try:
-            ended = _dispatch(arguments)
+            run = partial(_dispatch, arguments)
+            ended = git_bisect.without_blame(run) if git_bisect.is_asked_for(arguments) else run()
         except (UsageError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             return Exit(ExitStatus.BAD_USAGE, error=str(error))

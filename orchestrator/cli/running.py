@@ -42,6 +42,7 @@ def _last_words(ending: Ending) -> Iterator[str]:
         yield f"Stopped before the first job: {ending.stop.reason}"
     yield from (f"Gate failed: {failure}" for failure in ending.gate_failures)
     yield from (f"Check failed: {failure}" for failure in ending.check_failures)
+    yield from (f"Skip this commit: {doubt}" for doubt in ending.doubts)
     if ending.passed_undecided:
         yield (
             f"Gate passed with {counted(ending.passed_undecided, 'comparison')} undecided, where "

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from orchestrator.analysis.more_time import More
 from orchestrator.analysis.tally import Tally
@@ -29,6 +30,8 @@ class Run:
     command: Sequence[str]
     say: Callable[[str], None]
     more: More | None = None
+    system: dict[str, Any] | None = None
+    """The machine's state, for one of many runs that share a probe."""
 
     @contextmanager
     def machine_to_itself(self) -> Iterator[None]:
@@ -47,7 +50,7 @@ class Run:
         retry_failed: bool = False,
     ) -> None:
         directory = self.directory
-        system = system_state(self.sweep.origin.directories[0])
+        system = self.system or system_state(self.sweep.origin.directories[0])
         try:
             with self._provided() as (sweep, runners):
                 identities, models = self._prepare(sweep, runners)

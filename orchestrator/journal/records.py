@@ -190,6 +190,8 @@ class Subject(Record):
     """What a bisection can follow: one arm on one case."""
 
     arm: str
+    backend: str
+    varied: Params
     case: Params
 
 
@@ -220,6 +222,7 @@ class BisectionRecord(Record):
     command: list[str]
     origin: Origin
     config: dict[str, Any]
+    metric: str
     commits: list[Commit] = Field(min_length=2)
     """From GOOD to BAD, each a parent of the next."""
     subjects: list[Subject] = Field(min_length=1)

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from orchestrator.errors import UsageError
-from orchestrator.journal.records import FORMAT, Job, Manifest, Multirun, Record
+from orchestrator.journal.records import FORMAT, BisectionRecord, Job, Manifest, Multirun, Record
 
 R = TypeVar("R", bound=Record)
 Line = TypeVar("Line")
@@ -65,6 +65,16 @@ class RunDirectory:
         return self.path / "multirun.json"
 
     @property
+    def bisection_file(self) -> Path:
+        return self.path / "bisection.json"
+
+    @property
+    def bisection(self) -> "RunDirectory | None":
+        """The directory of the bisection that this is, or is a step of."""
+        places = [self, *[RunDirectory(self.path.parent)] * self.path.name.isdecimal()]
+        return next((place for place in places if place.bisection_file.is_file()), None)
+
+    @property
     def error_file(self) -> Path:
         """Why a job of a multirun stopped, since nobody watches its terminal."""
         return self.path / "error.txt"
@@ -99,6 +109,9 @@ class RunDirectory:
 
     def read_multirun(self) -> Multirun:
         return _read_record(Multirun, self.multirun_file)
+
+    def read_bisection(self) -> BisectionRecord:
+        return _read_record(BisectionRecord, self.bisection_file)
 
     @contextmanager
     def open_journal(self) -> Iterator[Journal]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from orchestrator.analysis.matrix import build_matrix
 from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.result import Comparison, Overall, OverallRanking, Result
+from orchestrator.reports.bisection import Story
 from orchestrator.reports.depths import depth_story
 from orchestrator.reports.formatting import case_title, quantity, shared_params
 from orchestrator.reports.menu_table import menu_advice
@@ -27,6 +28,8 @@ _MOST_FAILURES_TOLD = 3
 
 def answer(result: Result) -> list[str]:
     """Whole sentences of plain text, the most important first."""
+    if result.bisection:
+        return Story(result).answer()
     if all(row.status != "ok" for row in result.measurements):
         return ["Nothing could be measured."]
     if result.tunings:

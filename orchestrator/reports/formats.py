@@ -11,6 +11,7 @@ from orchestrator.analysis.notes import ACROSS_DEVICES, SCOPE
 from orchestrator.analysis.source import Source
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports import matrix_table
+from orchestrator.reports.bisection import bisection_sheet
 from orchestrator.reports.check_table import check_sheet
 from orchestrator.reports.compare_table import compare_sheet
 from orchestrator.reports.conclusion import answer_sheet, next_steps, summary_sheet
@@ -31,6 +32,8 @@ _MATRIX_NOTES = (MISSING_JOB, "undecided", ACROSS_DEVICES, SCOPE)
 def print_source(source: Source, format: str, sort: Sort = "config") -> None:
     if format in ("table", "markdown") and source.config.get("check"):
         print_text(check_sheet(source.result), format)
+    elif format == "table" and source.result.bisection:
+        print_text(bisection_sheet(source, answer_first=False), format)
     elif format == "table":
         result = source.result  # a terminal shows the end, so the answer comes last
         sheet = [*verdict_sheet(result, sort), *summary_sheet(result), *answer_sheet(result)]
@@ -98,4 +101,6 @@ def _render(source: Source, format: str, sort: Sort, is_draft: bool = False) -> 
         return source.result.model_dump_json(indent=2) + "\n"
     if format == "csv":
         return render_csv(source.result, sort)
+    if source.result.bisection:
+        return sheet_as_markdown(bisection_sheet(source, answer_first=True))
     return render_markdown(source.result, sort, next_steps(source))

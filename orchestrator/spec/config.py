@@ -82,7 +82,7 @@ class Config(Settings):
     quality: Quality = Field(default_factory=Quality)
     sort: Literal["config", "time"]
     dry_run: bool
-    gate: Literal[True, False, "strict"]
+    gate: Literal[True, False, "strict", "bisect"]
     check: bool
     shard: Shard
     tracking: Tracking

@@ -113,7 +113,7 @@ class Pinning:
             try:
                 self._pins[repo, rev] = self._pin(repository, repo, rev)
             except UsageError as error:
-                raise UsageError(f"{where}.rev: {error}.{_advice(rev, repository)}") from None
+                raise UsageError(f"{where}.rev: {error}.{advice_on(rev, repository)}") from None
         return Revision(self._pins[repo, rev], repository, folder, build)
 
     def _pin(self, repository: Repository, repo: str | None, rev: str) -> Pin:
@@ -161,11 +161,12 @@ class _Ours:
     def _is_ours(self, folder: Path) -> bool:
         if folder not in self._folders:
             is_run = all((folder / name).exists() for name in ("manifest.json", "jobs.jsonl"))
-            self._folders[folder] = is_run or (folder / "multirun.json").exists()
+            parents = folder / "multirun.json", folder / "bisection.json"
+            self._folders[folder] = is_run or any(map(Path.exists, parents))
         return self._folders[folder]
 
 
-def _advice(rev: str, repository: Repository) -> str:
+def advice_on(rev: str, repository: Repository) -> str:
     if rev == WORKING_TREE:
         return ""
     if re.fullmatch(r"[\d.]+(e\+\d+)?|inf", rev) and not rev.isdecimal():

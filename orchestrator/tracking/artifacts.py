@@ -5,7 +5,7 @@ from pathlib import Path
 from orchestrator.analysis.source import Source
 from orchestrator.reports.markdown import render_markdown
 
-_SETUP = ("manifest.json", "multirun.json", "config.yaml", "sources/**/*")
+_SETUP = ("manifest.json", "multirun.json", "bisection.json", "config.yaml", "sources/**/*")
 # Named, because a run directory may be one that holds other things: the store, or a user's keys.
 _OUTCOME = ("jobs.jsonl", "result.json", "report.*", "error.txt", "logs/**/*")
 # The UI shows a file only if it knows the extension, which it does not for .cl, .c or .cu.

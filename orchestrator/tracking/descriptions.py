@@ -6,9 +6,10 @@ import textwrap
 from rich.console import Console
 
 from orchestrator.analysis.result import Measurement, Result
+from orchestrator.reports.bisection import Story
 from orchestrator.reports.headline import headline
 from orchestrator.reports.markdown import escape
-from orchestrator.reports.terminal import print_result
+from orchestrator.reports.terminal import print_result, print_sheet
 from orchestrator.tracking.text import LONGEST_TAG
 
 _WIDTH = 100
@@ -25,7 +26,11 @@ def sweep_description(result: Result, is_live: bool) -> str:
     answer = ("Still running. So far: " if is_live else "") + escape(headline(result))
     result = result.model_copy(update={"measurements": rows[:_MORE_ROWS_THAN_FIT]})
     screen = io.StringIO()
-    print_result(Console(file=screen, width=_WIDTH, color_system=None, emoji=False), result)
+    console = Console(file=screen, width=_WIDTH, color_system=None, emoji=False)
+    if result.bisection:
+        print_sheet(console, [Story(result).steps_grid()])
+    else:
+        print_result(console, result)
     whole = f"{answer}\n\n{_verbatim(screen.getvalue())}"
     if len(whole) <= LONGEST_TAG:
         return whole

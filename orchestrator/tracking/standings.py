@@ -59,6 +59,12 @@ class Standings:
             fields.tags["tuning.command"] = tuning.command and shlex.join(tuning.command)
             for key in ("speedup", "low", "high"):
                 fields.metrics[f"tuning.{key}"] = getattr(tuning, key)
+        if own := result.bisection:
+            for key in ("outcome", "good", "bad"):
+                fields.tags[f"bisection.{key}"] = getattr(own, key)
+            fields.tags["bisection.culprits"] = " ".join(own.culprits) or None
+            for key in ("speedup", "low", "high"):
+                fields.metrics[f"bisection.{key}"] = getattr(own, key)
         return fields
 
     def _suffix(self, metric: str) -> str:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-_NEEDED = ("manifest.json", "jobs.jsonl", "multirun.json")
+_NEEDED = ("manifest.json", "jobs.jsonl", "multirun.json", "bisection.json")
 _NEVER_A_JOB = ("logs", "sources")
 _PAGE = 200
 # By MLflow's own defaults a dead server costs minutes, and each file draws a progress bar.

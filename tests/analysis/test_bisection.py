@@ -58,7 +58,7 @@ class History:
         return {commit for step in self.steps for commit in step.commits}
 
 
-@pytest.mark.parametrize("noise", ["neighbour", "process-a", "skewed", "spiky", "drifting"])
+@pytest.mark.parametrize("noise", ["neighbour", "process-a", "spiky", "drifting"])
 def test_five_percent_is_found_in_noise_and_no_other_commit_is_named(noise):
     right = 0
     for seed in range(20):

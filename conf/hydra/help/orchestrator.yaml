@@ -9,6 +9,7 @@ template: |
   orchestrator -cd DIR +sweep=mine           run DIR/sweep/mine.yaml
   orchestrator -m +sweep=gemv KEY=1,2        a multirun: one job for each value
   orchestrator ab 'CMD A' 'CMD B' ...        compare commands without writing a config
+  orchestrator bisect GOOD BAD 'CMD'         find the commit that made it slower
   orchestrator resume RUN_DIR                finish an interrupted sweep
   orchestrator report PATH...                tables from run directories or other programs' results
   orchestrator compare [BEFORE AFTER]        two runs, with what changed; alone, it lists the runs

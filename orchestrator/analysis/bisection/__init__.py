@@ -1,1 +1,1 @@
-"""Finding the commit at which a metric changed. All but `stored` is pure."""
+"""Finding the commit at which a metric changed. `search` and what it uses are pure."""

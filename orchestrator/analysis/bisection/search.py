@@ -89,7 +89,8 @@ class Search:
         self._subject = self.steps[whole.step].subject
         self._sign = 1 if median(whole.logs) > 0 else -1
         self._least = max(self._least, _LEAST_PART * self._size(whole))
-        found, waiting = [], [whole]
+        found: list[_Change] = []
+        waiting = [whole]
         while waiting and len(found) + len(waiting) < _MOST_CHANGES:
             outer = max(waiting, key=self._size)
             waiting.remove(outer)
@@ -115,8 +116,9 @@ class Search:
             if chance >= _LIKELY_ENOUGH:
                 if change := self._test("confirm", before, after, outer):
                     return change
-                belief.acquit(before, after)
-                acquitted += 1
+                if self._skipped.isdisjoint((before, after)):
+                    belief.acquit(before, after)
+                    acquitted += 1
             elif len(self._skipped) >= most_skipped:
                 return self._by_levels(outer, levels, tries=0)
             else:

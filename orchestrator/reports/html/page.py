@@ -17,6 +17,7 @@ from orchestrator.analysis.result import Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.answer import answer
 from orchestrator.reports.headline import comparison_headline
+from orchestrator.reports.html.bisection import bisection_sections
 from orchestrator.reports.html.chosen import as_chosen
 from orchestrator.reports.html.comparison import comparison_counts, comparison_sections
 from orchestrator.reports.html.forest import tone_of
@@ -37,6 +38,16 @@ def source_page(
     """A draft lacks the sections that are slow to draw."""
     subject = Subject(as_chosen(source, matrix) if matrix else source, sort, matrix)
     result = subject.result
+    if result.bisection:
+        own = result.bisection
+        return fill_page(
+            result,
+            bisection_sections(subject),
+            answer=answer(result),
+            counts=[],
+            facts=[counted(own.commit_count, "commit"), counted(len(own.steps), "step")],
+            is_finished=source.is_finished,
+        )
     return fill_page(
         result,
         sections_of(subject, is_draft),
