@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint bench ui install pins
+.PHONY: run test lint bench ui install install-cuda pins
 
 run: $(INSTALLED)
 	$(BIN)/python -m orchestrator +sweep=gemv $(ARGS)
@@ -23,6 +23,9 @@ ui: $(INSTALLED)
 
 install: $(INSTALLED)
 
+install-cuda: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements-cuda.txt
+
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
@@ -33,5 +36,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 
 # Keeps the current pins where they still fit; add ARGS=--upgrade to move them.
 pins:
-	echo 'setuptools>=77' | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
+	echo 'setuptools>=77' | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra ort --extra dev \
 		--no-header --no-annotate --output-file requirements.txt $(ARGS) pyproject.toml -
+	echo 'cuda-bindings<13' | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra cuda \
+		--no-header --no-annotate --constraint requirements.txt pyproject.toml - | grep -E '^(cuda|nvidia)-' >requirements-cuda.txt

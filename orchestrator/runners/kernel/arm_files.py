@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.runners.kernel.inspection import imported_beside, inspect_module
+from orchestrator.runners.kernel.source_tree import SourceTree
 from orchestrator.runners.kernel.sources import read_source
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
@@ -30,6 +31,11 @@ class ArmFiles:
     def kernel(self, path: Path) -> str:
         self._kernel = self.texts[path.name] = read_source(path)
         return self._kernel
+
+    def tree(self, tree: SourceTree) -> SourceTree:
+        self._kernel = tree.text
+        self.texts |= {str(path): text for path, text in tree.files}
+        return tree
 
     def function(self, reference: str) -> Function:
         function = Function.read(reference)

@@ -65,6 +65,8 @@ class Method:
     """Per sample. None to derive it from the FLOPs."""
     uses_gpu: bool
     metrics: tuple[str, ...]
+    on_device_clock: bool
+    """Only if every arm has one: the clocks of two arms must count the same things."""
 
 
 @dataclass(frozen=True)

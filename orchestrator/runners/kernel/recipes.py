@@ -1,11 +1,14 @@
 """What a worker needs to make an arm. Each kernel language has a recipe, and a toolchain for it."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from orchestrator.system.opencl import Device
 from orchestrator.vocabulary import Params, Scalar
 from orchestrator.workloads.functions import Function
+
+if TYPE_CHECKING:
+    from orchestrator.runners.kernel.source_tree import SourceTree
 
 Tolerance = float | dict[str, float] | None
 """For all outputs, or for some by name."""
@@ -16,6 +19,8 @@ class Recipe:
     TOOLCHAIN: ClassVar[str]
     """Its PreparedArm, as `module:Class`."""
     CRASH_ADVICE: ClassVar[str | None] = None
+    OWN_CLOCK: ClassVar[Literal["wall", "device"] | None] = None
+    """That on which its loaded arm times a batch itself, if it is SelfTiming."""
 
     layout: Function | None
     tuning: tuple[tuple[str, Scalar], ...]
@@ -35,7 +40,7 @@ class Recipe:
         return None
 
     @property
-    def is_users_python(self) -> bool:
+    def is_users_code(self) -> bool:
         """Whether what is timed can keep state in its process, as a module's globals do."""
         return False
 
@@ -97,7 +102,7 @@ class PythonRecipe(Recipe):
         return [*self.stages, *filter(None, (self.setup, self.synchronize, self.layout))]
 
     @property
-    def is_users_python(self) -> bool:
+    def is_users_code(self) -> bool:
         return not all(stage.is_shipped for stage in self.stages)
 
     @property
@@ -155,3 +160,39 @@ class GgmlRecipe(Recipe):
             for flash in (True, False)
             if self.flash_attn in (None, flash)
         ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CRecipe(Recipe):
+    """Each has a process of its own: -ffast-math changes how the whole of one rounds."""
+
+    TOOLCHAIN = "orchestrator.runners.kernel.worker.c:CArm"
+    CRASH_ADVICE = (
+        "Most likely the function went outside an array or failed an assertion, or, after an "
+        "illegal instruction, `flags` ask for more than this CPU has"
+    )
+    OWN_CLOCK = "wall"
+
+    tree: "SourceTree"
+    kernel: str | None
+    compiler: tuple[str, ...]
+
+    @property
+    def is_users_code(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class CudaRecipe(Recipe):
+    TOOLCHAIN = "orchestrator.runners.kernel.worker.cuda:CudaArm"
+    OWN_CLOCK = "device"
+
+    tree: "SourceTree"
+    kernel: str | None
+    ordinal: int
+    sizes: dict[str, tuple[str, ...]]
+
+    @property
+    def company(self) -> object:
+        """A context is slow to start, and takes some hundred megabytes of the GPU's memory."""
+        return "cuda", self.ordinal, *(e.module for e in self.functions if not e.is_shipped)

@@ -28,7 +28,7 @@ class Renewal:
         crew, self._kept = self._placement.crew, set()
         for name in names:
             key = self._placement.key(name)
-            if key not in crew.workers or not self._placement.recipes[name].is_users_python:
+            if key not in crew.workers or not self._placement.recipes[name].is_users_code:
                 continue
             worker = crew.workers[key]
             if is_due(worker.start_s, time.monotonic() - worker.started):

@@ -1,4 +1,4 @@
-"""Runs `opencl` and `python` arms, which stay resident in their workers for a block."""
+"""Runs kernels and functions, which stay resident in their workers for a block."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -160,12 +160,14 @@ class KernelRunner(Runner):
     def _method(self) -> Method:
         plan = self.sweep.plan
         devices = filter(None, (recipe.device for recipe in self._recipes.values()))
+        clocks = [recipe.OWN_CLOCK for recipe in self._recipes.values()]
         return Method(
             sampling=Sampling(plan.job_warmup, plan.samples, plan.min_time_s),
             cold=self.sweep.config.cache == "cold",
             launches=None if plan.launches == "auto" else plan.launches,
-            uses_gpu=any(device.kind == "gpu" for device in devices),
+            uses_gpu="device" in clocks or any(device.kind == "gpu" for device in devices),
             metrics=plan.metrics or (),
+            on_device_clock=clocks.count("device") == len(self.sweep.arms),
         )
 
 

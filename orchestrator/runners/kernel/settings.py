@@ -59,6 +59,15 @@ class KernelBackend(Backend):
         """For the worker, or None if there is no device; and facts for the manifest."""
         raise NotImplementedError
 
+    def _needed_workload(self, config: Config, origin: Origin, where: str) -> tuple[str, str]:
+        name, workload = self._workload(config, origin, where)
+        if name is None or workload is None:
+            raise UsageError(
+                f"workload: {where} is a kernel, and needs one for its inputs and its reference: "
+                "gemv, mul_mat, decode_attention, or your own FILE.py."
+            )
+        return name, workload
+
     def _workload(self, config: Config, origin: Origin, where: str) -> tuple[str | None, ...]:
         """Its name, and the reference to its problem function."""
         name = self.workload or config.workload
@@ -82,7 +91,10 @@ def parameters_of(references: Iterable[str | None]) -> list[str]:
 
 
 def preview_sizes(
-    stated: Mapping[str, Sequence[str]], values: Params, config: Config
+    stated: Mapping[str, Sequence[str]],
+    values: Params,
+    config: Config,
+    needs_whole_groups: bool = True,
 ) -> str | None:
     """The work sizes, as far as they are known before any input is made."""
     values = {"threads": config.threads or len(allowed_cpus())} | values
@@ -94,8 +106,13 @@ def preview_sizes(
             else:
                 sizes[key] = evaluate(expressions, values, key, int(key.endswith("_size")))
                 words.append(f"{key} {' × '.join(map(str, sizes[key]))}")
-        if {"global_size", "local_size"} <= sizes.keys():
+        if needs_whole_groups and {"global_size", "local_size"} <= sizes.keys():
             refuse_ragged_groups(sizes["global_size"], sizes["local_size"])
     except WorkloadError as error:
         raise UsageError(str(error)) from None
     return ", ".join(words) or None
+
+
+def default_layout(workload: str) -> str | None:
+    problem = Function.read(workload)
+    return f"{problem.module}:layout" if "layout" in inspect_module(problem).parameters else None

@@ -10,13 +10,13 @@ from pydantic import Field
 from orchestrator.errors import UsageError, suggest
 from orchestrator.runners.kernel.arm_files import ArmFiles
 from orchestrator.runners.kernel.devices import choose_device, resource_of
-from orchestrator.runners.kernel.inspection import inspect_module
 from orchestrator.runners.kernel.python_files import find_function
 from orchestrator.runners.kernel.recipes import OpenCLRecipe, Recipe
 from orchestrator.runners.kernel.settings import (
     Identifier,
     KernelBackend,
     WorkSize,
+    default_layout,
     parameters_of,
     preview_sizes,
     varied_keys,
@@ -30,7 +30,6 @@ from orchestrator.spec.validation import OneOrMore, Settings, Text, Value
 from orchestrator.system.opencl import opencl_devices
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.expressions import names_in
-from orchestrator.workloads.functions import Function
 
 
 class GpuVariant(Settings):
@@ -60,12 +59,7 @@ class OpenCLBackend(KernelBackend):
         return cls.with_spare_values_in("defines", raw, values)
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
-        name, workload = self._workload(config, origin, where)
-        if workload is None:
-            raise UsageError(
-                f"workload: {where} is a kernel, and needs one for its inputs and its reference: "
-                "gemv, mul_mat, decode_attention, or your own FILE.py."
-            )
+        name, workload = self._needed_workload(config, origin, where)
 
         def found(settings: Self | GpuVariant, key: str) -> dict[str, str]:
             paths = {}
@@ -78,7 +72,7 @@ class OpenCLBackend(KernelBackend):
         resolved = self.model_copy(
             update={
                 "workload": name,
-                "layout": _default_layout(workload),
+                "layout": default_layout(workload),
                 "device": self.device or config.device,
                 "gpu": self.gpu and self.gpu.model_copy(update=found(self.gpu, f"{where}.gpu")),
                 **found(self, where),
@@ -162,8 +156,3 @@ class OpenCLBackend(KernelBackend):
                 f"{where}: varying '{name}' has no effect, since {file} has it only in a comment, "
                 f"or defines it itself. Put a default between #ifndef {name} and #endif."
             )
-
-
-def _default_layout(workload: str) -> str | None:
-    problem = Function.read(workload)
-    return f"{problem.module}:layout" if "layout" in inspect_module(problem).parameters else None

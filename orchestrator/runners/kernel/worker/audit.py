@@ -49,7 +49,7 @@ def audit(case: HeldCase, request: Audit) -> Audited:
     seconds, may_remember, doubt = first_s, False, None
     if not (first.reference.is_absent or recipe.is_shipped):
         second = case.ready(recipe, request.second, changed)
-        if recipe.is_users_python and _have_same_inputs(first, second):
+        if recipe.is_users_code and _have_same_inputs(first, second):
             doubt = _on_altered_inputs(loaded, before, first_s)
         seconds, may_remember, opaque = _on_other_inputs(loaded, second, request)
         doubt = doubt or opaque
@@ -60,8 +60,8 @@ def audit(case: HeldCase, request: Audit) -> Audited:
     return Audited(
         sample_s=seconds * batching.launches,
         changed_inputs=changed,
-        may_remember=may_remember and recipe.is_users_python,
-        doubt=doubt if recipe.is_users_python else None,
+        may_remember=may_remember and recipe.is_users_code,
+        doubt=doubt if recipe.is_users_code else None,
         host_bytes=0 if on_device else needed,
         device_share=needed / on_device if on_device else 0.0,
         arithmetic=first.arm.inputs.layout.arithmetic,

@@ -64,7 +64,7 @@ class LoadedBuffers(Generic[Buffer]):
         self._shared = {name: self._upload(array) for name, array in outputs.items()}
         self._shared |= buffers(rotating=False)
         self._copies = [self._shared | buffers(rotating=True) for _ in range(copies)]
-        self._bind(arm.steps)
+        self._bind(arm)
 
     def _upload(self, array: Array) -> Buffer:
         raise NotImplementedError
@@ -75,12 +75,15 @@ class LoadedBuffers(Generic[Buffer]):
     def _copy_out(self, buffer: Buffer, array: Array) -> None:
         raise NotImplementedError
 
-    def _bind(self, steps: Sequence[Step]) -> None:
-        """Get their arguments ready, so that a launch has little left to do."""
+    def _bind(self, arm: CompiledArm) -> None:
+        """Get its steps' arguments ready, so that a launch has little left to do."""
         raise NotImplementedError
 
     def refuse_unfinished_work(self, call_again: Callable[[], float]) -> None:
         """A kernel that has been waited for has none."""
+
+    def device_seconds(self) -> float | None:
+        return None
 
     def read(self, name: str, copy: int = 0) -> Array:
         array: Array = np.empty(*self._forms[name])
@@ -100,7 +103,7 @@ class LoadedBuffers(Generic[Buffer]):
         for name in names:
             self.write(copy, name, new[name])
         self._inputs = other.inputs
-        self._bind(other.steps)
+        self._bind(other)
         return names
 
     def read_outputs(self, copy: int = 0) -> Outputs:

@@ -78,15 +78,16 @@ class LoadedHostArm:
         self._gpus: list[Gpu] = []
         self.ran_on: str | None = None
         self._scratch: Array | None = None
-        self.finish: Callable[[], None] = arm.synchronize or self._wait_for_gpus
 
     def launch(self, copy: int, stage: str | None = None) -> None:
         self._has_launched = True
         for call in self._calls[copy][stage]:
             self._returned = call()
 
-    def _wait_for_gpus(self) -> None:
-        if not self._knows_its_gpus:
+    def finish(self) -> None:
+        if self._arm.synchronize is not None:
+            self._arm.synchronize()
+        elif not self._knows_its_gpus:
             self._gpus, self._knows_its_gpus = gpus_in_use(), self._has_launched
             self.ran_on = ", ".join(dict.fromkeys(gpu.name for gpu in self._gpus)) or None
         for gpu in self._gpus:

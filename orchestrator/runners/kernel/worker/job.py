@@ -6,13 +6,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import Self
+from typing import Self, cast
 
 from orchestrator.runners.kernel.messages import REMEMBERS, Load, Method
 from orchestrator.runners.kernel.worker.case import HeldCase, Ready
 from orchestrator.runners.kernel.worker.inputs import Footprint
 from orchestrator.runners.kernel.worker.memory import growth_bytes, small_pages
-from orchestrator.runners.kernel.worker.prepared import ArmError, Outputs
+from orchestrator.runners.kernel.worker.prepared import ArmError, Outputs, SelfTiming
 from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot
 from orchestrator.runners.kernel.worker.threads import Cores, CpuClock
 from orchestrator.runners.kernel.worker.values import are_same, copy_of
@@ -32,6 +32,11 @@ _CHEAP_TO_DISCARD_S = {"cpu": 0.001, "gpu": 0.02}
 _VISITS_WITH_A_RECHECK = {4**power for power in range(16)}
 # Far more than cold caches or a stall explain.
 _SLOWER, _SLOWER_S, _SLOW_IN_A_ROW = 20, 500e-6, 3
+_DEVICE_TICK_S = 0.5e-6
+_ON_THE_WALL_CLOCK = (
+    "not every arm is CUDA, so all were timed on the wall clock, which includes launching from "
+    "Python. `device_seconds` has the time between its events."
+)
 _RESTORED = (
     "it changes its input {} in place, so each call got a copy that was restored beforehand, "
     "outside the timing."
@@ -64,6 +69,7 @@ class Resident:
         self._batching = Batching.of(ready, request.method, bool(request.changed_inputs))
         self._peak_bytes = self._peak() if "peak_memory_bytes" in request.method.metrics else None
         self._arm = ready.arm.load(self._batching.copies, ready.reference.poison)
+        self._times_itself = request.recipe.OWN_CLOCK == "wall" or request.method.on_device_clock
         self._pristine = snapshot(self._arm, request.changed_inputs)
         self._cpu: CpuClock | None = None
         self._rotation = cycle(range(self._batching.copies))
@@ -91,6 +97,9 @@ class Resident:
                 series["cpu_seconds"] = [cpu.seconds / len(samples) / self._batching.launches]
             self._check()
             apart = [self._take_apart(stages) for _ in samples if stages]
+            if self._request.recipe.OWN_CLOCK == "device":
+                again = (self._own_time(self._next_batch(), None) for _ in samples)
+                series["device_seconds"] = samples if self._times_itself else [*again]
         finally:
             gc.enable()
         self._case.visits[self._request.name] += 1
@@ -101,16 +110,16 @@ class Resident:
             series["device_seconds"] = on_device
         if self._peak_bytes is not None:
             series["peak_memory_bytes"] = [self._peak_bytes]
-        updated = self._ready.reference.updated
-        changed = ", ".join(name for name in self._request.changed_inputs if name not in updated)
+        wall_tick_s = time.get_clock_info("perf_counter").resolution
+        tick_s = _DEVICE_TICK_S if method.on_device_clock else wall_tick_s
         return Outcome(
             warmup=warmup,
             samples=samples,
             stages={stage: [sample[stage] for sample in apart] for stage in stages},
-            resolution=time.get_clock_info("perf_counter").resolution / self._batching.launches,
+            resolution=tick_s / self._batching.launches,
             series=series,
             facts=self._facts(),
-            caveats={"in_place": _RESTORED.format(changed)} if changed else {},
+            caveats=self._caveats(),
             device=self._arm.ran_on,
         )
 
@@ -148,16 +157,22 @@ class Resident:
         return self._spoilt
 
     def _time(self, batch: list[int], stage: str | None) -> float:
-        """On the wall clock, for one launch."""
+        """Of one launch."""
         cpu_before = self._cpu.now() if self._cpu else 0.0
+        seconds = (self._own_time if self._times_itself else self._wall_time)(batch, stage)
+        if self._cpu:
+            self._cpu.seconds += self._cpu.now() - cpu_before
+        return seconds
+
+    def _own_time(self, batch: list[int], stage: str | None) -> float:
+        return cast(SelfTiming, self._arm).timed(batch, stage) / len(batch)
+
+    def _wall_time(self, batch: list[int], stage: str | None) -> float:
         start = time.perf_counter_ns()
         for copy in batch:
             self._arm.launch(copy, stage)
         self._arm.finish()
-        seconds = (time.perf_counter_ns() - start) / len(batch) / 1e9
-        if self._cpu:
-            self._cpu.seconds += self._cpu.now() - cpu_before
-        return seconds
+        return (time.perf_counter_ns() - start) / len(batch) / 1e9
 
     def _recheck(self, call_s: float) -> None:
         """On other inputs in the buffers that were just timed, for an arm that learns to skip."""
@@ -170,7 +185,7 @@ class Resident:
                 return
             seconds = checked_call(self._arm, other, request.recipe.tolerance, copy)
             self._arm.adopt(self._ready.arm, copy)
-            if not request.recipe.is_users_python or seconds < _SLOWER * call_s + _SLOWER_S:
+            if not request.recipe.is_users_code or seconds < _SLOWER * call_s + _SLOWER_S:
                 return
         raise ArmError("wrong_result", REMEMBERS)
 
@@ -211,6 +226,14 @@ class Resident:
         load_and_call()  # for what a process does only once
         with small_pages():
             return growth_bytes(load_and_call)
+
+    def _caveats(self) -> dict[str, str]:
+        updated = self._ready.reference.updated
+        changed = ", ".join(name for name in self._request.changed_inputs if name not in updated)
+        caveats = {"in_place": _RESTORED.format(changed)} if changed else {}
+        if self._request.recipe.OWN_CLOCK and not self._times_itself:
+            caveats["wall_clock"] = _ON_THE_WALL_CLOCK
+        return caveats
 
     def _facts(self) -> dict[str, float]:
         facts = {

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -120,8 +119,8 @@ class LoadedDeviceArm(LoadedBuffers[cl.Buffer]):
     def _copy_out(self, buffer: cl.Buffer, array: Array) -> None:
         cl.enqueue_copy(self._queue, array, buffer)
 
-    def _bind(self, steps: Sequence[Step]) -> None:
-        self._steps = [(step, self._set_lasting_arguments(step)) for step in steps]
+    def _bind(self, arm: CompiledArm) -> None:
+        self._steps = [(step, self._set_lasting_arguments(step)) for step in arm.steps]
 
     def _set_lasting_arguments(self, step: Step) -> list[tuple[int, str]]:
         """Returns the others, which change with each launch."""

@@ -63,6 +63,13 @@ class LoadedArm(Protocol):
         """Push the weights out of cache by touching this many other bytes."""
 
 
+class SelfTiming(Protocol):
+    """A loaded arm that can keep Python's share out of a sample."""
+
+    def timed(self, batch: Sequence[int], stage: str | None) -> float:
+        """Launch on each of these copies, and wait. The seconds of all launches together."""
+
+
 class PreparedArm(Protocol):
     """Compiled and packed. Made from a Recipe, its ArmInputs, and arrays like its outputs."""
 
