@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.git_support import Repo
 from tests.support import ROOT, by_arm, call_cli, read_journal, write_sweep
 
 EXAMPLE = ROOT / "examples" / "sqlite_runner"
@@ -113,6 +114,16 @@ def test_its_settings_can_be_varied(capsys, indexes):
     sizes = {job["arm"]: job["series"]["database_bytes"][0] for job in read_journal("run")}
     assert sizes["scan:page_size=65536"] % 65536 == 0
     assert sizes["scan:page_size=1024"] < sizes["scan:page_size=65536"]
+
+
+def test_it_finds_its_files_in_a_revision(capsys, indexes, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    Repo(".").commit()
+    Path("conf/orders.sql").write_text("no SQL")
+    assert (
+        call_cli(capsys, *indexes, "+vary.rev=[main,.]", "only=scan", "plan.max_blocks=1")[0] == 0
+    )
+    assert [row.status == "ok" for row in by_arm("run").values()] == [True, False]
 
 
 def test_it_resumes_unless_its_script_has_changed(capsys, indexes):

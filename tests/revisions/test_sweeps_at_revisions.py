@@ -100,12 +100,12 @@ def test_kernels_and_functions_come_from_their_commits_and_the_workload_from_the
         body = f"y[get_global_id(0)] = {factor} * x[get_global_id(0)];"
         return {
             "scale.in": f"kernel void scale(global const float *x, global float *y) {{ {body} }}",
-            "src/scaling/__init__.py": "from .factor import F\ndef scale(x): return F * x\n",
-            "src/scaling/factor.py": f"F = {factor}\n",
+            "src/scaling/__init__.py": "def scale(x, case): import factor; return factor.F * x\n",
+            "src/factor.py": f"F = {factor}\n",
         }
 
     right, wrong = repo.commit(version(2)), repo.commit(version(3))
-    repo.write({"work.py": WORKLOAD, "scale.in": None})
+    repo.write({"work.py": WORKLOAD, "scale.in": None, "factor.py": "F = 4\n"})
     kernel = {"source": "scale.cl", "global_size": "n", "build": "cp scale.in scale.cl"}
     backends = {
         "kernel": {"runner": "opencl", **kernel},

@@ -1,5 +1,6 @@
 """A real `mlflow server`, started by `orchestrator ui`: as a tracking server, and in a browser."""
 
+import json
 import os
 import signal
 import subprocess
@@ -162,6 +163,14 @@ def test_the_sweeps_page_holds_the_verdict_table_with_names_as_text(server, page
     page.get_by_text("sources", exact=True).first.click()
     page.get_by_text("gemv.cl.txt").click()
     expect(page.get_by_text("__kernel void gemv")).to_be_visible()
+
+
+def test_history_reads_what_the_server_keeps(server, capsys):
+    source = scripted_run(twice_as_fast, plan={"min_blocks": 2, "max_blocks": 2})
+    assert call_cli(capsys, "sync", "run", "--uri", server.uri, "--experiment", "own")[0] == 0
+    status, out, _ = call_cli(capsys, "history", server.uri, "--experiment=own", "--format=json")
+    values = [series["points"][0]["value"] for series in json.loads(out)["series"]]
+    assert (status, values) == (0, pytest.approx([r.value for r in source.result.measurements]))
 
 
 def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch, capsys, tmp_path):

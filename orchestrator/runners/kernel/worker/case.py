@@ -1,5 +1,6 @@
 """One case in a worker: the inputs that it holds, and each arm's one-time packing of them."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -53,11 +54,13 @@ class HeldCase:
         held = self._held[inputs.seed]
         # Before the workload's own imports, which may hold another version of the same package.
         taken = {name for function in recipe.functions for name in parameters(function.load())}
+        arms_path = list(sys.path)
         held.drawn = drawn = held.drawn or make(held.draw)
         variant = drawn.variants[inputs.variant]
         values: dict[str, Any] = {"threads": held.draw.threads, **held.draw.params}
         if held.draw.problem is not None and "case" in taken:
             values.setdefault("case", case_of(held.draw))
+        sys.path[:] = dict.fromkeys([*arms_path, *sys.path])  # for what the arm imports later
         values |= variant.inputs
         tuning = dict(recipe.tuning)
         start = time.monotonic()
