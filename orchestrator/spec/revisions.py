@@ -53,25 +53,24 @@ class Revision:
 class CheckoutOrigin(Origin):
     """Finds in a checkout whatever lies in the repository, and never the user's own copy."""
 
+    own: Origin
     root: Path
-    folder: Path
     tree: Path
     shared: tuple[str, ...]
     """The files that belong to the sweep, and that an old commit may therefore lack."""
 
     @property
     def directories(self) -> list[Path]:
-        moved = [self._moved(folder) for folder in super().directories]
+        moved = [self._moved(folder) for folder in self.own.directories]
         inside = [folder for folder in moved if folder.is_relative_to(self.tree)]
-        return list(dict.fromkeys([*inside, self.tree / self.folder, *moved]))
+        return list(dict.fromkeys([*inside, self.launch_dir, *moved]))
 
     def find(self, path: str, also_in: Sequence[Path] = ()) -> Path | None:
         for folder in map(self._original, self.directories):  # `..` may leave the repository
             if (candidate := self._moved(folder / Path(path).expanduser())).exists():
                 return candidate
-        own = Origin(launch_dir=self.launch_dir, config_dir=self.config_dir)
         is_absolute = Path(path).expanduser().is_absolute()  # as for data that git ignores
-        return own.find(path) if is_absolute or path in self.shared else None
+        return self.own.find(path) if is_absolute or path in self.shared else None
 
     def find_module(self, name: str) -> Path | None:
         stem = name.replace(".", "/")
@@ -92,8 +91,9 @@ class CheckoutOrigin(Origin):
 
 
 def origin_in(revision: Revision, origin: Origin, shared: Sequence[str]) -> CheckoutOrigin:
-    places = {"root": revision.repository.root, "folder": revision.folder}
-    return CheckoutOrigin(**dict(origin), **places, tree=revision.entry.tree, shared=tuple(shared))
+    root, tree = revision.repository.root, revision.entry.tree
+    folder = tree / revision.folder
+    return CheckoutOrigin(launch_dir=folder, own=origin, root=root, tree=tree, shared=tuple(shared))
 
 
 class Pinning:

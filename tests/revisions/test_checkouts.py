@@ -262,3 +262,27 @@ def test_mistakes_are_named_before_anything_is_built(repo, monkeypatch, rev, set
     monkeypatch.setattr(working_tree, "MOST_CHANGED_BYTES", 10)
     with pytest.raises(UsageError, match=message):
         sweep_at(rev, **settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "key"),
+    [
+        (
+            {"runner": "openai_server", "url": "http://127.0.0.1:{port}/v1", "argv": "./x {port}"},
+            "cwd",
+        ),
+        ({"runner": "llama_server", "binary": "made/server"}, "binary"),
+    ],
+)
+def test_a_server_starts_from_its_checkout(repo, settings, key):
+    repo.commit()
+    repo.write({"../model.gguf": ""})
+    config = {
+        "shapes": {"s": {"n_prompt": 8, "n_gen": 8}},
+        "models": {"m": {"path": "../model.gguf"}},
+    }
+    backends = {"a": settings | {"rev": "main"}}
+    sweep = build_sweep(default_config(backends=backends, **config), Origin(launch_dir=repo.path))
+    with provided(sweep) as (ready, failures):
+        assert failures == {}
+        assert Path(getattr(ready.arms[0].settings, key)).is_relative_to(cache_root())

@@ -63,7 +63,7 @@ class Loader:
             facts["prompts_sha256"] = hashlib.sha256(json.dumps(self._prompts).encode()).hexdigest()
         if isinstance(arm.settings, OpenAIBackend):
             self._working.append(arm)
-            return facts | openai_identity(arm.settings, self._cwd)
+            return facts | openai_identity(arm.settings, Path(arm.settings.cwd or self._cwd))
         assert isinstance(arm.settings, LlamaServerBackend)
         self._watch.add_build(arm.name, build := self._llama.build(arm.settings))
         self._working += [] if build.failure else [arm]
@@ -127,7 +127,9 @@ class Loader:
     def _host(self, settings: ServerBackend, load: Load, case: Case, prompts: list[str]) -> Host:
         paths = self._files.paths
         if isinstance(settings, OpenAIBackend):
-            return openai_host(settings, paths.get(case.model or ""), self._cwd)
+            return openai_host(
+                settings, paths.get(case.model or ""), Path(settings.cwd or self._cwd)
+            )
         assert isinstance(settings, LlamaServerBackend)
         # No token is shorter than a byte.
         longest = max((len(prompt.encode(errors="replace")) for prompt in prompts), default=0)

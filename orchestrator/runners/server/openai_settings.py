@@ -39,6 +39,7 @@ class OpenAIBackend(ServerBackend):
     """The name under which the server knows it."""
     api_key: Text | None = Field(default=None, repr=False)
     argv: Command | None = None
+    cwd: Text | None = None
     env: Environment = Field(default_factory=dict)
     variables: dict[Text, Value] = Field(default_factory=dict)
 
@@ -92,7 +93,10 @@ class OpenAIBackend(ServerBackend):
             except UnsafeValueError as error:
                 raise UsageError(f"{where}.argv: {error}") from None
         is_chat = urlsplit(self.url).path.rstrip("/").endswith("/chat/completions")
-        return self.model_copy(update={"api_key": key or None, "chat": self.chat or is_chat})
+        if (cwd := origin.find(self.cwd or ".")) is None or not cwd.is_dir():
+            raise UsageError(f"{where}.cwd: there is no directory '{self.cwd}'.")
+        own = {"api_key": key or None, "chat": self.chat or is_chat, "cwd": self.argv and str(cwd)}
+        return self.model_copy(update=own)
 
     def command(self, values: Params) -> tuple[list[str], dict[str, str]]:
         """The words and the environment."""
