@@ -15,6 +15,7 @@ from orchestrator.system import hardware
 BENCHMARKS = (
     "start_up",
     "ab_vs_hyperfine",
+    "quick_exit",
     "read_logs",
     "long_journal",
     "second_question",
@@ -37,6 +38,7 @@ BENCHMARKS = (
     "server_copy",
     "self_comparison",
     "bisect_trial",
+    "sliced",
     "live_trial",
 )
 _NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial", "bisect_trial")

@@ -7,7 +7,7 @@ from typing import Literal
 Scalar = bool | int | float | str
 Params = dict[str, Scalar]
 
-Order = Literal["abba", "random", "sequential"]
+Order = Literal["abba", "random", "sequential", "sliced"]
 Status = Literal[
     "ok",
     "load_error",

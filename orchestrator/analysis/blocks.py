@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple, Self
 
 from orchestrator.journal.records import Job
-from orchestrator.spec.metrics import Metric
+from orchestrator.spec.metrics import SECONDS, USER_SECONDS, Metric
 from orchestrator.stats.interval import rounding_variance
 from orchestrator.stats.moments import Moments
 from orchestrator.stats.rounds import trimmed
@@ -45,12 +45,15 @@ class Visit:
     """Of the main metric: by how much its cost fell from the first half of the job to the last."""
     spare_values: dict[str, list[float]] | None = None
     """Of the main metric's: by each p99 that the job has too few values for, those that it has."""
+    executions: Sequence[float] = ()
+    """The samples, where they are the times of whole programs."""
 
     @classmethod
     def of(cls, job: Job, metric: Metric, stage: Stage, main: Metric, after: str | None) -> Self:
         samples = samples_of(job, Quantity(metric.name, stage), main)
         typical = max(median(samples), metric.resolution)
         readings, fall = {}, None
+        executions: Sequence[float] = ()
         if metric is main and stage is None:
             # A program's own `bytes` or `flops` must not pass for the figure of that name.
             own = [each.name for each in job.metrics]
@@ -58,6 +61,8 @@ class Visit:
                 n: median(v) for n, v in job.series.items() if v and n not in own
             }
             fall = _fall(job, metric)
+            if metric.name == SECONDS.name and USER_SECONDS.name in job.series:
+                executions = samples
         resolution = job.resolution if metric is main else metric.resolution
         return cls(
             cost=metric.sign * math.log(typical),
@@ -67,6 +72,7 @@ class Visit:
             round=job.round or 0,
             after=after,
             fall=fall,
+            executions=executions,
         )
 
 

@@ -1,5 +1,6 @@
 """The figures that are derived from an arm's jobs, beside its value."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
@@ -9,8 +10,10 @@ from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.tails import pooled_tails
 from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
+from orchestrator.stats.moments import Moments
 from orchestrator.system.opencl import names_of_the_cpu
 
+SPREAD = ("mean_seconds", "stddev_seconds", "min_seconds", "max_seconds")
 _CEILINGS = ("peak_gb_per_sec", "peak_gflops", "peak_int8_gops")
 
 
@@ -34,7 +37,16 @@ def figures(
     )
     if least_ns := [amount / peak for amount, peak in bounds if amount and peak]:
         typical["roofline_pct"] = 100 * max(least_ns) / 1e9 / seconds
-    return typical | pooled_tails(visits)
+    executions = [each for visit in visits for each in visit.executions]
+    return typical | pooled_tails(visits) | _spread(executions)
+
+
+def _spread(seconds: Sequence[float]) -> dict[str, float]:
+    if len(seconds) < 2:
+        return {}
+    moments = Moments.of(seconds)
+    values = moments.mean, math.sqrt(moments.variance), min(seconds), max(seconds)
+    return dict(zip(SPREAD, values, strict=True))
 
 
 def cold_bytes(figures: Mapping[str, float]) -> float:

@@ -35,6 +35,7 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
     return [
         *_stand_ins(tally),
         *_devices(tally),
+        *_slices(tally),
         *_races(tally),
         *_retries(tally),
         *_from_runners(tally),
@@ -101,6 +102,15 @@ def _named(arms: Sequence[str]) -> str:
     return ", ".join(arms) if len(arms) <= _MOST_ARMS_NAMED else counted(len(arms), "arm")
 
 
+def _slices(tally: Tally) -> Iterator[Note]:
+    if tally.manifest.plan.order == "sliced":
+        yield Note(
+            kind="sliced",
+            text="The commands took turns in slices, and each time is what one was allowed to run. "
+            "The interval does not cover what they cost each other in the caches.",
+        )
+
+
 def _races(tally: Tally) -> Iterator[Note]:
     for case in tally.cases.values():
         if case.blocks and tally.manifest.plan.race and len(case.arms) > 2:
@@ -148,7 +158,7 @@ def _from_runners(tally: Tally) -> Iterator[Note]:
 
 def _carry_over(tally: Tally) -> Iterator[Note]:
     plan = tally.manifest.plan
-    if plan.order == "sequential":
+    if plan.order in ("sequential", "sliced"):
         return
     alpha = comparison_rule(tally.manifest).alpha / 2
     for case in tally.cases.values():

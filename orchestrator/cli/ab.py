@@ -1,5 +1,6 @@
 """`orchestrator ab`: compare commands without writing a config."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from orchestrator.app.revisions import commands_at
@@ -11,18 +12,32 @@ from orchestrator.cli.command_options import (
     parse,
     split_words,
 )
+from orchestrator.cli.plain_config import apply_setting
+from orchestrator.cli.series_options import (
+    add_series_options,
+    exports,
+    guarded,
+    parameters,
+    plan_of_runs,
+)
 from orchestrator.cli.waiting import add_wait_option, must_wait
 from orchestrator.journal.naming import repeating_command
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.reports.formats import FORMATS
+from orchestrator.reports.hyperfine_files import RENDERERS, Entry, entries_of
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 
 
 def main(arguments: list[str]) -> Exit:
-    flags = parse(_parser(), arguments)
+    flags = parse(_parser(), guarded(arguments))
     lines, settings = split_words(flags.words, flags)
-    config = command_config(lines, flags, flags.name)
+    config = command_config(lines, flags, flags.name, parameters(flags))
+    titles = dict(zip(config["backends"], [*flags.name, *lines[len(flags.name) :]], strict=True))
+    files = exports(flags)
+    if flags.sliced:
+        apply_setting("plan=sliced", config)
+    config["plan"] |= plan_of_runs(flags) | ({"order": "sliced"} if flags.sliced else {})
     config["gate"] = {None: False, "true": True}.get(flags.gate, flags.gate)
     path = apply_settings(config, settings, flags)
     config = commands_at(config, flags.rev, flags.build, flags.repo)
@@ -35,7 +50,19 @@ def main(arguments: list[str]) -> Exit:
     from orchestrator.cli.running import tell, terminal
 
     command = repeating_command(["ab", *arguments], sweep.seed)
-    return tell(start(sweep, path, command, terminal(flags.format, waits=must_wait(flags))))
+    ending = start(sweep, path, command, terminal(flags.format, waits=must_wait(flags)))
+    ended = tell(ending)
+    if ending.source and files:
+        _export(entries_of(ending.source, sweep.redactor.tree(titles)), files)
+    return ended
+
+
+def _export(entries: list[Entry], files: Mapping[str, Path | None]) -> None:
+    for format, path in files.items():
+        if path is None:
+            print(RENDERERS[format](entries), end="")
+        else:
+            path.write_text(RENDERERS[format](entries), encoding="utf-8")
 
 
 def _parser() -> Parser:
@@ -47,7 +74,10 @@ def _parser() -> Parser:
     )
     add = parser.add_argument
     add("words", nargs="+", metavar="COMMAND", help="each in quotes; the first is the baseline")
-    add("-n", "--name", action="append", default=[], help="a name for each command in turn")
+    text = "a name for each command in turn"
+    add("-n", "--name", "--command-name", action="append", default=[], help=text)
+    text = "let commands that only compute take turns every 5 ms, for the smallest differences"
+    add("--sliced", action="store_true", help=text)
     add_command_options(parser)
     add_revisions(parser)
     add(
@@ -58,4 +88,5 @@ def _parser() -> Parser:
     )
     add("--format", choices=FORMATS, default="table")
     add_wait_option(parser)
+    add_series_options(parser)
     return parser

@@ -3,15 +3,17 @@
 import argparse
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from orchestrator.app.ab import Commands, ab_config
 from orchestrator.cli.command import Parser
+from orchestrator.cli.hyperfine_options import add_hyperfine_options, backend_settings, spelt_out
 from orchestrator.cli.plain_config import apply_setting, default_config
 from orchestrator.errors import UsageError
 from orchestrator.journal.naming import new_run_path
+from orchestrator.vocabulary import Scalar, spell
 
 _SETTING = re.compile(r"\+*(?:[a-z_]+(?:\.\w+)+=|[a-z_]+=\S*$|name=)")
 _ASSIGNMENTS = re.compile(r"""(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s*)+""")
@@ -22,9 +24,9 @@ _FLAGS_OF_THE_PLAN = {
     "--budget": ("budget_s", "seconds after which no new block starts (default: 600)"),
 }
 _FOR_ALL_OR_EACH = {
-    "prepare": ("COMMAND", "run before each timed execution, untimed"),
-    "cleanup": ("COMMAND", "run after each timed execution, untimed"),
-    "cwd": ("DIR", "where the commands run"),
+    ("-p", "--prepare"): ("COMMAND", "run before each timed execution, untimed"),
+    ("--cleanup",): ("COMMAND", "run after each timed execution, untimed"),
+    ("--cwd",): ("DIR", "where the commands run"),
 }
 
 
@@ -36,9 +38,9 @@ def add_command_options(parser: Parser) -> None:
         help="run commands through /bin/sh, whose start is timed too",
     )
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="for all commands")
-    for key, (metavar, meaning) in _FOR_ALL_OR_EACH.items():
+    for spellings, (metavar, meaning) in _FOR_ALL_OR_EACH.items():
         help_text = f"{meaning}; give one for all commands, or one for each"
-        add(f"--{key}", action="append", default=[], metavar=metavar, help=help_text)
+        add(*spellings, action="append", default=[], metavar=metavar, help=help_text)
     add(
         "--timing",
         choices=("wall", "reported"),
@@ -47,7 +49,7 @@ def add_command_options(parser: Parser) -> None:
     )
     add(
         "--output",
-        choices=("discard", "log"),
+        choices=("discard", "log", "null", "pipe", "inherit"),
         default="discard",
         help="what becomes of their stdout",
     )
@@ -59,30 +61,41 @@ def add_command_options(parser: Parser) -> None:
     add("--metric", action="append", default=[], metavar="NAME", help="each that gets a verdict")
     for flag, (key, meaning) in _FLAGS_OF_THE_PLAN.items():
         add(flag, dest=key, metavar="N", help=meaning)
+    add_hyperfine_options(parser)
 
 
 def parse(parser: Parser, arguments: Sequence[str]) -> argparse.Namespace:
     # A bare --gate must not swallow the command after it.
-    return parser.parse_intermixed_args([re.sub("^--gate$", "--gate=true", a) for a in arguments])
+    words = (re.sub("^--gate$", "--gate=true", word) for word in arguments)
+    return parser.parse_intermixed_args([*map(spelt_out, words)])
 
 
 def split_words(words: Sequence[str], flags: argparse.Namespace) -> tuple[list[str], list[str]]:
     """The commands, and the KEY=VALUE settings."""
     lines = [word for word in words if not _SETTING.match(word)]
     for word in filter(_SETTING.match, words):
-        _refuse_if_a_command(word, flags.shell, len(lines))
+        _refuse_if_a_command(word, flags.shell or bool(flags.shell_command), len(lines))
     return lines, [word.lstrip("+") for word in words if _SETTING.match(word)]
 
 
 def command_config(
-    lines: list[str], flags: argparse.Namespace, names: Sequence[str] = ()
+    lines: list[str],
+    flags: argparse.Namespace,
+    names: Sequence[str] = (),
+    parameters: Mapping[str, list[Scalar]] | None = None,
 ) -> dict[str, Any]:
     """A backend for each line."""
-    shared = {key: getattr(flags, key) for key in ("shell", "timing", "output")}
+    parameters = parameters or {}
+    shared = {"shell": flags.shell, "timing": flags.timing, "env": _environment(flags.env)}
+    shared["output"] = "discard" if flags.output == "null" else flags.output
     shared |= {"leftovers": flags.leftovers} if flags.leftovers else {}
-    given = {key: values for key in _FOR_ALL_OR_EACH if (values := getattr(flags, key))}
-    commands = Commands(lines, list(names), shared | {"env": _environment(flags.env)}, given)
+    pasted = [spell(value) for values in parameters.values() for value in values]
+    hooks = {"prepare": flags.prepare, "cleanup": flags.cleanup}
+    for_all, given = backend_settings(flags, [*lines, *pasted], hooks)
+    given |= {"cwd": flags.cwd} if flags.cwd else {}
+    commands = Commands(lines, list(names), shared | for_all, given, dict(parameters))
     config = ab_config(default_config(), commands)
+    config["plan"] |= {"warmup": 0} if flags.first_warmups == 0 else {}
     config["plan"]["metrics"] = list(dict.fromkeys(flags.metric)) or None
     return config
 

@@ -30,6 +30,7 @@ from orchestrator.cli.resolvers import register_resolvers
 from orchestrator.errors import UsageError
 
 _SHIPPED_CONFIG = "pkg://orchestrator.conf"
+_AXIS_AS_RANGE = re.compile(r"^(\+*(?:[^=]+\.)?(?:grid|vary)\.[^=]+=)(range\([^()']*\))$")
 _INSTEAD_OF_FLAGS = {
     "--dry-run": "Write dry_run=true.",
     "--gate": "Write gate=true.",
@@ -50,6 +51,8 @@ def main(arguments: list[str], use: Use | None = None) -> Exit:
     flags.config_name = flags.config_name or "config"
     # So that a sweep file works without its `# @package _global_`, or with a BOM in front of it.
     flags.overrides = [re.sub(r"^\+sweep=", "+sweep@_global_=", word) for word in flags.overrides]
+    if not flags.multirun:  # quoted, it reaches the sweep, which lists it out
+        flags.overrides = [_AXIS_AS_RANGE.sub(r"\1'\2'", word) for word in flags.overrides]
     config_dir = Path(flags.config_dir).expanduser().resolve() if flags.config_dir else None
     if config_dir is not None and not config_dir.is_dir():
         raise UsageError(f"--config-dir: {config_dir} is not a directory.")

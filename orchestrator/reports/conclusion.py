@@ -14,6 +14,7 @@ from orchestrator.reports.menu_table import menu_sheet
 from orchestrator.reports.menus import menus
 from orchestrator.reports.search import command_sheet
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Verbatim
+from orchestrator.reports.slicing import slicing_advice
 from orchestrator.reports.verdict_table import TONES
 from orchestrator.reports.winner import winner_sheet
 from orchestrator.reports.wording import labels, wordings
@@ -64,7 +65,7 @@ def next_steps(source: Source) -> Sheet:
     if menus(source.result):  # where arms differ in quality, the fastest is not the winner
         return list(_going_on(source))
     steps = [*winner_sheet(source), *_breaking_a_tie(source), *_going_on(source)]
-    return [*steps, *command_sheet(source.result)]
+    return [*steps, *slicing_advice(source), *command_sheet(source.result)]
 
 
 def _breaking_a_tie(source: Source) -> Iterator[Remark | Verbatim]:

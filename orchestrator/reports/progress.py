@@ -33,11 +33,14 @@ class Progress:
         self._next_draw = self._started
         self._opening = _opening(tally)
         self._is_search = tally.manifest.plan.search
+        # A bar that redraws itself would overwrite what the commands print.
+        outputs = {str(arm.settings.get("output")) for arm in tally.manifest.arms}
+        self._has_bar = console.is_terminal and not outputs & {"inherit", "stderr"}
 
     def __enter__(self) -> Self:
         if self._opening:
             self._console.print(Text(one_line(self._opening)))
-        if self._console.is_terminal:
+        if self._has_bar:
             self._live.start()
         return self
 
@@ -60,7 +63,7 @@ class Progress:
         if self._is_search:
             block = f"{'confirming' if case.leader else 'searching'}, {block}"
         doing = f"{block} {case_title(case.case.params, self._shared)}".strip()
-        if self._console.is_terminal:
+        if self._has_bar:
             line = Table.grid(padding=(0, 1))
             done = 0 if left is None else elapsed / (elapsed + left)
             doing_text = Text(f"{doing} {slot.arm}", "dim", no_wrap=True, overflow="ellipsis")

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping
 
+from orchestrator.analysis.figures import SPREAD
 from orchestrator.analysis.result import Result
 from orchestrator.reports.rows import Row, Sort, sorted_rows_by_case
 from orchestrator.reports.sheet import printable
@@ -49,7 +50,8 @@ def records_as_csv(records: Iterable[Mapping[str, object]]) -> str:
 
 
 def _fields(row: Row) -> Iterator[tuple[str, object]]:
-    own = row.measurement.model_dump(exclude={"case", "excerpt", "samples", "settings", "varied"})
+    elsewhere = {"case", "excerpt", "samples", "settings", "varied", *SPREAD}
+    own = row.measurement.model_dump(exclude=elsewhere)
     yield from ((key, value) for key, value in own.items() if key in _ALWAYS or value is not None)
     for key in _COMPARED if row.comparison else ():
         if (value := getattr(row.comparison, key)) is not None:
@@ -64,6 +66,8 @@ def _later_fields(row: Row, taken: set[str]) -> Iterator[tuple[str, object]]:
     yield from ((k, value) for k, value in own.items() if value is not None and k not in taken)
     for key, value in (row.measurement.varied or {}).items():
         yield f"vary.{key}" if key in taken or key in own else key, value
+    figures = row.measurement.figures
+    yield from ((key, figures[key]) for key in SPREAD if key in figures and key not in taken)
 
 
 def _cell(value: object) -> object:

@@ -27,11 +27,12 @@ _MEANINGS = {
     "drift": "drift: how much the baseline slowed during the run",
     "open": "open, close: the speedup in the first and in the second half of the block",
     "±": "±: the standard deviation of samples that ran back to back",
+    "σ": "σ, min, max: of single executions",
     "roof": "roof: the share of this device's peak that it reaches",
 }
 _DROPPED_FIRST = {"sys": 1, "user": 2, "GFLOPS": 2, "MiB": 3, "roof": 4, "blocks": 5, "GB/s": 6}
 _DROPPED_FIRST |= {"buffers": 1, "load": 2, "VRAM": 4, "J/token": 6}
-_DROPPED_FIRST |= {"open": 7, "close": 7, "drift": 8}
+_DROPPED_FIRST |= {"open": 7, "close": 7, "drift": 8, "min": 6, "max": 6, "σ": 7}
 _NOTICEABLE_DRIFT_PCT = 10
 _AN_HOUR_S = 3600
 
@@ -211,6 +212,9 @@ def _figure_columns(result: Result, words: Mapping[str, Wording]) -> list[_Colum
         return significant(seconds * factor) if seconds * factor >= 1 else f"{seconds * factor:.2f}"
 
     usual = [
+        figure("σ", "stddev_seconds", lambda seconds: significant(seconds * factor, 2)),
+        figure("min", "min_seconds", in_unit),
+        figure("max", "max_seconds", in_unit),
         figure("GFLOPS", "gflops", significant),
         figure("GB/s", "gb_per_sec", significant),
         figure("roof", "roofline_pct", lambda share: f"{share:.0f}%"),

@@ -112,7 +112,8 @@ def open_runners(sweep: Sweep, log_dir: Path) -> Iterator[dict[str, Runner]]:
     """The runner of each arm, by arm name."""
     with ExitStack() as stack:
         instances: dict[str, Runner] = {}
-        for name in dict.fromkeys(arm.settings.RUNNER for arm in sweep.arms):
+        names = {arm.name: arm.settings.runner_for(sweep.plan) for arm in sweep.arms}
+        for name in dict.fromkeys(names.values()):
             with faults_of(name, "loading", UsageError):
                 instances[name] = stack.enter_context(closing(resolve_name(name)(sweep, log_dir)))
-        yield {arm.name: instances[arm.settings.RUNNER] for arm in sweep.arms}
+        yield {arm: instances[name] for arm, name in names.items()}

@@ -26,6 +26,8 @@ class Backend(Settings):
 
     RUNNER: ClassVar[str]
     """Its Runner, as `module:Class`, which is imported only for measuring."""
+    SLICED_RUNNER: ClassVar[str | None] = None
+    """The one for `plan.order=sliced`, if it has one."""
     METRICS: ClassVar[tuple[Metric, ...]] = (SECONDS,)
     """The main one first."""
     IS_RESIDENT: ClassVar[bool] = False
@@ -92,6 +94,14 @@ class Backend(Settings):
         """Refuses the choices that a kind must provide for itself."""
         self._refuse_warmup_once(plan)
         self._refuse_shared_process(plan)
+
+    def runner_for(self, plan: Plan) -> str:
+        """Raises UsageError."""
+        if plan.order != "sliced":
+            return self.RUNNER
+        if self.SLICED_RUNNER is None:
+            raise UsageError(f"plan.order: only commands can be sliced, not a `{self.runner}` arm.")
+        return self.SLICED_RUNNER
 
     def applies_to(self, case: Params, config: Config) -> bool:
         return True

@@ -13,6 +13,16 @@ from orchestrator.vocabulary import spell
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
 _SHELL_OPERATOR = re.compile(r"[|;<>`*]|&(?=[&\s]|$)|\$[\w({]|(?<!\S)~|^\s*\w+=")
+_SHELL_WORD = re.compile(
+    r"\s*(?:[(!]|(?:[.:{]|cd|eval|exec|exit|export|for|if|read|set|source|until|while)(?:\s|$))"
+)
+
+
+def needs_a_shell(line: str) -> bool:
+    """Whether a shell might do more with it than split it."""
+    bare, expanded = _QUOTED.sub("", line), _QUOTED.sub(lambda q: q[0] * (q[0][0] == '"'), line)
+    is_syntax = _SHELL_OPERATOR.search(bare) or re.search(r"[?\[\n&#]", bare)
+    return bool(is_syntax or _SHELL_WORD.match(line) or re.search("[$`]", expanded))
 
 
 def as_words(command: str | Sequence[str]) -> list[str]:

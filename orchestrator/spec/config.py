@@ -4,9 +4,10 @@ from collections import Counter
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from orchestrator.spec.plan import Plan
+from orchestrator.spec.ranges import expand_range
 from orchestrator.spec.validation import Integer, OneOrMore, Settings, Text, Value
 from orchestrator.vocabulary import Scalar, spell
 
@@ -18,7 +19,8 @@ def _distinct(values: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
     return values
 
 
-Axes = dict[Text, Annotated[OneOrMore[Value], Field(min_length=1), AfterValidator(_distinct)]]
+_Values = Annotated[OneOrMore[Value], Field(min_length=1), AfterValidator(_distinct)]
+Axes = dict[Text, Annotated[_Values, BeforeValidator(expand_range)]]
 Entries = dict[Text, dict[Text, Any]]
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 

@@ -34,3 +34,5 @@ BUFFER_BYTES = Metric(name="buffer_bytes", unit="B", better="lower", resolution=
 LOAD_SECONDS = Metric(name="load_seconds", unit="s", better="lower", resolution=1e-4)
 JOULES_PER_TOKEN = Metric(name="joules_per_token", unit="J", better="lower")
 KL_DIVERGENCE = Metric(name="kl_divergence", unit="", better="lower", resolution=1e-5)
+EXIT_CODE = "exit_code"
+"""The name of a job's series, where a program was allowed to end with another status than 0."""

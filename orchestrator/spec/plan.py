@@ -8,6 +8,7 @@ from orchestrator.spec.validation import Integer, Number, OneOrMore, Settings, T
 from orchestrator.vocabulary import Order
 
 MOST_REPETITIONS = 100_000
+SHORTEST_SLICED_S = 0.02
 _USUAL_MIN_BLOCKS = 5
 _MOST_METRICS = 32
 A_YEAR_S = 365 * 24 * 3600
@@ -81,6 +82,8 @@ class Plan(Settings):
                 )
         if self.order == "sequential" and self.rounds not in (None, 1):
             raise ValueError("plan.rounds needs interleaved blocks, and plan.order is sequential.")
+        if self.order == "sliced" and self.rounds not in (None, 1):
+            raise ValueError("plan.rounds does not go with plan.order=sliced. Use plan.samples.")
         if self.metrics and len(set(self.metrics)) < len(self.metrics):
             raise ValueError("plan.metrics lists a metric twice.")
         if self.min_time_s >= self.timeout_s:

@@ -87,6 +87,7 @@ def build_sweep(
     all_arms = expand_arms(config, origin)
     kind = _leading_kind(all_arms)
     for arm in all_arms:
+        arm.settings.runner_for(config.plan)
         arm.settings.check_plan(config.plan)
     if is_stored:
         config = kind.with_stored_defaults(config)

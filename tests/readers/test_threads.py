@@ -227,7 +227,7 @@ def test_an_empty_model_is_the_one_above():
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("Benchmark 1: a\n  Time (mean ± σ):  1.0 s ± 0.1 s\n", "line 2 is in hyperfine's console"),  # noqa: RUF001
+        ("Benchmark 1: a\n  Time (mean ± σ):  1.0 s ± 0.1 s\n", "line 2 is in hyperfine's console"),
         ("Benchmark    Time    CPU   Iterations\nBM_a 1 ns 1 ns 9\n", "--benchmark_out"),
         ("Name (time in us)   Min   Max\ntest_a  1.5  2.5\n", "--benchmark-json"),
         ("command,mean,stddev\na,1.5,0.1\n,1.5,0.1\n", "line 3 holds totals"),

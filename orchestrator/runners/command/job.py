@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from orchestrator.runners.command.own_metrics import OwnMetrics, own_metrics
 from orchestrator.runners.command.reported import Report, ReportError, parse_report
@@ -10,7 +11,7 @@ from orchestrator.runners.hooks import JobFailedError, check, prepared
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
 from orchestrator.schedule.sampling import Sampling
-from orchestrator.spec.metrics import PEAK_MEMORY
+from orchestrator.spec.metrics import EXIT_CODE, PEAK_MEMORY
 from orchestrator.spec.plan import Plan
 
 _USAGE = ("user_seconds", "system_seconds", "cpu_seconds", "peak_memory_bytes")
@@ -32,6 +33,11 @@ class Recipe:
     stderr: Capture
     is_reported: bool
     waits_for_leftovers: bool
+    stage: dict[str, Program]
+    """`setup` and `teardown`, if given."""
+    stdin: str
+    shown: dict[int, int]
+    exit_codes: tuple[int, ...] | Literal["any"] | None
 
 
 class CommandJob:
@@ -41,7 +47,14 @@ class CommandJob:
         self._plan = plan
         self._deadline = time.monotonic() + plan.timeout_s
         self._hooks = {
-            name: Program(argv, recipe.env, recipe.cwd, plan.timeout_s, stderr=recipe.stderr)
+            name: Program(
+                argv,
+                recipe.env,
+                recipe.cwd,
+                plan.timeout_s,
+                stderr=recipe.stderr,
+                shown=recipe.shown,
+            )
             for name, argv in recipe.hooks.items()
         }
         judged = plan.metrics or ()
@@ -66,7 +79,9 @@ class CommandJob:
         while count < plan.samples or time.monotonic() - start < plan.min_time_s:
             self._take()
             count += len(_samples(*self._taken[-1]))
+        return self.outcome(warm_ups)
 
+    def outcome(self, warm_ups: int) -> Outcome:
         timed = self._taken[warm_ups:]
         samples = [seconds for taken in timed for seconds in _samples(*taken)]
         stages: dict[str, list[float]] = {}
@@ -76,15 +91,18 @@ class CommandJob:
         tick = time.get_clock_info("perf_counter").resolution
         resolution = min(report.resolution if report else tick for _, report in timed)
         usage = {name: [getattr(execution, name) for execution, _ in timed] for name in _USAGE}
+        codes = [execution.exit_code or 0 for execution, _ in timed]
         own = self._own_metrics([report for _, report in timed if report is not None])
         return Outcome(
             warmup=[seconds for taken in self._taken[:warm_ups] for seconds in _samples(*taken)],
             samples=samples,
             stages=stages,
             resolution=resolution,
-            series=usage | {metric.name: values for metric, values in own.series.items()},
+            series=usage
+            | {metric.name: values for metric, values in own.series.items()}
+            | ({EXIT_CODE: [*map(float, codes)]} if any(codes) else {}),
             metrics=list(own.series),
-            caveats=own.caveats | _about_leftovers([execution for execution, _ in timed]),
+            caveats=own.caveats | self._about_endings([execution for execution, _ in timed]),
         )
 
     def _own_metrics(self, reports: list[Report]) -> OwnMetrics:
@@ -108,8 +126,11 @@ class CommandJob:
         return seconds
 
     def _execute(self) -> float:
+        return self.accept(self._spawner.execute(self.program()))
+
+    def program(self) -> Program:
         recipe = self._recipe
-        program = Program(
+        return Program(
             recipe.argv,
             recipe.env,
             recipe.cwd,
@@ -118,9 +139,18 @@ class CommandJob:
             recipe.stderr,
             leftovers_s=_LONGEST_LEFTOVERS_S if self._waits else 0,
             starts_small=self._judges_memory,
+            stdin=recipe.stdin,
+            shown=recipe.shown,
         )
-        execution = self._spawner.execute(program)
-        check(execution, self._plan.timeout_s)
+
+    def accept(self, execution: Execution) -> float:
+        """Returns its last sample. Raises JobFailedError."""
+        recipe, code = self._recipe, execution.exit_code
+        if code is None or not (recipe.exit_codes == "any" or code in (recipe.exit_codes or ())):
+            check(execution, self._plan.timeout_s)
+            if recipe.exit_codes:
+                cause = "exit status 0, which is not among its exit_codes"
+                raise JobFailedError(Outcome("runtime_error", cause, execution.excerpt))
         if execution.has_leftovers:
             cause = (
                 f"what it started was still running {_LONGEST_LEFTOVERS_S:g} s after it ended. "
@@ -135,11 +165,19 @@ class CommandJob:
         self._taken.append((execution, report))
         return _samples(execution, report)[-1]
 
-
-def _about_leftovers(executions: list[Execution]) -> dict[str, str]:
-    if all(each.leftover_seconds > _NOTABLE_SHARE * each.seconds for each in executions):
-        return {"background": "it ends before the processes that it starts, which are timed too."}
-    return {}
+    def _about_endings(self, executions: list[Execution]) -> dict[str, str]:
+        caveats = {}
+        if all(each.leftover_seconds > _NOTABLE_SHARE * each.seconds for each in executions):
+            caveats["background"] = (
+                "it ends before the processes that it starts, which are timed too."
+            )
+        failed = next((each for each in executions if each.exit_code), None)
+        if failed and self._recipe.exit_codes == "any":
+            caveats["ignored_failure"] = (
+                f"it failed ({failed.ending}) and was timed all the same, so it may not have done "
+                "its work."
+            )
+        return caveats
 
 
 def _samples(execution: Execution, report: Report | None) -> list[float]:

@@ -23,7 +23,7 @@ _INTO_A_SHELL = re.compile(
 _COMPARES_NUMBERS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
 
-class UnsafeValueError(Exception):
+class UnsafeValueError(ValueError):
     def __init__(self, name: str, value: str, place: str) -> None:
         super().__init__(
             f"{{{name}}} is {value!r}, and {place} would read that as code. Only letters, digits "

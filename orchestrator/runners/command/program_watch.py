@@ -40,8 +40,14 @@ class ProgramWatch:
         cell = self._cells[key] = self._cell(recipe)
         return [path for path, own in cell.digests.items() if own and path not in cell.writable]
 
+    def forget(self) -> None:
+        """After something that may have built any program."""
+        self._cells.clear()
+
     def visit(self, key: Hashable, recipe: Recipe, job: Callable[[], Outcome]) -> Outcome:
         """Raises StoppedShortError."""
+        if key not in self._cells:
+            self.add(key, recipe)
         cell = self._cells[key]
         stamps = {path: stamp_of(path) for path in cell.writable}
         foreign = {path for path in cell.writable if self._digest(path) != cell.digests[path]}
@@ -69,7 +75,7 @@ class ProgramWatch:
             if key not in self._libraries:
                 self._libraries[key] = own_libraries(path, recipe.env, recipe.cwd, self._spawner)
             files |= dict.fromkeys(self._libraries[key], True)
-        may_build = bool(recipe.hooks) or is_compound(recipe.argv)
+        may_build = bool(recipe.hooks or recipe.stage) or is_compound(recipe.argv)
         writable = {path for path, is_run in files.items() if may_build or not is_run}
         return _Cell({path: self._digest(path) for path in files}, writable)
 

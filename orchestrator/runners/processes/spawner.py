@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 from orchestrator.errors import StoppedShortError
+from orchestrator.runners.processes.census import Seen
 from orchestrator.runners.processes.linux import adopt_orphans
 
 MOST_LOG_BYTES = 16 * 2**20
@@ -50,6 +51,9 @@ class Program:
     """Through a shell, so that its peak memory does not begin at the supervisor's size."""
     last_resorts: Sequence[Sequence[str]] = ()
     """Commands that end what is out of this host's reach, and print `survivors` if they cannot."""
+    stdin: str = os.devnull
+    shown: Mapping[int, int] = field(default_factory=dict)
+    """For its descriptor 1 or 2, which of the orchestrator's it writes to."""
 
 
 @dataclass(frozen=True)
@@ -103,9 +107,14 @@ def _kill_session(leader: int) -> None:
 
 
 class Spawner:
-    def __init__(self, secrets: Sequence[str] = ()) -> None:
+    _SUPERVISOR: tuple[str, ...] = ("-I", "-S", str(Path(__file__).with_name("supervisor.py")))
+
+    def __init__(self, secrets: Sequence[str] = (), *, shows_output: bool = False) -> None:
         """`secrets` are kept out of the logs."""
         self._secrets = [os.fsencode(secret) for secret in secrets]
+        self._shows_output = shows_output
+        self._own_streams = {2: 2}
+        """The supervisor's descriptors for the orchestrator's."""
         self._process: subprocess.Popen[bytes] | None = None
         self._has_leftovers = False
         self._found: dict[tuple[str, str | None, Path], str | None] = {}
@@ -115,39 +124,9 @@ class Spawner:
 
     def start(self, program: Program) -> Execution | None:
         """None if it is on its way. Only `finish` or `close` may then ask for anything."""
-        name = program.argv[0]
-        lookup = name, program.env.get("PATH"), program.cwd
-        path = self._found.get(lookup) or find_program(name, program.env, program.cwd)
-        self._found[lookup] = path
-        if path is None:
-            where = f"in {program.cwd}" if "/" in name and name[0] != "/" else "on PATH"
-            return Execution(f"no executable '{name}'" + ("" if name[0] == "/" else f" {where}"))
-        captures = {1: program.stdout, 2: program.stderr}
-        self._send(
-            "execute",
-            path=str(path),
-            argv=list(program.argv),
-            env=dict(program.env),
-            cwd=str(program.cwd),
-            timeout_s=program.timeout_s,
-            streams={
-                number: (
-                    capture.path and str(capture.path),
-                    MOST_LOG_BYTES,
-                    capture.tail_bytes,
-                    capture.mark,
-                )
-                for number, capture in captures.items()
-                if capture is not None
-            },
-            until_stdout_closes=program.until_stdout_closes,
-            may_linger=program.may_linger,
-            leftovers_s=program.leftovers_s,
-            starts_small=program.starts_small and sys.platform == "linux",
-            last_resorts=[list(argv) for argv in program.last_resorts],
-            secrets=self._secrets,
-        )
-        return None
+        if not (missing := self._missing(program)):
+            self._send("execute", **self._request(program))
+        return missing
 
     def has_finished(self, wait_s: float) -> bool:
         assert self._process is not None
@@ -161,10 +140,7 @@ class Spawner:
         return []
 
     def finish(self) -> Execution:
-        report = self._receive()
-        for stream in ("stdout", "stderr"):
-            report[stream] = report.get(stream, b"").decode(errors="replace")
-        return Execution(**report)
+        return _execution(self._receive())
 
     def end_job(self, *, run_last_resorts: bool = False, kill_strays: bool = True) -> None:
         """Returns once all that the job started is gone, so that nothing is timed beside it."""
@@ -178,23 +154,79 @@ class Spawner:
 
     def close(self) -> None:
         if self._process is not None:
-            process, self._process = self._process, None
+            process, self._process, self._has_leftovers = self._process, None, False
             with suppress(BrokenPipeError):
                 process.communicate()
+
+    def _path(self, program: Program) -> str | None:
+        lookup = program.argv[0], program.env.get("PATH"), program.cwd
+        path = self._found.get(lookup) or find_program(program.argv[0], program.env, program.cwd)
+        self._found[lookup] = path
+        return path
+
+    def _missing(self, program: Program) -> Execution | None:
+        if self._path(program):
+            return None
+        name = program.argv[0]
+        where = f"in {program.cwd}" if "/" in name and name[0] != "/" else "on PATH"
+        return Execution(f"no executable '{name}'" + ("" if name[0] == "/" else f" {where}"))
+
+    def _request(self, program: Program) -> dict[str, object]:
+        self._start_supervisor()
+        captures = {1: program.stdout, 2: program.stderr}
+        return {
+            "launch": {
+                "path": str(self._path(program) or program.argv[0]),
+                "argv": list(program.argv),
+                "env": dict(program.env),
+                "cwd": str(program.cwd),
+                "stdin": program.stdin,
+                "shown": {number: self._own_streams[own] for number, own in program.shown.items()},
+                "starts_small": program.starts_small and sys.platform == "linux",
+            },
+            "timeout_s": program.timeout_s,
+            "streams": {
+                number: (
+                    capture.path and str(capture.path),
+                    MOST_LOG_BYTES,
+                    capture.tail_bytes,
+                    capture.mark,
+                )
+                for number, capture in captures.items()
+                if capture is not None and number not in program.shown
+            },
+            "until_stdout_closes": program.until_stdout_closes,
+            "may_linger": program.may_linger,
+            "leftovers_s": program.leftovers_s,
+            "last_resorts": [list(argv) for argv in program.last_resorts],
+            "secrets": self._secrets,
+        }
+
+    def _start_supervisor(self) -> None:
+        if self._process is not None:
+            return
+        passed = [os.dup(1)] if self._shows_output else []
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, *self._SUPERVISOR, *map(str, passed)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=passed,
+                start_new_session=True,
+                preexec_fn=adopt_orphans,
+            )
+        finally:
+            for descriptor in passed:
+                self._own_streams[1] = descriptor
+                os.close(descriptor)
 
     def _ask(self, action: str, **arguments: object) -> Any:
         self._send(action, **arguments)
         return self._receive()
 
     def _send(self, action: str, **arguments: object) -> None:
-        if self._process is None:
-            self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", Path(__file__).with_name("supervisor.py")],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,
-                preexec_fn=adopt_orphans,
-            )
+        self._start_supervisor()
+        assert self._process is not None
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):  # the missing answer shows that
             # Wrapped in bytes, because reading a structure from a pipe costs a call per item.
@@ -210,3 +242,25 @@ class Spawner:
             _kill_session(self._process.pid)
             raise StoppedShortError("the process that supervises the jobs was killed.") from None
         return answer
+
+
+class SlicingSpawner(Spawner):
+    _SUPERVISOR = ("-P", "-m", "orchestrator.runners.processes.slicer")
+
+    def observe(self, program: Program) -> tuple[Execution, Seen]:
+        """An ordinary execution, whose processes are looked at every millisecond."""
+        if missing := self._missing(program):
+            return missing, Seen()
+        report, seen = self._ask("observe", request=self._request(program))
+        return _execution(report), Seen(**seen)
+
+    def execute_sliced(self, programs: Sequence[Program], cpu: int | None) -> list[Execution]:
+        """All on that core, if one is given."""
+        requests = [self._request(program) for program in programs]
+        return list(map(_execution, self._ask("execute_sliced", requests=requests, cpu=cpu)))
+
+
+def _execution(report: dict[str, Any]) -> Execution:
+    for stream in ("stdout", "stderr"):
+        report[stream] = report.get(stream, b"").decode(errors="replace")
+    return Execution(**report)

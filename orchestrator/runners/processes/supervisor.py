@@ -13,6 +13,11 @@ import signal
 import sys
 import time
 
+TYPE_CHECKING = False  # importing `typing` would add to its size
+if TYPE_CHECKING:
+    from typing import Any
+
+USAGE = ("user_seconds", "system_seconds", "peak_memory_bytes")
 _CHUNK = 2**16
 _GRACE_S = 1.0
 _LONGEST_SWEEP_S = 30.0
@@ -23,7 +28,8 @@ _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 _RLIMIT_LOCKS = 10
 _FIRST_MARK = 2**30
 # The subshell is forked from a small process. It runs the program once descriptor 3 is closed.
-_SMALL_START = '(read _ <&3; exec "$@" 3<&-) 4>&- & echo $! >&4'
+# A shell gives its background jobs an empty stdin, so the real one goes by way of descriptor 5.
+_SMALL_START = 'exec 5<&0; (read _ <&3; exec "$@" <&5 3<&- 5<&-) 4>&- & echo $! >&4'
 
 
 _Action = tuple[object, ...]
@@ -96,6 +102,8 @@ class Supervisor:
         self._groups: list[int] = []
         self._last_resorts: list[list[str]] = []
         self._mark = _FIRST_MARK
+        for descriptor in sys.argv[1:]:  # the orchestrator's stdout
+            os.set_inheritable(int(descriptor), False)
 
     def serve(self) -> None:
         try:
@@ -110,55 +118,29 @@ class Supervisor:
     def execute(
         self,
         *,
-        path: str,
-        argv: list[str],
-        env: dict[str, str],
-        cwd: str,
+        launch: "dict[str, Any]",
         timeout_s: float,
         streams: dict[int, tuple[str | None, int, int, bytes]],
         until_stdout_closes: bool,
         may_linger: bool,
         leftovers_s: float,
-        starts_small: bool,
         last_resorts: list[list[str]],
         secrets: list[bytes],
     ) -> dict[str, object]:
         self._last_resorts = last_resorts
-        outputs = {number: Stream(*settings, secrets) for number, settings in streams.items()}
-        actions: list[_Action] = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
-        actions += [
-            (os.POSIX_SPAWN_DUP2, outputs[number].writer, number)
-            if number in outputs
-            else (os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_WRONLY, 0)
-            for number in (1, 2)
-        ]
-        self._mark += 1
-        _set_mark(self._mark)
+        outputs = self._outputs(streams, secrets)
         report: dict[str, object]
         try:
-            try:
-                os.chdir(cwd)
-                if starts_small:
-                    group, pid, start = _spawn_small([path, *argv[1:]], env, actions)
-                else:
-                    start = time.perf_counter()
-                    group = pid = _spawn(path, argv, env, actions)
-            finally:
-                for output in outputs.values():
-                    os.close(output.writer)
+            pid, start = self._launch(outputs, **launch)
         except (OSError, ValueError) as error:
             report = {"start_error": str(error)}
         else:
-            self._groups.append(group)
             awaited = outputs[1].reader if until_stdout_closes else None
             streams_open = {output.reader: output for output in outputs.values()}
             report = self._wait(pid, start, timeout_s, streams_open, awaited, leftovers_s)
             if not may_linger or report.get("timed_out"):
                 self._end_group(self._groups.pop())
-        names = {1: "stdout", 2: "stderr"}
-        for number, output in outputs.items():
-            report |= {names[number]: output.close(), f"{names[number]}_marks": output.marks}
-        return report
+        return report | self._texts(outputs)
 
     def end_job(self, *, run_last_resorts: bool, kill_strays: bool) -> bool:
         """Whether everything that the job started is gone."""
@@ -169,11 +151,57 @@ class Supervisor:
         deadline = time.monotonic() + _LONGEST_SWEEP_S
         while _has_children() and kill_strays:
             for child in _children():
-                _signal(child, signal.SIGKILL)
+                send(child, signal.SIGKILL)
             if time.monotonic() > deadline:
                 return False
             time.sleep(0.001)
         return is_clear
+
+    def _outputs(
+        self, streams: dict[int, tuple[str | None, int, int, bytes]], secrets: list[bytes]
+    ) -> dict[int, Stream]:
+        return {number: Stream(*settings, secrets) for number, settings in streams.items()}
+
+    def _texts(self, outputs: dict[int, Stream]) -> dict[str, object]:
+        names = {1: "stdout", 2: "stderr"}
+        texts: dict[str, object] = {names[number]: own.close() for number, own in outputs.items()}
+        return texts | {f"{names[number]}_marks": own.marks for number, own in outputs.items()}
+
+    def _launch(
+        self,
+        outputs: dict[int, Stream],
+        *,
+        path: str,
+        argv: list[str],
+        env: dict[str, str],
+        cwd: str,
+        stdin: str,
+        shown: dict[int, int],
+        starts_small: bool,
+    ) -> tuple[int, float]:
+        """The process, and the time of its start. `shown` has descriptors to pass on."""
+        sources = {number: output.writer for number, output in outputs.items()} | shown
+        actions: list[_Action] = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
+        actions += [
+            (os.POSIX_SPAWN_DUP2, sources[number], number)
+            if number in sources
+            else (os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_WRONLY, 0)
+            for number in (1, 2)
+        ]
+        self._mark += 1
+        _set_mark(self._mark)
+        try:
+            os.chdir(cwd)
+            if starts_small:
+                group, pid, start = _spawn_small([path, *argv[1:]], env, actions)
+            else:
+                start = time.perf_counter()
+                group = pid = _spawn(path, argv, env, actions)
+        finally:
+            for output in outputs.values():
+                os.close(output.writer)
+        self._groups.append(group)
+        return pid, start
 
     def _wait(
         self,
@@ -184,7 +212,7 @@ class Supervisor:
         awaited: int | None,
         leftovers_s: float,
     ) -> dict[str, object]:
-        totals = dict.fromkeys(("user_seconds", "system_seconds", "peak_memory_bytes"), 0.0)
+        totals = dict.fromkeys(USAGE, 0.0)
         exit_code, end = None, start
         while exit_code is None or awaited in streams:
             left = start + timeout_s - time.perf_counter()
@@ -192,9 +220,9 @@ class Supervisor:
                 return {"timed_out": True}
             was_signalled, now = self._listen(streams, left)
             if was_signalled and exit_code is None:
-                exit_code, end = _reap(pid, totals), now
+                exit_code, end = reap(pid, totals), now
         last = end
-        if leftovers_s and exit_code == 0:
+        if leftovers_s:
             last = self._wait_for_leftovers(end, leftovers_s, streams, totals)
         return {
             **totals,
@@ -211,9 +239,9 @@ class Supervisor:
         group, now = self._groups[-1], since
         while now < since + limit_s and _may_have_leftovers(group):
             own = [child for child in _children() if _belongs(child, group, self._mark)]
-            if not (own or _signal(-group, 0)):
+            if not (own or send(-group, 0)):
                 break
-            if all([_reap(child, totals) is None for child in own]):  # noqa: C419
+            if all([reap(child, totals) is None for child in own]):  # noqa: C419
                 left = since + limit_s - time.perf_counter()
                 now = self._listen(streams, max(left, 0) if own else _POLL_S)[1]
         return now
@@ -235,12 +263,12 @@ class Supervisor:
         """Politely first, so that a container client can pass the signal on."""
         for number in (signal.SIGTERM, signal.SIGKILL):
             deadline = time.monotonic() + _GRACE_S
-            if not _signal(-group, number):
+            if not send(-group, number):
                 return
-            _signal(-group, signal.SIGCONT)  # a stopped one could not act on it
+            send(-group, signal.SIGCONT)  # a stopped one could not act on it
             while time.monotonic() < deadline:
                 _has_children()
-                if not _signal(-group, 0):
+                if not send(-group, 0):
                     return
                 time.sleep(_POLL_S)
 
@@ -284,7 +312,7 @@ def _belongs(child: int, group: int, mark: int) -> bool:
         return False
 
 
-def _reap(child: int, totals: dict[str, float]) -> int | None:
+def reap(child: int, totals: dict[str, float]) -> int | None:
     """Its exit code, if it has ended. What it used is then added."""
     ended, status, usage = os.wait4(child, os.WNOHANG)
     if not ended:
@@ -295,7 +323,7 @@ def _reap(child: int, totals: dict[str, float]) -> int | None:
     return os.waitstatus_to_exitcode(status)
 
 
-def _signal(target: int, number: int) -> bool:
+def send(target: int, number: int) -> bool:
     try:
         os.kill(target, number)
     except (ProcessLookupError, PermissionError):
@@ -316,7 +344,7 @@ def _has_children() -> bool:
 def _may_have_leftovers(group: int) -> bool:
     """Quick, and reaps nothing."""
     if sys.platform != "linux":
-        return _signal(-group, 0)
+        return send(-group, 0)
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:

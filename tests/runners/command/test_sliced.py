@@ -1,0 +1,160 @@
+"""Commands that take turns in slices."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from orchestrator.reports.slicing import slicing_advice
+from orchestrator.runners.outcome import Outcome
+from orchestrator.runners.processes.spawner import Capture, Program, SlicingSpawner
+from tests.processes import own_processes
+from tests.support import (
+    by_arm,
+    call_cli,
+    processes_running,
+    processes_with,
+    read_journal,
+    read_json,
+    scripted_run,
+    wait_until,
+)
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="slices need Linux")
+HERE = ("--sliced", "tracking.enabled=false", "hydra.run.dir=run")
+SLICING = """import os, sys
+from pathlib import Path
+from orchestrator.runners.processes.spawner import Program, SlicingSpawner
+SlicingSpawner().execute_sliced(2 * [Program(sys.argv[1:], os.environ, Path(), 600)], None)"""
+
+
+def python(code):
+    return shlex.join([sys.executable, "-S", "-c", code])
+
+
+def computing(seconds):
+    return python(f"import time\nwhile time.process_time() < {seconds}: pass")
+
+
+def program(line, timeout_s=60):
+    return Program(shlex.split(line), os.environ, Path.cwd(), timeout_s, Capture())
+
+
+@pytest.fixture
+def spawner():
+    spawner = SlicingSpawner()
+    yield spawner
+    spawner.close()
+
+
+def test_programs_take_turns_on_one_core_and_each_gets_its_own_ending(spawner):
+    core = max(os.sched_getaffinity(0))
+    code = "import os, time\nwhile time.process_time() < .06: os.write(3, b'%s')\n"
+    code += "print(*os.sched_getaffinity(0)); raise SystemExit(%d)"
+    lines = [f"exec {python(code % each)} 3>>log" for each in (("a", 0), ("b", 7))]
+    programs = [program(shlex.join(["sh", "-c", line])) for line in lines]
+    programs += [program("absent"), program(computing(99), timeout_s=0.02)]
+    a, b, absent, endless = spawner.execute_sliced(programs, core)
+    assert Path("log").read_text().count("ab") >= 2
+    assert [(e.exit_code, e.stdout) for e in (a, b)] == [(0, f"{core}\n"), (7, f"{core}\n")]
+    assert min(a.seconds, b.seconds) > 0.055
+    assert absent.start_error
+    assert endless.timed_out
+    assert processes_with("process_time") == []
+
+
+def test_a_sliced_run_has_a_job_of_each_arm_in_a_block_and_resumes(capsys, monkeypatch):
+    monkeypatch.setattr("orchestrator.runners.command.slice_check._MOST_PAIRS", 1)
+    monkeypatch.setattr("orchestrator.app.conclude.write_reports", lambda *_: None)
+    status, out, _ = call_cli(capsys, "ab", computing(0.03), computing(0.06), "--runs=2", *HERE)
+    assert status == 0
+    assert "took turns in slices" in out
+    jobs = read_journal("run")
+    assert sorted((job["block"], job["arm"]) for job in jobs) == [
+        (block, arm) for block in (0, 1) for arm in "AB"
+    ]
+    assert all(job["samples"][0] > {"A": 0.027, "B": 0.055}[job["arm"]] for job in jobs)
+    assert read_json("run/manifest.json")["plan"]["order"] == "sliced"
+    journal = Path("run/jobs.jsonl")
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:3]))
+    assert call_cli(capsys, "resume", "run")[0] == 0
+    assert [row.blocks for row in by_arm("run").values()] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (["sleep 0.05"], "of its time: it sleeps"),
+        (["sh -c '(sleep .05; echo >fifo) & cat fifo; wait'"], "waits for I/O"),
+        (["sh -c 'sleep 0.1 &'"], "leaves a daemon"),
+        ([shlex.join(["sh", "-c", f"timeout 9 {computing(0.1)}; true"])], "another process group"),
+        (["sh -c 'echo no >&2; exit 3'"], "fails (exit status 3: 'no')"),
+        (["true", "--prepare=true"], "nothing can run before or after"),
+        (["true", "--timing=reported"], "own clock"),
+        (["true", "true", "--setup=true", "--setup=false"], "must be the same"),
+    ],
+)
+def test_what_slices_would_misjudge_is_refused_with_the_reason(capsys, words, reason):
+    os.mkfifo("fifo")
+    status, _, err = call_cli(capsys, "ab", *words, *HERE)
+    assert (status, reason in err) == (2, True), err
+    assert not Path("run").exists()
+
+
+def test_commands_that_behave_otherwise_in_slices_are_refused(capsys):
+    """This one notices that it was stopped, as one that watches the clock would."""
+    code = "import os, signal, time\nsignal.signal(signal.SIGCONT, lambda *_: os._exit(0))\n"
+    cheat = python(code + "while time.process_time() < .08: pass")
+    status, _, err = call_cli(capsys, "ab", cheat, *HERE)
+    assert (status, "the two methods disagree" in err) == (2, True), err
+
+
+def test_only_commands_can_be_sliced(capsys):
+    status, _, err = call_cli(capsys, "+sweep=llama", "plan=sliced", "dry_run=true")
+    assert (status, "only commands can be sliced" in err) == (2, True)
+
+
+@pytest.mark.parametrize("victims", [["orchestrator"], ["slicer"], ["slicer", "orchestrator"]])
+def test_no_process_stays_stopped_whoever_is_killed(victims):
+    process = subprocess.Popen([sys.executable, "-c", SLICING, *shlex.split(computing(600))])
+    wait_until(lambda: len(processes_running(" ".join(shlex.split(computing(600))))) == 2)
+    [slicer] = processes_with("-m orchestrator.runners.processes.slicer")
+    targets = {"orchestrator": psutil.Process(process.pid), "slicer": slicer}
+    if len(victims) == 2:  # so that neither can clean up after the other
+        process.send_signal(signal.SIGSTOP)
+    for victim in victims:
+        targets[victim].kill()
+    process.wait()
+
+    def stopped():
+        return [each for each in own_processes() if each.status() == psutil.STATUS_STOPPED]
+
+    wait_until(lambda: not (stopped() if len(victims) == 2 else own_processes()))
+
+
+@pytest.mark.parametrize(
+    ("cpu_share", "settings", "is_offered"),
+    [(1, {}, True), (0.5, {}, False), (1, {"prepare": "sync"}, False)],
+)
+def test_an_undecided_ab_offers_slices_to_commands_that_qualify(cpu_share, settings, is_offered):
+    times = iter([0.10, 0.12, 0.09, 0.11, 0.13, 0.10, 0.11, 0.10])
+
+    def script(*_):
+        return Outcome(samples=[t := next(times)], series={"cpu_seconds": [t * cpu_share]})
+
+    source = scripted_run(script, plan={"max_blocks": 2})
+    [run] = source.runs
+    own = {"settings": {"timing": "wall"} | settings}
+    typed = {
+        "command": ["orchestrator", "ab", "./x 1", "./y", "plan=random"],
+        "arms": [arm.model_copy(update=own) for arm in run.manifest.arms],
+    }
+    runs = (replace(run, manifest=run.manifest.model_copy(update=typed)),)
+    advice = [part.text for part in slicing_advice(replace(source, runs=runs))]
+    assert advice[1:] == ["orchestrator ab --sliced './x 1' ./y"] * is_offered
