@@ -35,6 +35,7 @@ BENCHMARKS = (
     "mul_mat_vs_ggml",
     "server_settings",
     "llama_builds",
+    "llama_tune",
     "server_copy",
     "self_comparison",
     "bisect_trial",

@@ -147,7 +147,8 @@ def _from_runners(tally: Tally) -> Iterator[Note]:
     found: dict[tuple[str, str], tuple[dict[str, None], set[str]]] = {}
     for key, case in tally.cases.items():
         for (kind, arm), text in case.caveats.items():
-            if arm in case.arms:
+            # Of the arms that a search only tried, those that lack a limit's reading need a word.
+            if arm in case.arms or math.inf in case.loads.get(arm, {}).values():
                 arms, cases = found.setdefault((kind, text), ({}, set()))
                 arms[arm] = None
                 cases.add(key)

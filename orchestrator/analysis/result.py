@@ -141,6 +141,7 @@ class Tuning(Record):
     """That starts it, where its runner kind has one."""
     arm_count: int
     """Of all that could have been tried."""
+    limits: dict[str, float] = Field(default_factory=dict)
     beyond_limits: dict[str, list[str]] = Field(default_factory=dict)
     """By arm, the limits that it passed."""
     baseline: str

@@ -23,8 +23,9 @@ _FEWEST_NEW, _MOST_NEW = 2, 5
 _BLOCKS_AIMED_AT = 12
 _TRIED_IN_VAIN = 60
 _LARGE_GAIN = 0.2
-_BLOCKS_FOR_A_LARGE_GAIN, _BLOCKS_FOR_A_SMALL_GAIN = 7, 14
-_LEAST_SHARE_CONFIRMING, _MOST_SHARE_CONFIRMING = 0.15, 0.5
+# The blocks that confirming takes, and its least share of the budget.
+_FOR_A_LARGE_GAIN, _FOR_A_SMALL_GAIN = (7, 0.15), (14, 0.35)
+_MOST_SHARE_CONFIRMING = 0.5
 # The very first job may have found a cold cache, and every estimate is set against the baseline.
 _BLOCKS_WITH_BASELINE = 2
 
@@ -68,6 +69,10 @@ class Searcher:
         is_due = len(case.blocks) - case.revived_at < _BLOCKS_WITH_BASELINE
         return [*names[: is_due and names[0] not in case.retired], *arms]
 
+    @property
+    def seconds_left(self) -> float:
+        return self._share_s - self._confirming_s - self._case.spent_s
+
     def _block_size(self) -> int:
         """Each block spends a trial on the leader, but few blocks give few chances to learn."""
         trials_s = [seconds for _, _, seconds in self._trials()]
@@ -101,11 +106,11 @@ class Searcher:
                 yield number, arm, set_up_s + seconds
 
     def _progress(self) -> float:
-        """1 once only the time for confirming is left, to the nearest block."""
+        """1 once only the time for confirming is left, to the nearest trial."""
         case = self._case
         most = min(self._manifest.plan.max_blocks, _MOST_BLOCKS)
-        last_s = sum(s for number, _, s in self._trials() if number == len(case.blocks) - 1)
-        by_time = (case.spent_s + last_s / 2) / (self._share_s - self._confirming_s)
+        trial_s = median([seconds for _, _, seconds in self._trials()] or [0])
+        by_time = (case.spent_s + trial_s) / (self._share_s - self._confirming_s)
         return min(max(by_time, (len(case.blocks) - case.revived_at) / most), 1)
 
     def _time_to_confirm(self, leader: str, gain: float) -> float:
@@ -114,7 +119,7 @@ class Searcher:
             median([seconds for _, own, seconds in trials if own == arm] or [0])
             for arm in (self._case.space[0], leader)
         )
-        blocks = _BLOCKS_FOR_A_LARGE_GAIN if gain > _LARGE_GAIN else _BLOCKS_FOR_A_SMALL_GAIN
+        blocks, share = _FOR_A_LARGE_GAIN if gain > _LARGE_GAIN else _FOR_A_SMALL_GAIN
         planned_s = (self._manifest.plan.budget_s or 0) / len(self._manifest.cases)
-        wanted_s = max(blocks * pair_s, _LEAST_SHARE_CONFIRMING * planned_s)
+        wanted_s = max(blocks * pair_s, share * planned_s)
         return min(wanted_s, _MOST_SHARE_CONFIRMING * planned_s, self._share_s / 2)

@@ -211,7 +211,7 @@ class CaseTally:
         main = self.metrics[self.main.metric]
         for name, limit in self._limits.items():
             loads = self.loads.setdefault(job.arm, {})
-            loads[name] = max(loads.get(name, 0), load_of(job, self.metrics.get(name), main, limit))
+            loads[name] = max(loads.get(name, 0), load_of(job, name, self.metrics, limit))
         quantities = [self.main]
         if job.stages:
             self._stages.setdefault(job.arm, {}).update(dict.fromkeys(job.stages))

@@ -25,5 +25,6 @@ def tuning_of(case: CaseTally, manifest: Manifest, comparisons: Sequence[Compari
         leader=leader,
         **(row.model_dump(include={"speedup", "low", "high", "verdict"}) if row else {}),
         arm_count=len(case.space),
+        limits=manifest.plan.limits,
         beyond_limits={arm: names for arm in case.loads if (names := case.passed_limits(arm))},
     )

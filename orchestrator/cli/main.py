@@ -29,6 +29,7 @@ COMMANDS = (
     "report",
     "resume",
     "sync",
+    "tune",
     "ui",
 )
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

@@ -28,6 +28,13 @@ def apply_setting(setting: str, config: dict[str, Any]) -> None:
     config[last] = _value_of(setting)
 
 
+def shipped_group(group: str) -> dict[str, Any]:
+    """The entries of all its files."""
+    paths = files("orchestrator.conf").joinpath(group).iterdir()
+    names = sorted(path.name.removesuffix(".yaml") for path in paths if path.name.endswith(".yaml"))
+    return {key: entry for name in names for key, entry in _shipped(f"{group}/{name}").items()}
+
+
 def _shipped(name: str) -> dict[str, Any]:
     return dict(yaml.safe_load(files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()))
 

@@ -1,5 +1,6 @@
 """Joins schedule, runners, journal and stopping rule, and knows no particular runner."""
 
+import math
 import platform
 import time
 from collections import Counter
@@ -77,6 +78,8 @@ class _Attempt:
     number: int
     race_step: RaceStep | None
     jobs_left: dict[str, int]
+    seconds_left: float
+    """After which a search's block ends early. Any other block is always run whole."""
 
 
 class _DeviceLostError(Exception):
@@ -134,7 +137,7 @@ class Loop:
         order = slots(self._sweep, first.case, number, rounds_of(first, arms, manifest, sample_s))
         counts = Counter(slot.arm for slot in order)
         attempts = [
-            _Attempt(case, case.next_attempt, step, {arm: counts[arm] for arm in own})
+            _Attempt(case, case.next_attempt, step, {a: counts[a] for a in own}, self._left_s(case))
             for case, step, own in zip(cases, steps, due, strict=True)
         ]
         for position, slot in enumerate(order):
@@ -157,6 +160,10 @@ class Loop:
         if move is not None:
             case.apply(move)
         return move, arms_due(case, manifest)
+
+    def _left_s(self, case: CaseTally) -> float:
+        searching = is_searching(case, self._tally.manifest)
+        return self._searchers[case].seconds_left if searching else math.inf
 
     def _set_up(self, case: Case, block: int, arms: Sequence[str]) -> dict[str, float]:
         """Returns the seconds of a sample, where known. A pause may be why an arm timed out."""
@@ -197,6 +204,9 @@ class Loop:
                 # The block no longer counts for this arm, so this round is its last.
                 rest = (s for s in order[position:] if (s.arm, s.round) == (slot.arm, slot.round))
                 left[slot.arm] = sum(1 for _ in rest)
+            attempt.seconds_left -= elapsed_s
+            if attempt.seconds_left < 0 and attempt not in again:
+                left.clear()
             bookkeeping = {
                 "closes_block": not left,
                 "retires_arm": retires,

@@ -1,5 +1,6 @@
 """What a search tried, and its answer."""
 
+import math
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -44,6 +45,8 @@ def search_answer(result: Result) -> Iterator[str]:
         where = _where(result, tuning).replace(" on ", "On ", 1)
         yield f"{where}: {first}" if where else first
         yield from others
+        if tuning.arm and (used := [*_within_limits(result, tuning)]):
+            yield f"That keeps within the limits: {listed(used)}."
 
 
 def command_sheet(result: Result) -> Iterator[Remark | Verbatim]:
@@ -60,9 +63,9 @@ def _sentences(result: Result, tuning: Tuning) -> Iterator[str]:
     rows = {row.arm: row for row in _trials(result, tuning)}
     baseline, own = names[tuning.baseline], rows[tuning.baseline]
     if own.status not in ("ok", "incomplete"):
-        yield f"{baseline} failed ({own.status.replace('_', ' ')}), so there is no gain to state."
+        yield f"The baseline failed ({own.status.replace('_', ' ')}), so there is no gain to state."
     elif passed := tuning.beyond_limits.get(tuning.baseline):
-        yield f"{baseline} is beyond the limit on {listed([*map(noun_of, passed)])}."
+        yield f"The baseline is beyond the limit on {listed([*map(noun_of, passed)])}."
     if tuning.leader is None:
         others = (row for row in rows.values() if row.value and row is not own)
         if any(row.arm not in tuning.beyond_limits for row in others):
@@ -80,10 +83,25 @@ def _sentences(result: Result, tuning: Tuning) -> Iterator[str]:
     yield f"{best} {words.against(tuning, baseline)}, on blocks that the search never saw."
     if tuning.arm != tuning.baseline:
         return
-    if tuning.verdict == "undecided":
-        yield f"That does not show a gain, so keep {baseline} for now."
+    if tuning.verdict != "undecided":
+        yield f"So keep {baseline}: that is as good as anything that was found."
+    elif tuning.high and tuning.speedup <= 1 + (result.margin or 0):
+        most = max(math.ceil(100 * (tuning.high - 1)), 0)
+        yield f"So keep {baseline}: that seems as good, and gives up {most}% at most."
     else:
-        yield f"So keep {baseline}: nothing that was found is better."
+        yield f"That does not prove a gain, so keep {baseline} for now."
+
+
+def _within_limits(result: Result, tuning: Tuning) -> Iterator[str]:
+    rows = [row for row in result.measurements if (row.case, row.arm) == (tuning.case, tuning.arm)]
+    for name, limit in tuning.limits.items():
+        values = (row.value if row.metric == name else row.figures.get(name) for row in rows)
+        if (value := next((each for each in values if each is not None), None)) is not None:
+            yield f"{noun_of(name)} {_amount(name, value)} against {_amount(name, limit)}"
+
+
+def _amount(name: str, value: float) -> str:
+    return f"{value / 2**20:,.0f} MiB" if name.endswith("_bytes") else f"{value:.3g}"
 
 
 def _where(result: Result, tuning: Tuning) -> str:
@@ -114,6 +132,7 @@ def _grid(result: Result, tuning: Tuning, rows: list[Measurement]) -> Grid:
         return (row.label or row.arm).partition(":")[0] if row.varied else row.label or row.arm
 
     has_stems = len(set(map(stem, rows))) > 1
+    limited = [name for name in tuning.limits if name != PEAK_MEMORY.name]
 
     def cells(row: Measurement) -> list[Cell]:
         estimate, memory = map(row.figures.get, ("search_speedup", PEAK_MEMORY.name))
@@ -124,9 +143,11 @@ def _grid(result: Result, tuning: Tuning, rows: list[Measurement]) -> Grid:
             Cell(f"{formatting.ratio(estimate)}×" if estimate else ""),
             Cell(formatting.significant((row.value or 0) * factor)),
             Cell(formatting.significant(memory / 2**20) if memory else ""),
+            *(Cell(_amount(n, row.figures[n]) if n in row.figures else "") for n in limited),
             Cell(listed(passed), "bad"),
         ]
 
     headers = [Header("arm"), *map(Header, keys), Header("estimate", True, meaning=_ESTIMATE)]
-    headers += [Header(unit or "value", True, 2), Header("MiB", True, 1), Header("beyond limit")]
+    headers += [Header(unit or "value", True, 2), Header("MiB", True, 1)]
+    headers += [*(Header(noun_of(name), True) for name in limited), Header("beyond limit")]
     return Grid(headers, [("", [*map(cells, rows)])]).without_empty_columns()

@@ -10,6 +10,7 @@ from orchestrator.spec import metrics
 
 _SPEEDS = (metrics.SECONDS.name, metrics.TOKENS_PER_SEC.name)
 _NOUNS = {
+    "gpu_buffer_bytes": "GPU memory",
     metrics.SECONDS.name: "time",
     metrics.TOKENS_PER_SEC.name: "speed",
     metrics.PEAK_MEMORY.name: "memory",

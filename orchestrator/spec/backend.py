@@ -10,6 +10,7 @@ from orchestrator.spec.config import Config, Name
 from orchestrator.spec.metrics import SECONDS, Metric
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Plan
+from orchestrator.spec.tuning import Goal
 from orchestrator.spec.validation import Settings, Text
 from orchestrator.system.resources import ALL_GPUS, CPU, visible_gpus
 from orchestrator.vocabulary import Params
@@ -30,6 +31,8 @@ class Backend(Settings):
     """The one for `plan.order=sliced`, if it has one."""
     METRICS: ClassVar[tuple[Metric, ...]] = (SECONDS,)
     """The main one first."""
+    FACTS: ClassVar[tuple[str, ...]] = ()
+    """Those of its outcomes' facts that `plan.limits` can bound from above."""
     IS_RESIDENT: ClassVar[bool] = False
     """Whether setting up costs more than a visit, so that `plan.rounds` is `auto` by default."""
     HAS_OWN_CASES: ClassVar[bool] = False
@@ -80,6 +83,11 @@ class Backend(Settings):
     def group_key(cls, case: Case, plan: Plan) -> str:
         """Cases with one key share their jobs, and so their shard."""
         return case.key
+
+    @classmethod
+    def config_to_tune(cls, goal: Goal, origin: Origin) -> dict[str, Any]:
+        """For `orchestrator tune`: the cases, the backends, and the keys of the plan to set."""
+        raise NotImplementedError
 
     @classmethod
     def diagnose(cls) -> Mapping[str, str]:

@@ -143,7 +143,8 @@ def _refuse_two_values(arms: list[Arm], cases: list[Case], config: Config) -> No
 
 def _plan_for(arms: list[Arm], plan: Plan) -> Plan:
     for key, name in ((k, name) for k in ("metrics", "limits") for name in getattr(plan, k) or ()):
-        for arm in (arm for arm in arms if not arm.settings.has_metric(name)):
+        lacking = (arm for arm in arms if not arm.settings.has_metric(name))
+        for arm in (arm for arm in lacking if key == "metrics" or name not in arm.settings.FACTS):
             own = [metric.name for metric in arm.settings.METRICS]
             choices = filter(arm.settings.has_metric, own)
             raise UsageError(

@@ -10,6 +10,7 @@ template: |
   orchestrator -m +sweep=gemv KEY=1,2        a multirun: one job for each value
   orchestrator ab 'CMD A' 'CMD B' ...        compare commands without writing a config
   orchestrator bisect GOOD BAD 'CMD'         find the commit that made it slower
+  orchestrator tune MODEL                    the fastest llama-server command for a model
   orchestrator resume RUN_DIR                finish an interrupted sweep
   orchestrator report PATH...                tables from run directories or other programs' results
   orchestrator compare [BEFORE AFTER]        two runs, with what changed; alone, it lists the runs

@@ -133,7 +133,7 @@ class Quality:
         program, help_text, sha256 = self._programs[build]
 
         def run(words: list[str]) -> Execution:
-            self._log_dir.mkdir(exist_ok=True)
+            self._log_dir.mkdir(parents=True, exist_ok=True)
             count = len(list(self._log_dir.glob("quality-*.argv.txt"))) + 1
             log = self._log_dir / f"quality-{count:03}-{log_stem(str(settings.model))}"
             line = shlex.join(self._sweep.redactor.tree([program, *words]))

@@ -22,6 +22,7 @@ _UNQUANTISED = ("f16", "bf16", "f32")
 _CONTEXT_STEP = 256
 # For a first token or a template, and for drafts that run past the end of a reply.
 _SPARE_TOKENS = 48
+FLAGS = FLAG_OF_SETTING | {"threads_batch": "--threads-batch", "n_cpu_moe": "--n-cpu-moe"}
 Flags = Mapping[str, Flag]
 
 
@@ -95,7 +96,7 @@ def _with_defaults(words: list[str], values: Mapping[str, str], flags: Flags) ->
 
 
 def _settings(backend: LlamaServerBackend, flags: Flags) -> Iterator[str]:
-    for name, flag in FLAG_OF_SETTING.items():
+    for name, flag in FLAGS.items():
         if (value := getattr(backend, name)) is None:
             continue
         if name == "mmap" and "--load-mode" in flags:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -13,8 +13,10 @@ from orchestrator.runners.server.metrics import OF_REQUESTS
 from orchestrator.runners.server.settings import RequestSettings, ServerBackend
 from orchestrator.spec.config import Config
 from orchestrator.spec.origin import Origin
+from orchestrator.spec.tuning import Goal
 from orchestrator.spec.validation import Integer, Number, Text
 
+GPU_BUFFERS = "gpu_buffer_bytes"
 _FLAGS_OF_THE_RUNNER = {
     ("-m", "--model", "-hf", "-hfr", "--hf-repo", "-hff", "--hf-file"): "`models`",
     ("-n", "--predict", "--n-predict"): "`shapes`",
@@ -28,6 +30,8 @@ _FLAGS_OF_THE_RUNNER = {
 class LlamaServerSettings(RequestSettings, LlamaSettings):
     parallel: Annotated[Integer, Field(ge=1, le=512)] | None = None
     n_ctx: Size | None = None
+    threads_batch: Annotated[Integer, Field(ge=1, le=4096)] | None = None
+    n_cpu_moe: Annotated[Integer, Field(ge=0, le=100_000)] | None = None
     draft_max: Annotated[Integer, Field(ge=0, le=1024)] | None = None
     draft_p_min: Annotated[Number, Field(ge=0, le=1)] | None = None
     spec_type: Text | None = None
@@ -40,10 +44,17 @@ class LlamaServerSettings(RequestSettings, LlamaSettings):
 
 class LlamaServerBackend(ServerBackend, LlamaServerSettings, LlamaBackend):
     METRICS = (*OF_REQUESTS, *FOOTPRINT)
+    FACTS = (GPU_BUFFERS,)
     GRIDDED = LlamaServerSettings
 
     binary: Annotated[Text, Field(min_length=1)] = "llama-server"
     draft_model: Text | None = None
+
+    @classmethod
+    def config_to_tune(cls, goal: Goal, origin: Origin) -> dict[str, Any]:
+        from orchestrator.runners.server.tuning import config_to_tune
+
+        return config_to_tune(goal, origin)
 
     @classmethod
     def diagnose(cls) -> dict[str, str]:
