@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
+from jsonschema import Draft7Validator
 
 from tests.git_support import Repo
 from tests.support import ROOT, by_arm, call_cli, read_journal, write_sweep
@@ -199,3 +201,12 @@ def test_a_runner_that_raises_costs_one_arm_beside_those_of_other_kinds(capsys):
     assert raising.cause == "its runner raised AssertionError: it is broken"
     assert "faulty.py" in raising.excerpt
     assert "Outcome that is not valid: status" in misspelt.cause
+
+
+def test_the_schema_knows_an_installed_kind(capsys, indexes):
+    schema = Draft7Validator(json.loads(call_cli(capsys, "schema")[1]))
+    sweep = yaml.safe_load((EXAMPLE / "sweep/indexes.yaml").read_text())
+    schema.validate(sweep)
+    sweep["backends"]["scan"]["page_size"] = 1000
+    assert not schema.is_valid(sweep)
+    assert "without a template" in call_cli(capsys, "init", "sqlite")[2]

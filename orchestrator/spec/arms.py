@@ -71,7 +71,7 @@ def _with_values(stem: str, values: Params) -> str:
     return f"{stem}:{describe(values, ',')}" if values else stem
 
 
-class _OwnVary(Settings):
+class OwnVary(Settings):
     vary: Axes
     exclude: OneOrMore[dict[Text, Value]]
     constraints: OneOrMore[Expression]
@@ -95,7 +95,7 @@ def expand_arms(config: Config, origin: Origin) -> list[Arm]:
     for name, entry in config.backends.items():
         where = f"backends.{name}"
         kind = _backend_type(name, entry, config)
-        raw = {key: value for key, value in entry.items() if key not in _OwnVary.model_fields}
+        raw = {key: value for key, value in entry.items() if key not in OwnVary.model_fields}
         for varied, constraints in _allowed_variants(entry, config, where):
             if settings := _without_revision(kind, raw, varied, config, origin, where):
                 arm = Arm(name, varied, settings)
@@ -210,8 +210,8 @@ def _allowed_variants(
 def _variants(
     entry: dict[str, Any], config: Config, where: str
 ) -> Iterator[tuple[Params, Constraints]]:
-    raw = {key: entry.get(key, {} if key == "vary" else []) for key in _OwnVary.model_fields}
-    own = validate(_OwnVary, raw, where)
+    raw = {key: entry.get(key, {} if key == "vary" else []) for key in OwnVary.model_fields}
+    own = validate(OwnVary, raw, where)
     axes = config.vary | own.vary
     if fixed := axes.keys() & {"runner", "label"}:
         raise UsageError(f"vary.{fixed.pop()}: this cannot be varied. Add another backend instead.")

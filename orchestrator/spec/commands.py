@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, StringConstraints
 
 from orchestrator.errors import UsageError
 from orchestrator.spec.validation import Text
-from orchestrator.vocabulary import spell
+from orchestrator.vocabulary import Scalar, spell
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
 _SHELL_OPERATOR = re.compile(r"[|;<>`*]|&(?=[&\s]|$)|\$[\w({]|(?<!\S)~|^\s*\w+=")
@@ -34,7 +34,10 @@ def _line_or_words(value: object) -> object:
     return tuple(map(spell, value)) if isinstance(value, list | tuple) else spell(value)  # type: ignore[arg-type]
 
 
-Command = Annotated[str | tuple[str, ...], BeforeValidator(_line_or_words)]
+Command = Annotated[
+    str | tuple[str, ...],
+    BeforeValidator(_line_or_words, json_schema_input_type=Scalar | list[Scalar]),
+]
 Words = Annotated[
     tuple[Text, ...], BeforeValidator(lambda raw: as_words(raw) if isinstance(raw, str) else raw)
 ]

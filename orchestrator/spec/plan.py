@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from orchestrator.spec.validation import Integer, Number, OneOrMore, Settings, Text
 from orchestrator.vocabulary import Order
@@ -24,7 +24,7 @@ def _count_or(*words: str, least: int) -> BeforeValidator:
             f"{MOST_REPETITIONS}, not {value!r}."
         )
 
-    return BeforeValidator(check)
+    return BeforeValidator(check, json_schema_input_type=int | Literal[words])
 
 
 Count = Annotated[Integer, Field(ge=1, le=MOST_REPETITIONS)]
@@ -36,7 +36,7 @@ class Plan(Settings):
 
     order: Order
     max_blocks: Count
-    min_blocks: Count
+    min_blocks: Annotated[Count, WithJsonSchema({"type": ["integer", "null"], "minimum": 1})]
     budget_s: Annotated[Number, Field(gt=0, le=A_YEAR_S)] | None
     warmup: Annotated[int | Literal["auto", "once"], _count_or("auto", "once", least=0)]
     samples: Count

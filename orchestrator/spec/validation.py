@@ -23,7 +23,7 @@ from orchestrator.vocabulary import Scalar, spell
 T = TypeVar("T")
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -42,7 +42,7 @@ Integer = Annotated[int, Strict()]
 Number = Annotated[float, Strict()]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Value = Annotated[Scalar, BeforeValidator(_scalar)]
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(as_list)]
 
 
 class UnknownKeyError(ValueError):

@@ -5,6 +5,7 @@ template: |
   ${hydra.help.header}
 
   == Usage ==
+  orchestrator init KIND [DIR]               write a sweep that works, to start from
   orchestrator +sweep=gemv [KEY=VALUE ...]   run a sweep; dry_run=true only shows the plan
   orchestrator -cd DIR +sweep=mine           run DIR/sweep/mine.yaml
   orchestrator -m +sweep=gemv KEY=1,2        a multirun: one job for each value
@@ -20,6 +21,7 @@ template: |
   orchestrator sync PATH...                  log to MLflow; safe to repeat
   orchestrator ui                            open MLflow's UI on the store in use
   orchestrator cache [remove ID...]          the checkouts and builds of revisions
+  orchestrator schema                        the JSON Schema of sweep files, for editors
   orchestrator doctor                        devices, store, and what makes this machine noisy
 
   Each command has its own --help.
