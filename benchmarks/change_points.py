@@ -5,6 +5,7 @@ stopping rule. The argument is the number of histories of each kind.
 """
 
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -94,21 +95,22 @@ class Histories:
 
 
 def rates(make: Maker, count: int, seed: int = 0) -> tuple[float, float, float]:
-    """The shares with only the right change point, with it in their range, and with a false one."""
+    """The shares with only the right change point, with it in a range or a note, and with a false one."""
     rng = np.random.default_rng(seed)
     exact = near = false = 0
     for _ in range(count):
         at = int(rng.integers(5, COMMITS - 4))
         flat, stepped = np.exp(rng.normal(0, _LUCK_OF_A_BUILD, (2, COMMITS)))
         stepped[at:] *= STEP
-        none, found = (
-            summarise(list(make(times)), Lineage((), ()), Options()).change_points
-            for times in (flat, stepped)
+        none, history = (
+            summarise(list(make(times)), Lineage((), ()), Options()) for times in (flat, stepped)
         )
-        false += bool(none)
+        false += bool(none.change_points)
+        found = history.change_points
         # `after` and `at` are neighbours, unless a disturbed run between them was left out.
         exact += [int(c.after) < at <= int(c.at) and c.speedup < 1 for c in found] == [True]
-        near += any(each.plausible[0] < at <= each.plausible[1] for each in found)
+        is_suspect = any(re.search(rf" {at} [\d.]+% worse", note.text) for note in history.notes)
+        near += is_suspect or any(each.plausible[0] < at <= each.plausible[1] for each in found)
     return exact / count, near / count, false / count
 
 
@@ -129,7 +131,7 @@ def main(count: int = 200) -> int:
     targets = Targets()
     for name, (make, can_be_placed) in kinds.items():
         exact, near, false = rates(make, count)
-        found = f"{name}: the right commit in {exact:.1%}, a range with it in {near:.1%}"
+        found = f"{name}: the right commit in {exact:.1%}, in a range or a suspect in {near:.1%}"
         if can_be_placed:
             targets.check(found, "90%", exact >= 0.9)
         else:

@@ -22,7 +22,7 @@ PLAUSIBLE = 7.35
 _STRAY = 3
 _NEVER_STRAY = 0.01
 # A step can pass for correlation, and the reverse. Simulation shows this allowance to be enough.
-_FOR_THE_CORRELATION = 5
+_FOR_THE_CORRELATION = 10
 _CORRELATIONS = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.97])
 
 
