@@ -1,7 +1,8 @@
 """How often `history` finds a 5% step at its commit, and how often it finds one that is not there.
 
 A history has 30 commits. Paired runs replay the recorded timings through the schedule and the
-stopping rule. The argument is the number of histories of each kind.
+stopping rule. The argument is the number of histories of each kind; unpaired ones, being quick,
+get four times as many.
 """
 
 import math
@@ -95,7 +96,7 @@ class Histories:
 
 
 def rates(make: Maker, count: int, seed: int = 0) -> tuple[float, float, float]:
-    """The shares with only the right change point, with it in a range or a note, and with a false one."""
+    """The shares with just the right change point, with it in a range or note, and a false one."""
     rng = np.random.default_rng(seed)
     exact = near = false = 0
     for _ in range(count):
@@ -130,7 +131,7 @@ def main(count: int = 200) -> int:
     }
     targets = Targets()
     for name, (make, can_be_placed) in kinds.items():
-        exact, near, false = rates(make, count)
+        exact, near, false = rates(make, count * (4 if "unpaired" in name else 1))
         found = f"{name}: the right commit in {exact:.1%}, in a range or a suspect in {near:.1%}"
         if can_be_placed:
             targets.check(found, "90%", exact >= 0.9)

@@ -19,7 +19,7 @@ from orchestrator.spec.sweep import build_sweep
 from orchestrator.tracking.runs import record_of
 from tests import llama_support
 from tests.git_support import reporting
-from tests.support import Unobserved, call_cli, default_config, read_json, write_sweep
+from tests.support import Unobserved, call_cli, default_config, need_program, read_json, write_sweep
 
 QUIET = Listener(lambda _: None, lambda _: nullcontext(Unobserved()))
 ONCE = {"order": "random", "max_blocks": 1, "samples": 1, "min_time_s": 0, "warmup": 0}
@@ -96,11 +96,16 @@ def test_the_jobs_of_a_multirun_measure_one_commit_though_the_branch_moves(repo,
 
 
 def test_kernels_and_functions_come_from_their_commits_and_the_workload_from_the_sweep(repo):
+    need_program("cc")
+
     def version(factor):
         body = f"y[get_global_id(0)] = {factor} * x[get_global_id(0)];"
         return {
             "scale.in": f"kernel void scale(global const float *x, global float *y) {{ {body} }}",
             "src/scaling/__init__.py": "def scale(x, case): import factor; return factor.F * x\n",
+            "scale.c": '#include "factor.h"\nvoid scale(const float *x, float *y, int n) '
+            "{ for (int i = 0; i < n; i++) y[i] = F * x[i]; }",
+            "factor.h": f"#define F {factor}\n",
             "src/factor.py": f"F = {factor}\n",
         }
 
@@ -109,11 +114,12 @@ def test_kernels_and_functions_come_from_their_commits_and_the_workload_from_the
     kernel = {"source": "scale.cl", "global_size": "n", "build": "cp scale.in scale.cl"}
     backends = {
         "kernel": {"runner": "opencl", **kernel},
+        "native": {"runner": "c", "source": "scale.c"},
         "function": {"runner": "python", "function": "scaling:scale"},
     }
     config = {"workload": "work.py", "grid": {"n": 64}, "threads": 1, "cache": "warm"}
     sweep = planned(backends=backends, vary={"rev": [right, wrong]}, **config)
-    assert [row.status for row in measured(sweep).result.measurements] == 2 * ["ok", "wrong_result"]
+    assert [row.status for row in measured(sweep).result.measurements] == 3 * ["ok", "wrong_result"]
 
 
 def test_a_file_that_a_commit_lacks_is_not_taken_from_the_working_tree(repo):
