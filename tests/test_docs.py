@@ -12,7 +12,7 @@ from orchestrator.runners.llama.models import Synthetic
 from orchestrator.runners.llama.synthetic import write_once
 from tests.support import ROOT, call_cli, default_config
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def shell_examples():
