@@ -55,10 +55,7 @@ def cold_bytes(figures: Mapping[str, float]) -> float:
 
 
 def shared_ceilings(case: CaseTally, manifest: Manifest) -> dict[str, dict[str, float]]:
-    """By arm, and the same for all on one device. Each block counts once, as in an arm's value.
-
-    A mean, since the spells in which a shared machine is faster also raise the arms' values.
-    """
+    """By arm, and the same for all on one device. Each block counts once, as in an arm's value."""
     cpus = names_of_the_cpu(manifest.system)
     named = {arm.name: manifest.device_of(arm, case.host) for arm in manifest.arms}
     devices = {arm: "cpu" if device in cpus else device for arm, device in named.items()}
@@ -72,7 +69,13 @@ def shared_ceilings(case: CaseTally, manifest: Manifest) -> dict[str, dict[str, 
         for (device, name), values in readings.items():
             of_blocks[device][name].append(fmean(values))
     means = {
-        device: {name: fmean(values) for name, values in own.items()}
+        device: {name: _typical_peak(values) for name, values in own.items()}
         for device, own in of_blocks.items()
     }
     return {arm: means.get(device, {}) for arm, device in devices.items()}
+
+
+def _typical_peak(readings: Sequence[float]) -> float:
+    """A stall does not lower a ceiling. A fast spell raises it, as it does the arms' values."""
+    middle = median(readings)
+    return fmean(max(reading, middle) for reading in readings)

@@ -1,7 +1,5 @@
 """The roofline's share, from scripted readings."""
 
-from itertools import count
-
 import pytest
 
 from orchestrator.runners.outcome import Outcome
@@ -33,10 +31,10 @@ def test_an_arm_is_held_to_its_own_arithmetic_and_to_what_it_reads_from_memory(f
     assert figures["b"]["roofline_pct"] == pytest.approx(10)
 
 
-def test_the_arms_of_a_case_share_the_mean_of_all_readings():
-    readings = count(10)
+def test_the_arms_of_a_case_share_a_ceiling_that_a_stall_does_not_lower():
+    readings = iter([29, 31, 5, 5, 30, 30, 50, 50])
 
     def script(case, arm):
         return Outcome(samples=[1e-3], facts={"bytes": 1e6, "peak_gb_per_sec": next(readings)})
 
-    assert [each["peak_gb_per_sec"] for each in figures_of(script).values()] == [13.5, 13.5]
+    assert [each["peak_gb_per_sec"] for each in figures_of(script).values()] == [35, 35]

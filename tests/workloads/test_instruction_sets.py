@@ -84,6 +84,7 @@ def test_a_path_that_the_cpu_lacks_is_unsupported_and_not_a_crash():
         ("gemv_tuned.cl", f"-DCPU_ISA=2 {GEMV}", "{vex} vpdpbusd %ymm"),
         ("gemv_int8.cl", f"-DCPU_ISA=3 {GEMV}", "vpmaddubsw %zmm"),
         ("mul_mat_int8.cl", f"-DCPU_ISA=4 -DTYPE_Q8_0=1 {INT8}", "vpdpbusd %zmm"),
+        ("roofline.cl", "-DCPU_ISA=4 -DON_CPU=1 -DLINES=64 -DPRODUCTS=786432", "vpdpbusd %zmm"),
     ],
 )
 def test_wider_paths_compile_to_their_instructions(source, options, wanted):

@@ -2,7 +2,7 @@
 
 from itertools import product
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -22,7 +22,7 @@ from orchestrator.system.opencl import Device, device_handles
 Pattern = tuple[int, ...]
 
 # Streams, and bytes to prefetch ahead. CPUs differ by a third in which they like.
-_CPU_PATTERNS: list[Pattern] = [*product((1, 4, 8), (0, 512)), (1, 4096), (2, 2048)]
+_CPU_PATTERNS: list[Pattern] = [*product((4, 8), (0, 256)), (1, 0), (1, 4096), (2, 2048), (4, 512)]
 _TRIALS = 3
 # For a work-item. The CPU's streams are no power of two apart, or they would share cache sets.
 _LINES = {"cpu": 2**13 + 64, "gpu": 4}
@@ -41,6 +41,14 @@ def ceilings(request: MeasureCeilings) -> dict[str, float]:
     return _gauges[device].read()
 
 
+class _Launch(NamedTuple):
+    kernel: str
+    arguments: list[Any]
+    items: int
+    work: int
+    """Of each: bytes, or products of 32-bit lanes."""
+
+
 class _Gauge:
     """Each reading is the better of two, on the device's clock: a low one flatters every arm."""
 
@@ -54,44 +62,48 @@ class _Gauge:
         self._patterns: list[Pattern] = self._two_best_patterns() if kind == "cpu" else [(), ()]
 
     def read(self) -> dict[str, float]:
+        """The launches that count alike lie apart, so that one stall does not spoil both."""
         floats = self._products("multiply_floats")
-        # Where bytes have no kernel of ours, a dot product is taken to cost as much as an FMA.
+        # Where bytes have no kernel of ours, their dot product is taken to cost as much as an FMA.
         has_kernel = self._kind == "cpu" and paths_of(cpu_flags())[-1]
-        words = self._products("multiply_bytes") if has_kernel else floats
+        arithmetic = [floats, self._products("multiply_bytes")] if has_kernel else [floats]
+        rates = self._rates([each for p in self._patterns for each in (*arithmetic, self._read(p))])
+        half = len(rates) // 2
+        *products, read = map(max, rates[:half], rates[half:])
         return {
-            "peak_gb_per_sec": max(self._read_rates(self._patterns)),
-            "peak_gflops": 2 * floats,
-            "peak_int8_gops": 2 * _BYTES_PER_FLOAT * words,
+            "peak_gb_per_sec": read,
+            "peak_gflops": 2 * products[0],
+            "peak_int8_gops": 2 * _BYTES_PER_FLOAT * products[-1],
         }
 
     def _two_best_patterns(self) -> list[Pattern]:
-        trials = [self._read_rates(_CPU_PATTERNS) for _ in range(_TRIALS)]
-        typical = map(median, zip(*trials, strict=True))
-        return [pattern for _, pattern in sorted(zip(typical, _CPU_PATTERNS, strict=True))[-2:]]
+        rates, count = self._rates(_TRIALS * [*map(self._read, _CPU_PATTERNS)]), len(_CPU_PATTERNS)
+        typical = {pattern: median(rates[at::count]) for at, pattern in enumerate(_CPU_PATTERNS)}
+        return sorted(typical, key=typical.__getitem__)[-2:]
 
-    def _read_rates(self, patterns: list[Pattern]) -> list[float]:
+    def _read(self, pattern: Pattern) -> _Launch:
         share = 64 * _LINES[self._kind]
-        items = self._memory.size // share
-        calls = [(self._memory, *map(np.int32, pattern)) for pattern in patterns]
-        return [items * share / ns for ns in self._nanoseconds("read_memory", items, calls)]
+        arguments = [self._memory, *map(np.int32, pattern)]
+        return _Launch("read_memory", arguments, self._memory.size // share, share)
 
-    def _products(self, kernel: str) -> float:
-        """Of 32-bit lanes, in a nanosecond."""
-        units: int = device_handles()[self._device.index].max_compute_units
+    def _products(self, kernel: str) -> _Launch:
+        units = device_handles()[self._device.index].max_compute_units
         items = units * _ITEMS_PER_UNIT[self._kind]
-        shortest = min(self._nanoseconds(kernel, items, 2 * [(self._operands,)]))
-        return items * _PRODUCTS[self._kind] / shortest
+        return _Launch(kernel, [self._operands], items, _PRODUCTS[self._kind])
 
-    def _nanoseconds(self, name: str, items: int, calls: list[Any]) -> list[float]:
-        """Back to back, so that only the first has to wake the device."""
-        kernel, group = self._kernels[name], (1,) if self._kind == "cpu" else None
-        events = []
-        for arguments in calls:
-            kernel.set_args(*arguments)
-            events.append(cl.enqueue_nd_range_kernel(self._queue, kernel, (items,), group))
+    def _rates(self, launches: list[_Launch]) -> list[float]:
+        """In a nanosecond. Back to back, since waking the device costs a launch up to a fifth."""
+        group, events = (1,) if self._kind == "cpu" else None, []
+        for launch in launches:
+            kernel = self._kernels[launch.kernel]
+            kernel.set_args(*launch.arguments)
+            events.append(cl.enqueue_nd_range_kernel(self._queue, kernel, (launch.items,), group))
         self._queue.finish()
         tick_ns = tick_seconds(self._device) * 1e9
-        return [max(1, event.profile.end - event.profile.start) * tick_ns for event in events]
+        return [
+            launch.items * launch.work / max(1, event.profile.end - event.profile.start) / tick_ns
+            for launch, event in zip(launches, events, strict=True)
+        ]
 
 
 def _cold_buffer(device: Device) -> cl.Buffer:
