@@ -26,6 +26,10 @@ from orchestrator.system.memory import available_bytes
 _UNSEEN_INPUTS_TRIED = 4
 _USABLE_SHARE = 0.8
 _SPARE_BYTES = 256 * 2**20
+_ANOTHER_WAY = (
+    "it differs from another arm in `{}`, since each takes the way that is faster for it. "
+    "To compare like with like, set that for all of them."
+)
 
 
 class Placement:
@@ -91,6 +95,8 @@ class CaseLoader:
         self.audits = audits
         self.ways = ways
         """Of each arm to run this case. Once it is loaded, only the fastest is left."""
+        self.caveats: dict[str, dict[str, str]] = {}
+        self._first_choice: dict[str, float] | None = None
         self._inputs: InputSet | None = None
         self.is_one_at_a_time = False
 
@@ -136,9 +142,13 @@ class CaseLoader:
 
     def _choose(self, name: str) -> None:
         assert self._inputs is not None
-        ways = self.ways[name]
-        request = Choose(tuple(ways), self._method, self._inputs)
-        self.ways[name] = [ways[self._ask(name, request, self._inputs)]]
+        ways, first = self.ways[name], self._first_choice
+        favourite = next((index for index, way in enumerate(ways) if way.facts == first), None)
+        request = Choose(tuple(ways), favourite, self._method, self._inputs)
+        self.ways[name] = [chosen] = [ways[self._ask(name, request, self._inputs)]]
+        self._first_choice = first or chosen.facts
+        if chosen.facts != self._first_choice:
+            self.caveats[name] = {"another_way": _ANOTHER_WAY.format(", ".join(chosen.facts))}
         if self.is_one_at_a_time:
             self.make_room(name)
 

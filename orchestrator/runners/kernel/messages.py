@@ -99,6 +99,8 @@ class Choose:
     """While no other worker runs. Answered with the index of the fastest."""
 
     ways: tuple[Recipe, ...]
+    favourite: int | None
+    """The way of another arm, from which a close race must not set this one apart."""
     method: Method
     inputs: InputSet
 

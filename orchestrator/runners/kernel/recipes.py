@@ -135,7 +135,7 @@ class GgmlRecipe(Recipe):
 
     @property
     def facts(self) -> dict[str, float]:
-        chosen = {"repacked": self.repack, "flash_attn": self.flash_attn}
+        chosen = {"repack": self.repack, "flash_attn": self.flash_attn}
         return {name: float(value) for name, value in chosen.items() if value is not None}
 
     @property

@@ -102,7 +102,12 @@ class KernelRunner(Runner):
             return failure.outcome
         self._has_worked.add(name)
         [recipe] = loader.ways[name]
-        caveats = outcome.caveats | recipe.caveats | self._renewal.caveats(name)
+        caveats = (
+            outcome.caveats
+            | recipe.caveats
+            | loader.caveats.get(name, {})
+            | self._renewal.caveats(name)
+        )
         if doubt := loader.audits[name].doubt:
             caveats |= {"may_keep_answers": doubt}
         if loader.is_one_at_a_time:

@@ -86,7 +86,7 @@ def test_two_builds_multiply_every_type_rightly(swept):
     rows = rows_of(swept[0], "old", "variants")
     assert len(rows) == 2 * len(TYPES)
     for row in rows:
-        assert (row["status"], row["repacked"]) == ("ok", 0), row
+        assert (row["status"], row["repack"]) == ("ok", 0), row
         assert 0 < row["relative_error"] < TYPES[row["case"]["type"]]
 
 
@@ -141,21 +141,24 @@ def test_repacked_weights_and_their_copies_are_right(tmp_path):
     result = run_project(
         tmp_path, {}, backends, {"launches": 3}, shapes=shapes, cache="cold", threads=1
     )
-    assert [(row["status"], row["repacked"]) for row in result["measurements"]] == [("ok", 1)] * 2
+    assert [(row["status"], row["repack"]) for row in result["measurements"]] == [("ok", 1)] * 2
 
 
-def test_the_faster_way_is_chosen(monkeypatch):
+@pytest.mark.parametrize(("favourite", "chosen"), [(None, 1), (2, 2), (0, 1)])
+def test_the_faster_way_is_chosen_unless_another_arm_s_is_close(monkeypatch, favourite, chosen):
     """On a clock that only the ways themselves move."""
     source = b"now = [0]\ndef run(ns): now[0] += ns"
     run = Function(str(Path("ways.py").resolve()), "run", source)
     now = run.load_module().now
     monkeypatch.setattr("time.perf_counter_ns", lambda: now[0])
     unused = dict.fromkeys(["layout", "tolerance", "setup", "synchronize", "device"])
-    ways = [PythonRecipe(stages=(run,), tuning=(("ns", ns),), **unused) for ns in (900, 800, 850)]
+    ways = [PythonRecipe(stages=(run,), tuning=(("ns", ns),), **unused) for ns in (950, 800, 850)]
     case = HeldCase()
     case.hold(Draw(None, {}, 1, 0), None, ())
-    method = Method(Sampling(0, 1, 0), cold=False, launches=1, uses_gpu=False, metrics=())
-    assert choose(case, Choose(tuple(ways), method, InputSet(0, 0)), Unpinned()) == 1
+    method = Method(Sampling(0, 1, 0), False, 1, uses_gpu=False, on_device_clock=False, metrics=())
+    assert (
+        choose(case, Choose(tuple(ways), favourite, method, InputSet(0, 0)), Unpinned()) == chosen
+    )
 
 
 class Unpinned:
@@ -201,7 +204,9 @@ def test_a_library_or_setting_that_cannot_work_is_refused(capsys, monkeypatch, o
 def test_the_sweeps_of_the_manual_compose(capsys, monkeypatch):
     monkeypatch.setenv("GGML_LIB_DIR", empty_build("build/bin"))
     shutil.copytree("build", "build-new")
-    lines = re.findall(r"^    orchestrator (.*)", (ROOT / "docs" / "ggml.md").read_text(), re.M)
+    lines = re.findall(
+        r"^    orchestrator (.*[^\\\n])$", (ROOT / "docs" / "ggml.md").read_text(), re.M
+    )
     assert len(lines) >= 3
     for line in lines:
         status, _, err = call_cli(capsys, *shlex.split(line), "dry_run=true")

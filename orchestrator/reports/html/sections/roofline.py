@@ -31,7 +31,7 @@ def section(subject: Subject) -> Section | None:
         # Other metrics' rows, and a stage's, would count the whole kernel's work.
         is_whole = row.metric == "seconds" and not row.stage
         if is_whole and all(row.figures.get(name) for name in _NEEDED) and cold_bytes(row.figures):
-            device = "CPU" if row.device in processors else row.device
+            device = "CPU" if row.device in ("cpu", *processors) else row.device
             by_device.setdefault((row.host, device), []).append(row)
     if not by_device:
         return None

@@ -14,6 +14,7 @@ from orchestrator.workloads.interface import UnsupportedError
 
 _VISIT = Sampling(warmup=0, samples=1, min_time_s=0.005)
 _CLEAR_LEAD = 3
+_HEAD_START = 0.9
 _SHORTEST_S, _LONGEST_S = 0.2, 4.0
 
 
@@ -31,6 +32,8 @@ def choose(case: HeldCase, request: Choose, cores: Cores) -> int:
     wins, start = dict.fromkeys(supported, 0), time.monotonic()
     while True:
         seconds = {index: median(way.visit(cores).samples) for index, way in ways}
+        if request.favourite in seconds:
+            seconds[request.favourite] *= _HEAD_START
         wins[min(seconds, key=seconds.__getitem__)] += 1
         ways.reverse()
         best, second, *_ = sorted(wins, key=wins.__getitem__, reverse=True)
