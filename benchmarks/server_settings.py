@@ -1,6 +1,6 @@
 """Two settings of llama-server in a minute, our clock against its own, and what the client costs.
 
-Takes about 90 s, and 60 s more if llama-bench is needed as the yardstick. An argument replaces the
+Takes about 2 minutes, and 60 s more if llama-bench is needed as the yardstick. An argument replaces the
 minute. Needs the builds of docs/development.md in $LLAMA_BUILDS.
 """
 
@@ -29,11 +29,11 @@ def width_of(result: dict[str, Any]) -> float:
 
 def check_width(targets: Targets, seconds: str) -> None:
     plan = [SETTINGS, f"plan.budget_s={seconds}", "plan.precision=0.001"]
-    width = width_of(serve("{n_gen:8}", *plan))
+    width = width_of(serve("{n_gen:4}", *plan))
     measured, is_met = f"two settings to ±{width:.1%} in {seconds} s", width <= 0.05
     if not is_met:
         binary = f"backends.llama.binary='{os.environ['LLAMA_BUILDS']}/9222/bin/llama-bench'"
-        test = ["shapes=[]", "+shapes.load={n_gen:8}", "plan.tests_per_process=one"]
+        test = ["shapes=[]", "+shapes.load={n_gen:4}", "plan.tests_per_process=one"]
         theirs = width_of(run_sweep("+sweep=llama", binary, *test, *plan))
         measured += f", and to ±{theirs:.1%} with a llama-bench process per job"
         is_met = 2 * width <= theirs
@@ -45,17 +45,19 @@ def main(seconds: str = "60") -> int:
     check_width(targets, seconds)
     # One job, so that both figures are of the same requests.
     one_job = ["plan=random", "plan.max_blocks=1"]
-    [row] = serve("{n_gen:128,requests:3}", *one_job)["measurements"]
+    [row] = serve("{n_gen:128}", *one_job)["measurements"]
     ours, own = row["value"], row["server_tokens_per_sec"]
     measured = f"{ours:.1f} t/s against the server's own {own:.1f}: {ours / own - 1:+.1%}"
     targets.check(measured, "within 3%", abs(ours / own - 1) <= 0.03)
-    [row] = serve(f"{{n_gen:32,concurrency:{STREAMS}}}", *one_job)["measurements"]
+    [row] = serve(f"{{n_gen:16,concurrency:{STREAMS}}}", *one_job)["measurements"]
     share, rate = row["client_cpu_pct"], row["value"]
-    measured = (
-        f"the client takes {share:.1f}% of a core at {STREAMS} streams and {rate:.0f} t/s, "
-        f"or {1e4 * share / rate:.0f} µs a token"
-    )
+    measured = f"the client takes {share:.1f}% of a core at {STREAMS} streams and {rate:.0f} t/s"
     targets.check(measured, "under 5%", share < 5)
+    # Its share grows with the rate, so a model that is as fast as a GPU's shows the limit.
+    fast = f"{{n_gen:128,concurrency:{STREAMS}}}"
+    [row] = serve(fast, "models=tiny", "threads=1", *one_job)["measurements"]
+    share, rate = row["client_cpu_pct"], row["value"]
+    print(f"  and {share:.1f}% at {rate:,.0f} t/s, which is {1e4 * share / rate:.0f} µs a token")
     return targets.exit_status
 
 

@@ -25,6 +25,8 @@ from orchestrator.vocabulary import Params
 _REQUESTS_AT_A_RATE = 16
 _SLOTS_AT_A_RATE = 4
 _MOST_TOKENS = 2**26
+_LENGTHS = ("n_prompt", "n_gen", "n_depth")
+_PACES = ("concurrency", "rate")
 
 
 class Load(Settings):
@@ -75,9 +77,6 @@ class Load(Settings):
         return {"test": name_of_test(self.n_prompt, self.n_gen, self.n_depth), **pace, **rest}
 
 
-_LENGTHS = ("n_prompt", "n_gen", "n_depth")
-
-
 def gridded_values(case: Case) -> Params:
     others = ("model", "test", *Load.model_fields)
     return {key: value for key, value in case.params.items() if key not in others}
@@ -99,6 +98,8 @@ def server_cases(config: Config, origin: Origin, arms: Sequence[Arm]) -> Iterato
     ):
         where = f"shapes.{shape_name}"
         of_load = {key: gridded.pop(key) for key in Load.model_fields if key in gridded}
+        if not own.keys().isdisjoint(_PACES):  # a shape's own values come before the grid's
+            of_load = {key: value for key, value in of_load.items() if key not in _PACES}
         load = validate(Load, own | of_load, f"{where} × grid" if of_load else where)
         _check_against_plan(load, config.plan, where)
         if load.prompts and load.prompts not in files:

@@ -123,6 +123,7 @@ def _described(wish: Wish, backend: LlamaServerBackend, prompt_tokens: int, log:
     names += ["BLAS"] * ("BLAS" in log)
     # What llama-bench would print, so that both are judged by the same rules.
     row = {"backends": ",".join(names) or CPU, "n_prompt": prompt_tokens}
+    row["gpu_info"] = ", ".join(text or name for name, text in placement.gpus.items())
     row |= backend.model_dump(include={"n_batch", "n_ubatch"}, exclude_none=True)
     if failure := wrong_device(row, wish, placement, log):
         if not (placement.gpus or wish.has_no_layers or "--rpc" in wish.asked):

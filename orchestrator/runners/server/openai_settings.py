@@ -27,7 +27,7 @@ from orchestrator.system.resources import of_a_program
 from orchestrator.vocabulary import Params, spell
 
 # A shorter one would be found inside innocent words, so it could not be kept out of the files.
-_KEY = re.compile(r"(?![${])[!-~]{6,}")
+_KEY = re.compile(r"""(?![${"'])[!-~]{6,}""")
 _OF_A_PROCESS = (PEAK_MEMORY, PEAK_VRAM, LOAD_SECONDS, JOULES_PER_TOKEN)
 
 
@@ -55,7 +55,7 @@ class OpenAIBackend(ServerBackend):
 
     @property
     def takes_case_model(self) -> bool:
-        return "model" in self.placeholders
+        return self.model is None and "model" in self.placeholders
 
     def own_values(self) -> Params:
         return self.variables
@@ -74,11 +74,11 @@ class OpenAIBackend(ServerBackend):
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         self.check(where)
         self._check_url(where)
-        key = (self.api_key or "").strip()
-        if key and not _KEY.fullmatch(key):
+        if self.api_key and not _KEY.fullmatch(self.api_key):
             raise UsageError(
-                f"{where}.api_key: it should be 6 or more characters, with no space. Take it from "
-                "the environment with ${oc.env:NAME}, or leave it out if the server needs none."
+                f"{where}.api_key: it should be 6 or more characters, with no space or line end. "
+                "Write ${oc.env:NAME} to take it from the environment, or leave it out if the "
+                "server needs none."
             )
         for name in self.variables.keys() - self.placeholders:
             hint = suggest(name, [*type(self).model_fields, *self.placeholders])
@@ -95,12 +95,13 @@ class OpenAIBackend(ServerBackend):
         is_chat = urlsplit(self.url).path.rstrip("/").endswith("/chat/completions")
         if (cwd := origin.find(self.cwd or ".")) is None or not cwd.is_dir():
             raise UsageError(f"{where}.cwd: there is no directory '{self.cwd}'.")
-        own = {"api_key": key or None, "chat": self.chat or is_chat, "cwd": self.argv and str(cwd)}
+        own = {"chat": self.chat or is_chat, "cwd": self.argv and str(cwd)}
         return self.model_copy(update=own)
 
     def command(self, values: Params) -> tuple[list[str], dict[str, str]]:
         """The words and the environment."""
-        spelt = {name: spell(value) for name, value in (self.variables | values).items()}
+        values = self.variables | values | ({"model": self.model} if self.model else {})
+        spelt = {name: spell(value) for name, value in values.items()}
         env = {name: fill(text, spelt) for name, text in self.env.items()}
         return fill_words(as_words(self.argv or ()), spelt), env
 

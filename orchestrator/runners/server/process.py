@@ -66,14 +66,15 @@ class ServerProcess:
                     return True
         return False
 
-    def private_bytes(self) -> int:
-        """Its memory, without the files that it maps."""
-        total = 0
+    def resident_bytes(self) -> tuple[int, int]:
+        """Of its own, and of the files that it maps."""
+        own = mapped = 0
         for member in self.members:
             with suppress(psutil.Error):
                 memory = member.memory_info()
-                total += memory.rss - getattr(memory, "shared", 0)
-        return total
+                shared = getattr(memory, "shared", 0)
+                own, mapped = own + memory.rss - shared, mapped + shared
+        return own, mapped
 
     def stop(self) -> None:
         """Since thread pools spin."""

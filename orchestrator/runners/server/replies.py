@@ -85,7 +85,9 @@ def check_accepted(exchange: Exchange) -> None:
     if status == 200:
         return
     message = _message(exchange.text)
-    cause = ". ".join(filter(None, [f"HTTP {status}: {message}", _ADVICE.get(status)]))
+    cause = ". ".join(
+        filter(None, [f"HTTP {status}: {message or 'no message'}", _ADVICE.get(status)])
+    )
     if _NO_ROOM.search(message):
         raise failed("out_of_context", cause, permanent=True)
     if status >= 500 and status not in _BUSY:

@@ -85,7 +85,7 @@ class ServerRunner(Runner):
         """Raises JobFailedError."""
         others = list(self._ours()) if _is_ours(arm) else []
         may_share = bool(others) and not self._takes_turns(case, [arm.name, *others])
-        if may_share and self._has_room(case, arm, others):
+        if may_share and self._has_room(case, arm):
             try:
                 self._start(case, arm)
                 return
@@ -110,11 +110,14 @@ class ServerRunner(Runner):
     def _takes_turns(self, case: Case, names: Iterable[str]) -> bool:
         return any(name in self._loners or (case.key, name) in self._crowded for name in names)
 
-    def _has_room(self, case: Case, arm: Arm, others: Sequence[str]) -> bool:
+    def _has_room(self, case: Case, arm: Arm) -> bool:
         """Mapped models that do not fit never fail: they would be read from disk in every visit."""
-        arms = [each for each in self.sweep.arms if each.name in (arm.name, *others)]
-        sizes = {path: n for each in arms for path, n in self._loader.files(case, each).items()}
-        guess = max(process.private_bytes() for process in self._ours().values())
+        loaded = {name: process.resident_bytes() for name, process in self._ours().items()}
+        sizes = self._loader.files(case, arm)
+        for other in (each for each in self.sweep.arms if each.name in loaded):
+            files = self._loader.files(case, other)  # what went to a GPU is mapped no longer
+            sizes |= {path: min(size, loaded[other.name][1]) for path, size in files.items()}
+        guess = max(own for own, _ in loaded.values())
         return sum(sizes.values()) + guess < _USABLE_SHARE * available_bytes()
 
     def _ours(self) -> dict[str, ServerProcess]:

@@ -14,11 +14,9 @@ from orchestrator.runners.server.replies import Reply, check_accepted, failed, r
 from orchestrator.runners.server.settings import ServerBackend
 from orchestrator.runners.server.waves import Traffic, Wave
 
-_STILL_LOADING = (None, 502, 503)
 _SHORTEST_PAUSE_S = 0.005
 _PAUSE_SHARE = 0.01
-_PROBE = "a b c d e f g h"
-_WARM_UP_TOKENS = 4
+_WARM_UP_TOKENS = 3
 
 
 class Session:
@@ -47,9 +45,9 @@ class Session:
 
     def warm_up(self, seed: str, is_wanted: bool) -> None:
         """Also learns what the server adds to a prompt, and puts the depth into its cache."""
-        probe = Wave([_PROBE], 1, 1)
+        probe = Wave(["a"], 1, 1)
         [reply] = replies_of([self._patiently(lambda: self._post(probe)[0])], self._timeout_s)
-        overhead = max(reply.prompt_tokens - len(_PROBE.split()), 0) if reply.prompt_tokens else 1
+        overhead = reply.prompt_tokens - 1 if reply.prompt_tokens else 1
         self.traffic = replace(self.traffic, overhead=overhead)
         wave = self.traffic.wave(seed)
         short = Wave(
@@ -98,7 +96,7 @@ class Session:
 
     def _patiently(self, ask: Callable[[], Exchange]) -> Exchange:
         """A server that we have just started is given time. Any other must answer at once."""
-        while (exchange := ask()).status in _STILL_LOADING and self._process:
+        while _is_still_loading(exchange := ask()) and self._process:
             waited_s = time.monotonic() - self._process.started
             self._process.check_alive(max(_PAUSE_SHARE * waited_s, _SHORTEST_PAUSE_S))
             if waited_s > self._timeout_s:
@@ -108,6 +106,11 @@ class Session:
                     "only slow, raise plan.timeout_s",
                 )
         return exchange
+
+
+def _is_still_loading(exchange: Exchange) -> bool:
+    """A container's port is open before anything behind it answers."""
+    return exchange.status in (502, 503) or (exchange.status is None and exchange.body is None)
 
 
 def _only_model(listed: Exchange) -> str:

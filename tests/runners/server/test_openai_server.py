@@ -120,6 +120,7 @@ def test_servers_that_cannot_be_loaded_together_take_turns(capsys):
     [
         ("backends.a.url=localhost", "such as http://127.0.0.1:8000/v1"),
         ("+backends.a.api_key=EMPTY", "6 or more characters"),
+        ("+backends.a.api_key='abcdefg '", "no space or line end"),
         ("+vary.api_key=[abcdefg,hijklmn]", "in the arms' names"),
         ("+vary.seqs=[1,2]", "neither a setting nor used as {seqs}"),
         ("+backends.a.extra_body={max_tokens:1}", "max_tokens is set by the runner"),
