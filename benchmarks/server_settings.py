@@ -1,7 +1,7 @@
 """Two settings of llama-server in a minute, our clock against its own, and what the client costs.
 
-Takes about 2 minutes, and 60 s more if llama-bench is needed as the yardstick. An argument replaces the
-minute. Needs the builds of docs/development.md in $LLAMA_BUILDS.
+Takes about 2 minutes, and 60 s more if llama-bench is needed as the yardstick. An argument
+replaces the minute. Needs the builds of docs/development.md in $LLAMA_BUILDS.
 """
 
 import math

@@ -32,8 +32,10 @@ def serving_grid(result: Result, sort: Sort = "config") -> Grid | None:
         drop_order, meaning = _DROP_ORDER.get(metric.name, 0), _MEANINGS.get(metric.name, "")
         headers.append(Header(f"{SERVING[metric.name]} {unit}".strip(), True, drop_order, meaning))
 
-    def cells(row: Row) -> list[Cell]:
-        figures = row.measurement.figures
+    def cells(row: Row, of_case: list[Row]) -> list[Cell]:
+        own = (each.measurement for each in of_case if each.measurement.arm == row.measurement.arm)
+        # A metric with a verdict has a value of its own, which the other table shows.
+        figures = row.measurement.figures | {each.metric: each.value for each in own if each.value}
         values = (figures[name] * by if name in figures else None for name, by in factors.items())
         return [Cell(row.name), *(Cell(formatting.significant(value)) for value in values)]
 
@@ -45,5 +47,5 @@ def serving_grid(result: Result, sort: Sort = "config") -> Grid | None:
     for rows in sorted_rows_by_case(result, sort) if metrics else ():
         if own := [row for row in rows if has_figures(row.measurement) and not row.is_further]:
             title = formatting.case_title(own[0].measurement.case, shared)
-            sections.append((title, list(map(cells, own))))
+            sections.append((title, [cells(row, rows) for row in own]))
     return Grid(headers, sections, "case").without_empty_columns() if sections else None

@@ -76,6 +76,24 @@ def test_arms_get_the_same_requests_but_for_the_letters_that_defeat_a_cache(caps
     assert len({request["prompt"].split("\n")[0] for request in timed}) == 32
 
 
+def test_a_run_resumes_with_its_key_and_its_prompts(capsys, remote, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "correct-horse")
+    (prompts := Path("mine.txt")).write_text("Why?")
+    backends = {"a": at(remote, api_key="${oc.env:MY_API_KEY}")}
+    shapes = {"mine": {"prompts": "mine.txt", "n_gen": 2}}
+    run_servers(capsys, backends, shapes, plan={"max_blocks": 2, "rounds": 1})
+    journal = Path("run/jobs.jsonl")
+    journal.write_text(journal.read_text().splitlines(keepends=True)[0])
+    prompts.write_text("Why not?")
+    assert "the hash of its prompts" in call_cli(capsys, "resume", "run")[2]
+    prompts.write_text("Why?")
+    monkeypatch.delenv("MY_API_KEY")
+    assert "Set MY_API_KEY" in call_cli(capsys, "resume", "run")[2]
+    monkeypatch.setenv("MY_API_KEY", "correct-horse")
+    status, out, _ = call_cli(capsys, "resume", "run")
+    assert (status, len(journal.read_text().splitlines()), "TTFT ms" in out) == (0, 2, True)
+
+
 def test_a_p99_comes_from_all_jobs_once_there_are_enough_requests(capsys, remote):
     shapes = {name: {"n_gen": 1, "requests": count} for name, count in (("few", 49), ("many", 50))}
     rows, notes = run_servers(capsys, {"a": at(remote)}, shapes, plan={"order": "abba"})
