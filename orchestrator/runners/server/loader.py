@@ -111,7 +111,13 @@ class Loader:
     def with_remarks(self, outcome: Outcome, case: Case, arm: Arm) -> Outcome:
         is_llama, runner = _is_llama(arm), arm.settings.runner
         unused = kernel_settings(self._sweep, runner, takes_threads=is_llama, takes_text=is_llama)
-        no_effect = as_caveats(filter(None, [outcome.caveats.get("no_effect"), *unused]))
+        own = arm.settings.model_dump(exclude_defaults=True)
+        replaced = (
+            f"grid.{key} replaces its own {key}."
+            for key in gridded_values(case)
+            if key in own and own[key] != getattr(_settings(case, arm), key)
+        )
+        no_effect = as_caveats(filter(None, [outcome.caveats.get("no_effect"), *unused, *replaced]))
         caveats = outcome.caveats | no_effect | self._remarks(outcome, case, arm)
         outcome = replace(outcome, caveats=caveats)
         return self._quality.added_to(outcome, case, arm) if is_llama else outcome

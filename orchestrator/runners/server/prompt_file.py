@@ -21,7 +21,7 @@ def read_prompts(name: str, origin: Origin) -> list[str]:
         raise UsageError(f"prompts: {name} is a table. {_FORMS}.")
     text = _text_of(path)
     # Not `splitlines`, which also splits at characters that a prompt may hold.
-    prompts = re.split(r"\r\n?|\n", text)
+    prompts = [line.strip() for line in re.split(r"[\r\n]", text)]
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     if is_json or re.match(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*"', text):
         prompts = _from_json(text, name)

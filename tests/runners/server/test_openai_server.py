@@ -96,7 +96,9 @@ def test_a_run_resumes_with_its_key_and_its_prompts(capsys, remote, monkeypatch)
 
 def test_a_p99_comes_from_all_jobs_once_there_are_enough_requests(capsys, remote):
     shapes = {name: {"n_gen": 1, "requests": count} for name, count in (("few", 49), ("many", 50))}
-    rows, notes = run_servers(capsys, {"a": at(remote)}, shapes, plan={"order": "abba"})
+    backends, grid = {"a": at(remote, ignore_eos=False)}, {"ignore_eos": [True]}
+    rows, notes = run_servers(capsys, backends, shapes, plan={"order": "abba"}, grid=grid)
+    assert "grid.ignore_eos replaces its own" in notes["no_effect"]
     assert "ttft_p99_seconds" not in rows["few", "a"]
     assert rows["many", "a"]["ttft_p99_seconds"] >= rows["many", "a"]["ttft_seconds"]
     assert "too few requests for a p99" in notes["few_requests"]

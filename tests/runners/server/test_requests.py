@@ -91,7 +91,7 @@ def prompts_in(name, data):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("p.txt", "\r\n\r\n".join(PROMPTS)),
+        ("p.txt", " \r\n\r\n".join(PROMPTS)),
         ("p.JSON", json.dumps(PROMPTS, indent=1)),
         ("p.txt", "".join(json.dumps({"Prompt": each, "id": 1}) + "\r\n\n" for each in PROMPTS)),
     ],
