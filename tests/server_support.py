@@ -9,8 +9,9 @@ import signal
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 REFUSALS = {
     "unauthorised": (401, "bad key {key}"),
@@ -108,15 +109,20 @@ def server(number=9222, **settings):
     return {"runner": "llama_server", "binary": binary, "threads": 1, **settings}
 
 
-def run_servers(capsys, backends, shapes, *overrides, plan=None, **config):
-    """The result's rows by shape and arm, and its notes by kind."""
+def run_servers(capsys, backends, shapes, plan=None, reports=False, **config):
+    """The result's rows by shape and arm, and its notes by kind. Reports take most of the time."""
+    from unittest.mock import patch
+
+    from orchestrator.analysis.stored import read_stored
     from tests.llama_support import run_llama
     from tests.support import read_json
 
     plan = {"samples": 1, "retries": 0} | (plan or {})
-    status, out, err = run_llama(capsys, backends, *overrides, shapes=shapes, plan=plan, **config)
+    with nullcontext() if reports else patch("orchestrator.app.conclude.write_reports"):
+        status, out, err = run_llama(capsys, backends, shapes=shapes, plan=plan, **config)
     assert status in (0, 1), out + err
-    result, cases = read_json("run/result.json"), read_json("run/manifest.json")["cases"]
+    result = read_stored(Path("run")).result.model_dump()
+    cases = read_json("run/manifest.json")["cases"]
     shape_of = {json.dumps(case["params"], sort_keys=True): case["shape"] for case in cases}
     rows = {
         (shape_of[json.dumps(row["case"], sort_keys=True)], row["arm"]): row

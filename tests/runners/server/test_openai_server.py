@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.server.process import free_port
 from tests.server_support import run_servers, stand_in, started_stand_in
-from tests.support import call_cli, processes_with, read_json, write_sweep
+from tests.support import call_cli, processes_with, write_sweep
 
 CHAT = {"chat": {"n_prompt": 20, "n_gen": 4}}
 STATUSES = {
@@ -44,7 +45,8 @@ def test_each_way_of_failing_has_its_status_and_no_key_is_stored(capsys, remote)
     backends["absent"] = at(remote) | {"url": f"http://127.0.0.1:{free_port()}"}
     backends["which"] = at(remote, None)
     backends["free"] = at(remote, "early", ignore_eos=False)
-    rows, notes = run_servers(capsys, backends, CHAT)
+    rows, notes = run_servers(capsys, backends, CHAT, reports=True)
+    assert all("TTFT ms" in Path(f"run/report.{end}").read_text() for end in ("md", "html"))
     others = {"absent": "refused", "which": "unsupported", "free": "ok"}
     assert {arm: row["status"] for (_, arm), row in rows.items()} == STATUSES | others
     assert rows["chat", "fine"]["case"] == {"test": "pp20+tg4", "concurrency": 1}
@@ -132,7 +134,7 @@ def test_servers_that_cannot_be_loaded_together_take_turns(capsys):
     rows, notes = run_servers(capsys, backends, CHAT, plan=plan)
     assert [row["status"] for row in rows.values()] == ["ok", "ok"]
     assert "started anew for its turn" in notes["one_at_a_time"]
-    assert [row["metric"] for row in read_json("run/result.json")["comparisons"]] == plan["metrics"]
+    assert [row.metric for row in read_stored(Path("run")).result.comparisons] == plan["metrics"]
 
 
 @pytest.mark.parametrize(
