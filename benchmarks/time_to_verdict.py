@@ -25,7 +25,7 @@ def main() -> int:
         measured = f"{machine}: {ours:.1f} s against {theirs:.1f} s; sooner in {sooner} of {ROUNDS}"
         targets.check(measured, "all", sooner == ROUNDS)
     whole = median(ab(a, b, to_its_end=True).seconds for _ in range(3))
-    print(f"With its HTML report and a new MLflow store, ab exits after {whole:.1f} s")
+    print(f"Waiting for its plots and a new MLflow store, ab exits after {whole:.1f} s")
     return targets.exit_status
 
 

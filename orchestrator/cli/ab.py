@@ -1,6 +1,5 @@
 """`orchestrator ab`: compare commands without writing a config."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from orchestrator.app.revisions import commands_at
@@ -12,10 +11,10 @@ from orchestrator.cli.command_options import (
     parse,
     split_words,
 )
+from orchestrator.cli.exports import add_export_options, export, export_files
 from orchestrator.cli.plain_config import apply_setting
 from orchestrator.cli.series_options import (
     add_series_options,
-    exports,
     guarded,
     parameters,
     plan_of_runs,
@@ -24,7 +23,6 @@ from orchestrator.cli.waiting import add_wait_option, must_wait
 from orchestrator.journal.naming import repeating_command
 from orchestrator.reports.dry_run import render_plan
 from orchestrator.reports.formats import FORMATS
-from orchestrator.reports.hyperfine_files import RENDERERS, Entry, entries_of
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 
@@ -33,8 +31,7 @@ def main(arguments: list[str]) -> Exit:
     flags = parse(_parser(), guarded(arguments))
     lines, settings = split_words(flags.words, flags)
     config = command_config(lines, flags, flags.name, parameters(flags))
-    titles = dict(zip(config["backends"], [*flags.name, *lines[len(flags.name) :]], strict=True))
-    files = exports(flags)
+    files = export_files(flags)
     if flags.sliced:
         apply_setting("plan=sliced", config)
     config["plan"] |= plan_of_runs(flags) | ({"order": "sliced"} if flags.sliced else {})
@@ -52,17 +49,9 @@ def main(arguments: list[str]) -> Exit:
     command = repeating_command(["ab", *arguments], sweep.seed)
     ending = start(sweep, path, command, terminal(flags.format, waits=must_wait(flags)))
     ended = tell(ending)
-    if ending.source and files:
-        _export(entries_of(ending.source, sweep.redactor.tree(titles)), files)
+    if ending.source:
+        export(ending.source, files)
     return ended
-
-
-def _export(entries: list[Entry], files: Mapping[str, Path | None]) -> None:
-    for format, path in files.items():
-        if path is None:
-            print(RENDERERS[format](entries), end="")
-        else:
-            path.write_text(RENDERERS[format](entries), encoding="utf-8")
 
 
 def _parser() -> Parser:
@@ -88,5 +77,6 @@ def _parser() -> Parser:
     )
     add("--format", choices=FORMATS, default="table")
     add_wait_option(parser)
+    add_export_options(parser)
     add_series_options(parser)
     return parser

@@ -6,6 +6,7 @@ from orchestrator.analysis.matrix import build_matrix
 from orchestrator.analysis.question import Question
 from orchestrator.app.report import read_report
 from orchestrator.cli.command import Exit, Parser, add_globs
+from orchestrator.cli.exports import add_export_options, export, export_files
 from orchestrator.cli.messages import warn
 from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_source
 
@@ -13,7 +14,10 @@ from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_sou
 def main(arguments: list[str]) -> Exit:
     flags = _parser().parse_intermixed_args(arguments)
     question = Question(flags.baseline, flags.pairs, tuple(flags.only), tuple(flags.skip))
-    if flags.matrix or flags.model or flags.backend:
+    if files := export_files(flags):
+        [source] = read_report(flags.paths, warn, question)
+        export(source, files)
+    elif flags.matrix or flags.model or flags.backend:
         [source] = read_report(flags.paths, warn, question)
         matrix = build_matrix(source.result, flags.model, flags.backend)
         print_matrix(source, matrix, flags.format, flags.sort)
@@ -45,4 +49,5 @@ def _parser() -> Parser:
     ):
         help_text = f"choose, order and rename the matrix's {what}; repeat it for each"
         add(flag, action="append", default=[], metavar=metavar, help=help_text)
+    add_export_options(parser)
     return parser

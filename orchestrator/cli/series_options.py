@@ -1,18 +1,15 @@
-"""hyperfine's options for which executions there are, and for the files that list them."""
+"""hyperfine's options for which executions there are."""
 
 import argparse
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from pathlib import Path
 from typing import Any
 
 from orchestrator.cli.command import Parser
 from orchestrator.cli.hyperfine_options import TITLE, count_from
 from orchestrator.errors import UsageError
-from orchestrator.reports.hyperfine_files import RENDERERS
 from orchestrator.spec.plan import MOST_REPETITIONS
 from orchestrator.spec.ranges import steps
 from orchestrator.vocabulary import Scalar, spell
@@ -23,7 +20,7 @@ _GUARD = "\0"
 
 
 def add_series_options(parser: Parser) -> None:
-    add = parser.add_argument_group(f"executions, parameters and files, {TITLE}").add_argument
+    add = parser.add_argument_group(f"executions and parameters, {TITLE}").add_argument
     for flags, which in (
         (("-r", "--runs"), "exactly"),
         (("-m", "--min-runs"), "at least"),
@@ -36,8 +33,6 @@ def add_series_options(parser: Parser) -> None:
     text = "the same with the numbers from MIN to MAX"
     add("-P", "--parameter-scan", nargs=3, metavar=("NAME", "MIN", "MAX"), help=text, **repeated)
     add("-D", "--parameter-step-size", metavar="STEP", help="for -P (default: 1)")
-    for format in RENDERERS:
-        add(f"--export-{format}", metavar="FILE", help="in hyperfine's form; - is stdout")
 
 
 def guarded(arguments: Sequence[str]) -> list[str]:
@@ -82,15 +77,6 @@ def plan_of_runs(flags: argparse.Namespace) -> dict[str, object]:
         }
         return limits | {"order": "random"} | ({"budget_s": None} if fewest else {})
     return {}
-
-
-def exports(flags: argparse.Namespace) -> dict[str, Path | None]:
-    """By format; None is stdout. A place that cannot be written is refused before the measuring."""
-    names = {own: name for own in RENDERERS if (name := getattr(flags, f"export_{own}"))}
-    for format, path in ((own, Path(name)) for own, name in names.items() if name != "-"):
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise UsageError(f"--export-{format}: {path} cannot be written.")
-    return {format: None if name == "-" else Path(name) for format, name in names.items()}
 
 
 def _unguarded(word: str) -> str:

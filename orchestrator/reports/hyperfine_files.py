@@ -9,6 +9,7 @@ from statistics import fmean, median, stdev
 from typing import Any
 
 from orchestrator.analysis.source import Source
+from orchestrator.errors import UsageError
 from orchestrator.journal.records import Job
 from orchestrator.reports.sheet import one_line
 from orchestrator.reports.spreadsheet import records_as_csv
@@ -19,9 +20,12 @@ Entry = dict[str, Any]
 _SUMMARY = ("command", "mean", "stddev", "median", "user", "system", "min", "max")
 
 
-def entries_of(source: Source, titles: Mapping[str, str]) -> list[Entry]:
-    """One for each case and arm that worked. `titles` has each backend's name or command."""
+def entries_of(source: Source) -> list[Entry]:
+    """One for each case and arm that worked."""
+    if len(source.runs) != 1 or any("argv" not in a.settings for a in source.runs[0].manifest.arms):
+        raise UsageError("hyperfine's files are for one run of commands. Use --format instead.")
     [run] = source.runs
+    titles = {name: _title(name, own) for name, own in source.config["backends"].items()}
     jobs: dict[tuple[str, str], list[Job]] = {}
     for job in (job for job in run.jobs() if job.status == "ok"):
         jobs.setdefault((case_key(job.case), job.arm), []).append(job)
@@ -31,6 +35,12 @@ def entries_of(source: Source, titles: Mapping[str, str]) -> list[Entry]:
         for arm in run.manifest.arms
         if (key, arm.name) in jobs and arm.name not in case.retired
     ]
+
+
+def _title(name: str, backend: Mapping[str, Any]) -> str:
+    """The name that it was given, or else its command."""
+    label, argv = str(backend.get("label") or name), backend.get("argv")
+    return argv if isinstance(argv, str) and label.replace(".", "_") != name else label
 
 
 def _entry(title: str, values: Params, jobs: list[Job]) -> Entry:
@@ -44,8 +54,8 @@ def _entry(title: str, values: Params, jobs: list[Job]) -> Entry:
         "mean": fmean(times),
         "stddev": stdev(times) if len(times) > 1 else None,
         "median": median(times),
-        "user": fmean(each for job in jobs for each in job.series["user_seconds"]),
-        "system": fmean(each for job in jobs for each in job.series["system_seconds"]),
+        "user": fmean(each for job in jobs for each in job.series.get("user_seconds", [0])),
+        "system": fmean(each for job in jobs for each in job.series.get("system_seconds", [0])),
         "min": min(times),
         "max": max(times),
         "times": times,

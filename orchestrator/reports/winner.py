@@ -25,6 +25,8 @@ def winner_sheet(source: Source) -> Sheet:
     arm, manifest = next(pair for pair in arms if pair[0].name == best[0])
     if not arm.varied.keys() - ({"rev"} if "commit" in arm.identity else set()):
         return []
+    if manifest.command[1:2] == ["ab"] and "verbatim" in arm.settings:  # its label is its command
+        return []
     import yaml
 
     is_open = len(best) > 1 and not manifest.plan.race

@@ -91,6 +91,8 @@ def test_the_markdown_has_hyperfines_form_and_the_table_has_the_spread(capsys):
     texts = (Path(folder, "out.markdown").read_text() for folder in (".", "theirs"))
     ours, theirs = (re.sub(r"\d+\.(\d+)", lambda m: "0" * len(m[1]), text) for text in texts)
     assert ours == theirs
+    assert call_cli(capsys, "report", "run", "--export-json=-")[1] == Path("out.json").read_text()
+    assert call_cli(capsys, "report", "out.json", "--export-csv=-")[0] == 2
     assert re.search(r"σ +min +max", table)
     [exported], figures = read_json("out.json")["results"], by_arm("run")["a|b"].figures
     for key in ("mean", "stddev", "min", "max"):

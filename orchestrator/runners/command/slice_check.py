@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.command.job import CommandJob, Recipe
-from orchestrator.runners.command.sliced import sliced_jobs
+from orchestrator.runners.command.sliced import MOST_WAITING, sliced_jobs
 from orchestrator.runners.hooks import JobFailedError
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.census import Seen
@@ -16,7 +16,7 @@ from orchestrator.spec.plan import SHORTEST_SLICED_S, Plan
 from orchestrator.stats.interval import mean_interval
 from orchestrator.stats.moments import Moments
 
-_NEGLIGIBLE_SHARE = 0.02
+_MOST_IN_PARALLEL = 0.02
 _OBSERVATIONS = 3
 _FEWEST_PAIRS, _MOST_PAIRS = 3, 12
 _FALSE_REFUSAL_RATE = 0.01
@@ -42,7 +42,7 @@ class SliceCheck:
             if execution.seconds < SHORTEST_SLICED_S:
                 took = f"{1e3 * execution.seconds:.0f} ms"
                 refuse(f"{name} takes only {took}, so whole executions are as close in time.")
-        return all(s.parallel <= _NEGLIGIBLE_SHARE * s.looks for _, s in observed.values())
+        return all(s.parallel <= _MOST_IN_PARALLEL * s.looks for _, s in observed.values())
 
     def agrees(self, cpu: int | None) -> None:
         """Goes on for as long as a difference is large but unproven."""
@@ -115,7 +115,7 @@ def _obstacle(execution: Execution, seen: Seen) -> str | None:
         return "leaves a daemon or other work running"
     if seen.gpu:
         return f"uses a GPU ({seen.gpu})"
-    if seen.waiting > _NEGLIGIBLE_SHARE * seen.looks:
+    if seen.waiting > MOST_WAITING * seen.looks:
         share = f"{seen.waiting / seen.looks:.0%}"
         return f"waits for {share} of its time: it sleeps, or waits for I/O or for another process"
     if seen.has_other_groups:

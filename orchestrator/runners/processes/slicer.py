@@ -8,7 +8,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,6 +74,9 @@ class Slicer(Supervisor):
         program.seconds += clock() - start
         if exit_code is not None:
             program.ending = {"exit_code": exit_code}
+            with suppress(ChildProcessError):  # the CPU time of those that it did not wait for
+                while reap(-program.pid, program.usage) is not None:
+                    pass
         elif program.seconds >= request["timeout_s"]:
             program.ending = {"timed_out": True}
 

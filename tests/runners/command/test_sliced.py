@@ -69,6 +69,28 @@ def test_programs_take_turns_on_one_core_and_each_gets_its_own_ending(spawner):
     assert processes_with("process_time") == []
 
 
+def test_the_cpu_time_of_a_child_that_nobody_waited_for_counts(spawner):
+    orphaning = shlex.join(["sh", "-c", f"({computing(0.05)} &) | cat; exec {computing(0.05)}"])
+    assert spawner.execute_sliced([program(orphaning)], None)[0].cpu_seconds > 0.095
+
+
+def test_time_that_a_neighbour_takes_on_the_core_is_not_charged(capsys, monkeypatch):
+    monkeypatch.setattr("orchestrator.runners.command.slice_check._MOST_PAIRS", 0)
+    monkeypatch.setattr("orchestrator.app.conclude.write_reports", lambda *_: None)
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        with subprocess.Popen(shlex.split(computing(600))) as neighbour:
+            try:
+                call_cli(capsys, "ab", computing(0.1), "--runs=1", *HERE)
+            finally:
+                neighbour.kill()
+    finally:
+        os.sched_setaffinity(0, allowed)
+    [job] = read_journal("run")
+    assert job["samples"] == job["series"]["cpu_seconds"]
+
+
 def test_a_sliced_run_has_a_job_of_each_arm_in_a_block_and_resumes(capsys, monkeypatch):
     monkeypatch.setattr("orchestrator.runners.command.slice_check._MOST_PAIRS", 1)
     monkeypatch.setattr("orchestrator.app.conclude.write_reports", lambda *_: None)
