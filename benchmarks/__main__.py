@@ -34,8 +34,10 @@ BENCHMARKS = (
     "roofline",
     "mul_mat_vs_ggml",
     "server_settings",
+    "llama_loading",
     "llama_builds",
     "llama_tune",
+    "real_model",
     "server_copy",
     "self_comparison",
     "bisect_trial",
@@ -50,7 +52,9 @@ def what_it_lacks(name: str) -> str | None:
         return "hyperfine is not on PATH"
     if name in ("decode_attention", "mul_mat_vs_ggml") and "GGML_LIB_DIR" not in os.environ:
         return "GGML_LIB_DIR is not set; see docs/ggml.md"
-    if name.startswith(("llama_", "server_")) and "LLAMA_BUILDS" not in os.environ:
+    if name == "real_model" and "REAL_MODELS" not in os.environ:
+        return "REAL_MODELS is not set; see docs/quantisations.md"
+    if name.startswith(("llama_", "server_", "real_")) and "LLAMA_BUILDS" not in os.environ:
         return "LLAMA_BUILDS is not set; see docs/development.md"
     return None
 
