@@ -4,7 +4,7 @@ import threading
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from orchestrator.system.resources import CPU
 from orchestrator.system.sources import text_of
 
 ROOT = Path("/")
-_SHORTEST_PAUSE_S = 0.05
+_PAUSE_S = 0.05
 _LARGEST_SHARE_OF_TIME = 0.01
 
 
@@ -62,6 +62,8 @@ class Sensors:
         self._meters = EnergyMeters(ROOT)
         self.tell_energy = bool(self._meters.read())
         self.tell_vram = gpu_memory.can_be_read(ROOT)
+        self._holders: Collection[int] = ()
+        self._search_at = 0.0
 
     @contextmanager
     def watching(self, pids: Callable[[], Collection[int]]) -> Iterator[Usage]:
@@ -72,13 +74,10 @@ class Sensors:
             return
 
         def poll() -> None:
-            pause_s = _SHORTEST_PAUSE_S
-            while not is_over.wait(pause_s):
-                started = time.thread_time()
+            while not is_over.wait(_PAUSE_S):
                 self._read(usage, pids)
-                cost_s = time.thread_time() - started
-                pause_s = max(cost_s / _LARGEST_SHARE_OF_TIME, _SHORTEST_PAUSE_S)
 
+        self._holders, self._search_at = (), 0.0
         self._read(usage, pids)
         thread = threading.Thread(target=poll, daemon=True)
         thread.start()
@@ -92,18 +91,27 @@ class Sensors:
     def _read(self, usage: Usage, pids: Callable[[], Collection[int]]) -> None:
         if self.tell_energy:
             usage.readings.append((time.monotonic(), self._meters.read()))
-        if self.tell_vram and (held := gpu_memory.held_by(pids(), ROOT)):
+        if not self.tell_vram:
+            return
+        # Finding the processes is what costs, so those that hold memory are kept.
+        if not (held := self._held()) and time.monotonic() >= self._search_at:
+            started = time.thread_time()
+            self._holders = pids()
+            if not (held := self._held()):
+                self._holders = ()
+            cost_s = time.thread_time() - started
+            self._search_at = time.monotonic() + cost_s / _LARGEST_SHARE_OF_TIME
+        if held:
             usage.peak_vram_bytes = max(usage.peak_vram_bytes or 0, sum(held.values()))
             # Listing the GPUs leaves a little on each.
             usage.gpus = usage.gpus | {gpu for gpu in held if held[gpu] > max(held.values()) / 20}
 
+    def _held(self) -> dict[str, int]:
+        return gpu_memory.held_by(self._holders, ROOT) if self._holders else {}
 
-def family_of(pid: int | None = None) -> list[int]:
-    """A process, by default this one, and all below it."""
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        return [each.pid for each in (process, *process.children(recursive=True))]
-    return []
+
+def descendants() -> list[int]:
+    return [each.pid for each in psutil.Process().children(recursive=True)]
 
 
 def peak_resident_bytes(pid: int) -> int | None:

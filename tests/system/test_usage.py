@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.system import gpu_memory, nvidia, usage
 from orchestrator.system.energy import EnergyMeters
-from orchestrator.system.usage import Sensors, Usage, family_of, peak_resident_bytes
+from orchestrator.system.usage import Sensors, Usage, descendants, peak_resident_bytes
 from tests.support import need_program, wait_until
 
 RAPL = "sys/class/powercap/intel-rapl"
@@ -126,7 +126,7 @@ def test_energy_is_that_of_what_did_the_work_or_absent(metered, used, on_gpu, ex
 
 def test_a_peak_that_has_passed_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(usage, "ROOT", tmp_path)
-    with Sensors().watching(family_of) as nothing:
+    with Sensors().watching(descendants) as nothing:
         pass
     assert nothing == Usage(set())
     write(tmp_path, {"sys/module/amdgpu/version": 1, "proc/2/fdinfo/3": client(5, "6 MiB")})
@@ -134,7 +134,7 @@ def test_a_peak_that_has_passed_is_kept(tmp_path, monkeypatch):
     with Sensors().watching(lambda: pids) as seen:
         pids.append(2)
         wait_until(lambda: seen.peak_vram_bytes)
-        pids.clear()
+        (tmp_path / "proc/2/fdinfo/3").unlink()
     assert (seen.peak_vram_bytes, seen.gpus) == (8 * 2**20, {"0000:03:00.0"})
 
 

@@ -95,7 +95,7 @@ class Quality:
         if self._asked.text is None or outcome.status != "ok":
             return outcome
         reference, own = self._sides(case, arm)
-        found = Outcome(facts={KL_DIVERGENCE.name: 0.0}, caveats={} if self._found else _UNUSED)
+        found = Outcome(facts={KL_DIVERGENCE.name: 0.0}, caveats={} if self._is_used else _UNUSED)
         if _is_lossy(own, reference):
             found = self._found[_variant(reference), _variant(own)]
         facts, caveats = outcome.facts | found.facts, outcome.caveats | found.caveats
@@ -105,6 +105,10 @@ class Quality:
     def _text(self) -> str:
         return read_text(self._asked)
 
+    @cached_property
+    def _is_used(self) -> bool:
+        return any(_is_lossy(*self._sides(*cell)) for cell in self._cells(self._arms))
+
     def _cells(self, arms: Sequence[Arm]) -> Iterator[tuple[Case, Arm]]:
         cases = self._sweep.cases if self._asked.text else ()
         return ((case, arm) for case in cases for arm in arms if case.has_arm(arm.name))
@@ -113,9 +117,8 @@ class Quality:
         """The reference and the arm, each with its model."""
         reference, own = settings_on(case, self._arms[0]), settings_on(case, arm)
         if named := self._asked.reference:
-            reference = reference.model_copy(
-                update={"model": named, "type_k": None, "type_v": None}
-            )
+            words = (*reference.extra_args, "-ctk", "f16", "-ctv", "f16")
+            reference = reference.model_copy(update={"model": named, "extra_args": words})
         return reference, own
 
     def _doubts(self, own: LlamaBackend, reference: LlamaBackend) -> dict[str, str]:

@@ -43,7 +43,7 @@ from orchestrator.spec.commands import as_words
 from orchestrator.spec.metrics import CPU_SECONDS
 from orchestrator.spec.plan import Plan
 from orchestrator.spec.sweep import Sweep
-from orchestrator.system.usage import Sensors, Usage, family_of
+from orchestrator.system.usage import Sensors, Usage, descendants
 from orchestrator.vocabulary import Params
 
 _MOST_REPETITIONS = 1000
@@ -200,7 +200,7 @@ class LlamaRunner(Runner):
             if (command := getattr(backend, name))
         }
         try:
-            with prepared(self._spawner, hooks), self._sensors.watching(family_of) as used:
+            with prepared(self._spawner, hooks), self._sensors.watching(descendants) as used:
                 return self._place(backend).run(argv, timeout_s, log, marks=usage.MARKS), used
         finally:
             if hooks:

@@ -21,6 +21,7 @@ from orchestrator.system.usage import Sensors, Usage
 
 MARKS = b'"samples_ns"', b"llama-bench: benchmark "
 """Of a row on stdout, and of a line of --progress on stderr."""
+_SHARE_IN_SIGHT = 0.95
 
 
 def refuse_unmeasurable(judged: Sequence[str], sensors: Sensors) -> None:
@@ -43,6 +44,9 @@ def with_readings(
     """Readings are by metric. One that could not be taken is absent, never 0."""
     parts = dict(buffers)
     readings = {**readings, BUFFER_BYTES.name: parts.pop(BUFFER_BYTES.name, None)}
+    on_gpus = (outcome.facts | parts).get(f"gpu_{BUFFER_BYTES.name}", 0)
+    if (readings.get(PEAK_VRAM.name) or 0) < _SHARE_IN_SIGHT * on_gpus:  # the driver misses some
+        readings[PEAK_VRAM.name] = None
     series = {name: [float(value)] for name, value in readings.items() if value}
     return replace(outcome, series=outcome.series | series, facts=outcome.facts | parts)
 

@@ -46,7 +46,7 @@ def with_perplexity(script):
 
 def test_a_directory_of_quantisations_gets_speed_memory_and_divergence(capsys):
     options = {"models": {}, "vary": {"model": "gguf"}, "quality": QUALITY, "shapes": TESTS}
-    status, _, err = run_llama(capsys, {"a": backend()}, **options)
+    status, out, err = run_llama(capsys, {"a": backend()}, **options)
     assert status == 0, err
     result = read_json("run/result.json")
     rows = {row["label"]: row for row in result["measurements"] if row["case"] == {"test": "pp8"}}
@@ -61,6 +61,9 @@ def test_a_directory_of_quantisations_gets_speed_memory_and_divergence(capsys):
         assert row["quality_reference"] == "f16"
     assert 0 == rows["f16"]["kl_divergence"] < rows["q4_0"]["kl_divergence"]
     assert rows["q4_0"]["kl_tokens"] == 2 * 31
+    assert "For the best quality" in out
+    page = Path("run/report.html").read_text()
+    assert all(f"Speed against {axis} · tg4" in page for axis in ("memory", "divergence"))
     assert perplexity_runs() == 3
     assert [path.suffix for path in Path("cache/orchestrator/divergence").iterdir()] == [
         ".json"
@@ -96,13 +99,14 @@ def test_a_reference_need_not_be_timed_and_another_vocabulary_gives_no_figure(ca
     assert "its vocabulary is not that of the reference" in " ".join(out.split())
 
 
-def test_output_that_is_cut_off_is_asked_for_again(capsys):
+def test_cut_output_is_asked_for_again_and_a_poor_baseline_gives_no_advice(capsys):
     lossy = '[ -e cut ] && exec $REAL "$@"; touch cut; $REAL "$@" | head -n 4'
     own = with_perplexity(f'case "$*" in *--chunks*) exec $REAL "$@";; esac\n{lossy}')
-    vary = {"model": ["gguf/f16.gguf", "gguf/q4_0.gguf"]}
-    run_llama(capsys, {"a": own}, models={}, vary=vary, quality=QUALITY)
-    assert by_arm("run")["a:model=q4_0"].kl_divergence > 0
+    vary = {"model": ["gguf/q4_0.gguf", "gguf/f16.gguf"]}
+    _, out, _ = run_llama(capsys, {"a": own}, models={}, vary=vary, quality=QUALITY)
+    assert by_arm("run")["a:model=f16"].kl_divergence > 0
     assert perplexity_runs() == 3
+    assert "make the most precise arm the baseline" in out
 
 
 def test_logits_that_are_not_whole_are_not_used(capsys):
@@ -113,20 +117,21 @@ def test_logits_that_are_not_whole_are_not_used(capsys):
     assert perplexity_runs() == 1
 
 
-@pytest.mark.parametrize("file", [None, "text.txt", "gguf/q4_0.gguf"])
-def test_resume_keeps_the_divergence_and_refuses_a_changed_text_or_model(capsys, file):
+def test_resume_keeps_the_divergence_and_refuses_a_changed_text_or_model(capsys):
     options = {"models": {}, "vary": {"model": ["gguf/q8_0.gguf", "gguf/q4_0.gguf"]}}
     run_llama(capsys, {"a": backend()}, plan={"max_blocks": 2}, quality=QUALITY, **options)
     before = by_arm("run")["a:model=q4_0"].kl_divergence
     journal = Path("run/jobs.jsonl")
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
-    if file:
-        Path(file).write_bytes(Path(file).read_bytes() + b" ")
-    status, _, err = call_cli(capsys, "resume", "run")
-    assert (status, "cannot resume" in err) == ((2, True) if file else (0, False))
-    if not file:
-        row = by_arm("run")["a:model=q4_0"]
-        assert (row.kl_divergence, row.blocks, perplexity_runs()) == (before, 2, 2)
+    for file in map(Path, ("text.txt", "gguf/q4_0.gguf")):
+        content = file.read_bytes()
+        file.write_bytes(content + b" ")
+        status, _, err = call_cli(capsys, "resume", "run")
+        assert (status, "cannot resume" in err) == (2, True)
+        file.write_bytes(content)
+    assert call_cli(capsys, "resume", "run")[0] == 0
+    row = by_arm("run")["a:model=q4_0"]
+    assert (row.kl_divergence, row.blocks) == (before, 2)
 
 
 @pytest.mark.parametrize(

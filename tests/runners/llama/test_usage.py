@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from orchestrator.runners.llama.buffers import buffer_sizes
+from orchestrator.runners.llama.usage import with_readings
+from orchestrator.runners.outcome import Outcome
 from orchestrator.system import nvidia, usage
 from tests.llama_support import TESTS, backend, build, run_llama
 from tests.support import read_journal, read_json
@@ -62,7 +64,7 @@ def test_buffers_add_up_over_caches_and_drafts_but_not_over_dry_runs_or_reservat
 
 
 def test_tests_share_a_process_once_each_has_shown_its_memory(capsys):
-    shapes = {"small": {"n_prompt": 8}, "large": {"n_prompt": 512}}
+    shapes = {"small": {"n_prompt": 8}, "large": {"n_prompt": 160}}
     plan = {"tests_per_process": "auto", "max_blocks": 3}
     run_llama(capsys, {"a": backend()}, shapes=shapes, plan=plan)
     logs = sorted(Path("run/logs").glob("*.stdout.jsonl"))
@@ -114,3 +116,9 @@ def test_the_fork_generates_at_a_depth_and_gets_a_whole_warm_up(capsys):
     row, job = json.loads(log.read_text() + "]")[-1], jobs["tg4 @ d16"]
     assert job["warmup"] + job["samples"] == pytest.approx([4e9 / ns for ns in row["samples_ns"]])
     assert (len(job["warmup"]), "load_seconds" in job["series"]) == (1, False)
+
+
+@pytest.mark.parametrize(("seen", "expected"), [(120, {"peak_vram_bytes": [120]}), (9, {})])
+def test_gpu_memory_below_llama_cpps_own_count_is_not_believed(seen, expected):
+    outcome = with_readings(Outcome(), {"peak_vram_bytes": seen}, {"gpu_buffer_bytes": 100})
+    assert outcome.series == expected
