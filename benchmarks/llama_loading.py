@@ -1,6 +1,6 @@
 """The seconds of `+sweep=llama` that are not timed, with a process for each test and as shipped.
 
-About a minute. Needs $LLAMA_BUILDS. An argument is the number of blocks.
+About 80 s. Needs $LLAMA_BUILDS. An argument is the number of blocks.
 """
 
 import json

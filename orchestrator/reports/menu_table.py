@@ -29,8 +29,8 @@ def menu_sheet(result: Result) -> Sheet:
 
 def subtitle(menu: Menu) -> str:
     """With the part of the models' names that their arms' labels may leave out."""
-    stem = shared_stem([each.first.model or "" for each in menu.options])
-    return f"{stem[:-1]} {menu.title}".strip()
+    names = list(dict.fromkeys(each.first.model or "" for each in menu.options))
+    return f"{shared_stem(names)[:-1] if names[1:] else names[0]} {menu.title}".strip()
 
 
 def menu_grid(menu: Menu) -> Grid:
