@@ -12,7 +12,8 @@ def _own_locks(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _nothing_in_the_background():
+def _nothing_in_the_background(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["ORCHESTRATOR_WAIT"] = "1"
 
 

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from orchestrator.analysis.source import Source
 from orchestrator.analysis.stored import read_stored
 from orchestrator.app.later import URI_VARIABLE
-from orchestrator.app.sync import sync
 from orchestrator.errors import UsageError
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.redaction import Redactor
@@ -31,6 +31,13 @@ def catch_up(backlog: Backlog, say: Callable[[str], None] = lambda _: None) -> N
             say(f"warning: {failure}")
         if failures:
             backlog.failure_file.write_text(failures[-1])
+
+
+def catch_up_after(run: Path, backlog: Backlog, say: Callable[[str], None]) -> None:
+    """For a run that has waited for MLflow itself. A store that has just failed is left alone."""
+    if backlog.uri and not RunDirectory(run).unlogged_file.exists():
+        backlog.remove(run, "log")
+        catch_up(backlog, say)
 
 
 def _work_off(backlog: Backlog) -> Iterator[str]:
@@ -63,6 +70,8 @@ def _work_off(backlog: Backlog) -> Iterator[str]:
 
 
 def _log(backlog: Backlog, destination: Destination, sources: list[Source]) -> None:
+    from orchestrator.app.sync import sync  # slow to import, and mostly nothing is due
+
     for source, _ in sync(destination, sources, _LONGEST_SILENCE_S, lambda _: None):
         RunDirectory(source.path).unlogged_file.unlink(missing_ok=True)
         backlog.remove(source.path, "log")

@@ -21,12 +21,12 @@ def note_as_unlogged(path: Path, config: Config, origin: Origin) -> None:
     """Before the first job, so that MLflow gets the run even if this process is killed."""
     if config.tracking.enabled:
         with suppress(OSError):  # `hand_over` then fails too
-            _backlog(config, origin).add(path, "log")
+            backlog_of(config, origin).add(path, "log")
 
 
 def hand_over(source: Source, config: Config, say: Callable[[str], None]) -> bool:
     """Writes the reports, but for the plots that are slow to draw. False if it could not."""
-    backlog = _backlog(config, source.runs[0].manifest.origin)
+    backlog = backlog_of(config, source.runs[0].manifest.origin)
     try:
         if backlog.uri:
             RunDirectory(source.path).unlogged_file.touch()
@@ -43,6 +43,6 @@ def hand_over(source: Source, config: Config, say: Callable[[str], None]) -> boo
     return True
 
 
-def _backlog(config: Config, origin: Origin) -> Backlog:
+def backlog_of(config: Config, origin: Origin) -> Backlog:
     tracking = config.tracking
     return Backlog(store_uri(tracking.uri, origin.launch_dir) if tracking.enabled else None)

@@ -13,7 +13,6 @@ from orchestrator.analysis.stored import read_stored, source_of
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.app.conclude import conclude, tracker_for
 from orchestrator.app.ending import Ending, Stop, interrupted
-from orchestrator.app.later import note_as_unlogged
 from orchestrator.app.listener import Listener
 from orchestrator.engine.loop import Observer
 from orchestrator.engine.run import Run
@@ -70,8 +69,6 @@ def start(sweep: Sweep, path: Path, command: Sequence[str], listener: Listener) 
 def execute(run: Run, listener: Listener, retry_failed: bool = False) -> Ending:
     tracker = tracker_for(run.sweep.config, run.sweep.origin, listener.say)
     with signals_raise(), run.machine_to_itself():
-        if not listener.waits:
-            note_as_unlogged(run.directory.path, run.sweep.config, run.sweep.origin)
         stop = measure(run, listener, tracker if listener.waits else None, retry_failed)
         if not run.directory.manifest_file.exists():
             assert stop is not None

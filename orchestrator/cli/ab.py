@@ -43,14 +43,19 @@ def main(arguments: list[str]) -> Exit:
         print(render_plan(sweep))
         return Exit()
 
+    from orchestrator.app.catch_up import catch_up_after
+    from orchestrator.app.later import backlog_of
     from orchestrator.app.sweep import start
     from orchestrator.cli.running import tell, terminal
 
     command = repeating_command(["ab", *arguments], sweep.seed)
-    ending = start(sweep, path, command, terminal(flags.format, waits=must_wait(flags)))
+    listener = terminal(flags.format, waits=must_wait(flags))
+    ending = start(sweep, path, command, listener, in_backlog=True)
     ended = tell(ending)
     if ending.source:
         export(ending.source, files)
+    if listener.waits and not ending.stop:
+        catch_up_after(path, backlog_of(sweep.config, sweep.origin), listener.say)
     return ended
 
 

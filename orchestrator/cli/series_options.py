@@ -14,6 +14,8 @@ from orchestrator.spec.plan import MOST_REPETITIONS
 from orchestrator.spec.ranges import steps
 from orchestrator.vocabulary import Scalar, spell
 
+_USUAL_RUNS = 10
+_TIMES_THE_FEWEST = 10
 _VALUE_COUNTS = {"-L": 2, "--parameter-list": 2, "-P": 3, "--parameter-scan": 3}
 # In front of a value such as -O2,-O3, which would pass for an option. No argument can hold it.
 _GUARD = "\0"
@@ -70,12 +72,11 @@ def plan_of_runs(flags: argparse.Namespace) -> dict[str, object]:
         exact = dict.fromkeys(("min_blocks", "max_blocks"), flags.runs)
         warmup = "once" if flags.first_warmups else 0
         return exact | {"order": "random", "budget_s": None, "warmup": warmup}
-    if fewest or most:
-        limits = {
-            "min_blocks": fewest,
-            "max_blocks": most or min(2 * max(fewest, 300), MOST_REPETITIONS),
-        }
-        return limits | {"order": "random"} | ({"budget_s": None} if fewest else {})
+    if fewest:  # a budget could cut them short, so another limit stands in for it
+        most = most or min(_TIMES_THE_FEWEST * fewest, MOST_REPETITIONS)
+        return {"order": "random", "min_blocks": fewest, "max_blocks": most, "budget_s": None}
+    if most:
+        return {"order": "random", "min_blocks": min(most, _USUAL_RUNS), "max_blocks": most}
     return {}
 
 

@@ -49,7 +49,7 @@ def statuses_of_sweeps():
 
 
 def test_mlflow_gets_a_quick_run_and_a_killed_one_in_the_background():
-    killed = start_cli("ab", "sleep 612.5", "--no-wait")
+    killed = start_cli("ab", "sleep 612.5", "--wait")
     wait_until(lambda: processes_running("sleep 612.5"))
     killed.kill()
     killed.communicate()
@@ -94,6 +94,14 @@ def test_a_backlog_moves_with_its_folder_and_forgets_what_is_deleted(capsys):
     shutil.move("outputs", "host")
     backlog = Backlog(store_uri(None, Path("host").resolve()))
     assert backlog.due("log") == backlog.due("draw") == [Path("host/outputs/kept").resolve()]
+
+
+@pytest.mark.usefixtures("without_background")
+def test_an_ab_that_waits_also_logs_what_is_owed(capsys):
+    call_cli(capsys, "ab", "true", *ONCE)
+    call_cli(capsys, "ab", "true", *ONCE, "--wait")
+    assert statuses_of_sweeps() == ["FINISHED", "FINISHED"]
+    assert Backlog(store_uri(None, Path.cwd())).due("log") == []
 
 
 @pytest.mark.usefixtures("without_background")
