@@ -81,7 +81,8 @@ class Steps:
         plan, sizes = self._plan, (len(self._record.commits), len(self._record.subjects))
         search = Search(*sizes, plan.alpha, plan.margin, plan.precision, self._measure, self._steps)
         try:
-            self._store(search.run())
+            with self._directory.being_bisected():
+                self._store(search.run())
         except Signalled as signalled:
             return interrupted(signalled)
         except _StoppedError as stopped:

@@ -64,11 +64,12 @@ def _with_a_sweep(flags: argparse.Namespace, start: Start) -> Exit:
     from orchestrator.cli.config_limits import resolving
     from orchestrator.cli.sweep import compose
 
-    of_commands = Parser("")
+    of_commands = Parser("", add_help=False)
     add_command_options(of_commands)
-    for name, default in vars(of_commands.parse_args([])).items():
-        if name not in _ALSO_FOR_A_SWEEP and getattr(flags, name) != default:
-            raise UsageError(f"--{name} is for a command. In a sweep, the backend has that key.")
+    for option in (each for each in of_commands._actions if each.dest not in _ALSO_FOR_A_SWEEP):
+        if getattr(flags, option.dest) != option.default:
+            flag = option.option_strings[-1]
+            raise UsageError(f"{flag} is for a command. In a sweep, the backend has a key for it.")
 
     def use(hydra: "Hydra", own: argparse.Namespace, folder: Path | None, _: list[str]) -> Exit:
         composed, origin = compose(hydra, own, folder)

@@ -128,12 +128,31 @@ class RunDirectory:
                 with suppress(OSError):
                     os.fsync(file.fileno())
 
+    @contextmanager
+    def being_bisected(self) -> Iterator[None]:
+        """A bisection has no journal of its own to hold."""
+        import fcntl
+
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self._bisecting_file.open("ab") as file:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                self._bisecting_file.unlink(missing_ok=True)
+
+    @property
+    def _bisecting_file(self) -> Path:
+        return self.path / ".bisecting"
+
     def is_being_written(self) -> bool:
         """Whether a live process holds the journal open."""
+        held = self._bisecting_file if self._bisecting_file.exists() else self.journal_file
         try:
             import fcntl
 
-            with self.journal_file.open("rb") as file:
+            with held.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except (OSError, ImportError) as error:
             return isinstance(error, BlockingIOError)

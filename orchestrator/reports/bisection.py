@@ -126,7 +126,7 @@ class Story:
             why = f"{good} and {bad} are the same, to within {100 * (self.result.margin or 0):g}%"
         sentences = [f"No commit is named: {why}."]
         if len(self._all_ends) == 1 and self._all_ends[0].speedup:
-            sentences.append(f"{bad} {self.words.against(self._all_ends[0], good)}.")
+            sentences.append(f"By estimate, {bad} {self.words.against(self._all_ends[0], good)}.")
         return sentences
 
     def commits_sheet(self) -> Sheet:

@@ -12,6 +12,7 @@ from orchestrator.cli.main import main
 from orchestrator.errors import UsageError
 from orchestrator.revisions.git import Repository
 from orchestrator.revisions.lineage import lineage
+from orchestrator.runners.command.runner import CommandRunner
 from tests.git_support import Repo
 from tests.support import (
     ORCHESTRATOR,
@@ -111,6 +112,25 @@ def test_several_steps_and_a_range_are_said_plainly(capsys):
     assert "within the 2 commits" in report(capsys)
 
 
+def test_a_commit_that_its_runner_refuses_is_skipped_and_makes_a_range(capsys, monkeypatch):
+    repo, commits = history("repo", [1.0, 1.0, 2.0])
+    identify = CommandRunner.identify
+
+    def refusing(runner, arm):
+        if arm.settings.rev == commits[1]:
+            raise UsageError("not this one")
+        return identify(runner, arm)
+
+    monkeypatch.setattr(CommandRunner, "identify", refusing)
+    _, found = bisect(capsys, repo, commits)
+    assert (found["outcome"], found["culprits"]) == ("range", commits[1:])
+    assert "not this one" in report(capsys)
+    assert "No one commit can be told" in report(capsys)
+    monkeypatch.setattr(CommandRunner, "identify", identify)
+    assert call_cli(capsys, "resume", "run", "--retry-failed")[0] == 0
+    assert read_json("run/result.json")["bisection"]["culprits"] == commits[2:]
+
+
 def test_ends_that_are_the_same_end_it_after_one_step(capsys):
     status, found = bisect(capsys, *history("repo", [1.0, 2.0, 1.0]))
     assert (status, found["outcome"], found["culprits"], len(found["steps"])) == (0, "same", [], 1)
@@ -149,6 +169,7 @@ def test_it_resumes_without_measuring_again(capsys):
     ]
     process = start_cli("bisect", *words, *QUIET, cwd=repo.path)
     wait_until(lambda: Path("held").exists() or process.poll() is not None)
+    assert "being measured by another process" in call_cli(capsys, "resume", "run")[2]
     process.send_signal(signal.SIGINT)
     assert ("orchestrator resume" in process.communicate()[1], process.returncode) == (True, 130)
     assert "No commit is named yet" in report(capsys)
