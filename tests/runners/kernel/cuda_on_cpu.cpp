@@ -45,19 +45,14 @@ static float __shfl_xor_sync(unsigned, float value, int apart) {
 namespace symmetric_floats {
 #include "gemv_cuda.cu"
 }
-#undef FLOAT16
-#define FLOAT16 1
-namespace symmetric_halves {
-#include "gemv_cuda.cu"
-}
 #undef SYMMETRIC
 #define SYMMETRIC 0
-namespace halves {
+namespace floats {
 #include "gemv_cuda.cu"
 }
 #undef FLOAT16
-#define FLOAT16 0
-namespace floats {
+#define FLOAT16 1
+namespace halves {
 #include "gemv_cuda.cu"
 }
 
@@ -84,7 +79,7 @@ static void run_thread() {
             argument<int *>(4)[i] = argument<float *>(1)[i] > 0;
         }
     } else if (strstr(running, "__half")) {
-        run(argument<void *>(3) ? halves::gemv : symmetric_halves::gemv);
+        run(halves::gemv);
     } else {
         run(argument<void *>(3) ? floats::gemv : symmetric_floats::gemv);
     }

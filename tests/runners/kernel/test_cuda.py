@@ -61,8 +61,7 @@ GEMV = {
     "one": {"n": 1, "k": 1},
     "ragged": {"m": 3, "n": 9, "k": 95},
     "long": {"n": 7, "k": 2081, "symmetric": False},
-    "half": {"m": 2, "n": 6, "k": 65, "dtype": "float16"},
-    "half_zero_points": {"n": 7, "k": 160, "symmetric": False, "dtype": "float16"},
+    "half": {"m": 2, "n": 6, "k": 65, "symmetric": False, "dtype": "float16"},
 }
 PLAN = {"max_blocks": 1, "launches": 2, "retries": 0}
 

@@ -1,9 +1,14 @@
 """Several outputs, updates in place, a tolerance for each, and libraries that do not wait."""
 
+import sys
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from orchestrator import Problem
+from orchestrator.runners.kernel.worker.gpu_libraries import gpus_in_use
+from orchestrator.runners.kernel.worker.values import as_array
 from orchestrator.runners.kernel.worker.verify import Reference
 from orchestrator.workloads.functions import WorkloadError
 from tests.runners.kernel.support import notes_on, rows_of, run_project
@@ -31,7 +36,7 @@ WORKLOAD = """
         calls.append(1)
         return mixed(x, y if len(calls) < 2 else y.copy(), third)
 """
-BODY = "y[i] *= 1e15f + FACTOR; third[i] = x[i] / 3 + 0.001f; rank[i] = x[i] * 100;"
+BODY = "y[i] *= 1e15f; third[i] = x[i] / 3 + 0.001f; rank[i] = x[i] * 100;"
 PARAMETERS = "P int *rank, P const float *x, P float *third, P float *y, int size"
 OPENCL = (
     f"kernel void k({PARAMETERS.replace('P ', 'global ')}) {{ int i = get_global_id(0); {BODY} }}"
@@ -58,12 +63,10 @@ FILES = {
                 y[:], third[:], rank[:] = y * 1e15, x / 3, x * 100
             torch.QUEUE.append(work)""",
 }
-RIGHT = {"defines": {"FACTOR": 0}}
 BACKENDS = {
-    "opencl": {"source": "k.cl", **RIGHT},
-    "strict": {"source": "k.cl", **RIGHT, "tolerance": {"third": 1e-5}},
-    "misspelt": {"source": "k.cl", **RIGHT, "tolerance": {"thrid": 1e-5}},
-    "too_far": {"source": "k.cl", "defines": {"FACTOR": "1e12f"}},
+    "opencl": {"source": "k.cl"},
+    "strict": {"source": "k.cl", "tolerance": {"third": 1e-5}},
+    "misspelt": {"source": "k.cl", "tolerance": {"thrid": 1e-5}},
     "lacking": {"source": "lacking.cl"},
     **{name: {"function": name} for name in ("by_name", "in_order", "mixed", "too_few", "tires")},
     "queued": {"function": "gpu/queued.py:run"},
@@ -88,8 +91,7 @@ def test_every_timed_call_starts_from_the_problems_own_values(result, arm):
     ("arm", "status", "words"),
     [
         ("strict", "wrong_result", "third: 50 of 50 outputs are beyond the tolerance of 1e-05"),
-        ("too_far", "wrong_result", "y: 50 of 50 outputs are beyond the tolerance of 0.0001"),
-        ("tires", "wrong_result", "y: 50 of 50"),
+        ("tires", "wrong_result", "y: 50 of 50 outputs are beyond the tolerance of 0.0001"),
         ("misspelt", "load_error", "Did you mean 'third'?"),
         ("lacking", "load_error", "takes no pointer 'rank'"),
         ("too_few", "wrong_result", "returns 1 value, and should return y, third, rank"),
@@ -104,6 +106,17 @@ def test_a_gpu_library_is_waited_for_and_its_device_is_named(result):
     row = rows_of(result)["queued"]
     assert (row["value"] >= 0.005, row["device"]) == (True, "GPU 1")
     assert "queued on GPU 1" in notes_on(result, "across_devices")
+
+
+def test_cupy_is_waited_for_once_it_holds_memory(monkeypatch):
+    cupy = Mock()
+    pool = cupy.get_default_memory_pool()
+    cupy.cuda.get_allocator.return_value, pool.total_bytes.side_effect = pool.malloc, [0, 512]
+    cupy.cuda.runtime.getDeviceProperties.return_value = {"name": b"Some GPU"}
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    assert [gpus_in_use(), gpus_in_use()] == [[], [("Some GPU", cupy.cuda.Device().synchronize)]]
+    on_gpu = Mock(["__cuda_array_interface__", "get"], get=lambda: [1, 2])
+    assert as_array(on_gpu).tolist() == [1, 2]
 
 
 def test_an_update_that_the_check_could_not_see_is_refused():

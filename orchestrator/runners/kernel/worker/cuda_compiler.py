@@ -51,7 +51,12 @@ _WHOLE_NUMBERS = "".join(
     for sign in ("signed", "unsigned")
 )
 # Kernels that were written for nvcc include these, which NVRTC lacks.
-_HEADERS = {"cuda_runtime.h": "", "stdint.h": _WHOLE_NUMBERS, "cstdint": _WHOLE_NUMBERS}
+_HEADERS = {
+    "cuda_runtime.h": "",
+    "math.h": "",
+    "stdint.h": _WHOLE_NUMBERS,
+    "cstdint": _WHOLE_NUMBERS,
+}
 
 
 @dataclass(frozen=True)
