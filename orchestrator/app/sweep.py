@@ -13,6 +13,7 @@ from orchestrator.analysis.stored import read_stored, source_of
 from orchestrator.analysis.tally import CaseTally, Tally
 from orchestrator.app.conclude import conclude, tracker_for
 from orchestrator.app.ending import Ending, Stop, interrupted
+from orchestrator.app.later import note_as_unlogged
 from orchestrator.app.listener import Listener
 from orchestrator.engine.loop import Observer
 from orchestrator.engine.run import Run
@@ -55,10 +56,19 @@ def refuse_if_taken(path: Path) -> None:
         )
 
 
-def start(sweep: Sweep, path: Path, command: Sequence[str], listener: Listener) -> Ending:
+def start(
+    sweep: Sweep,
+    path: Path,
+    command: Sequence[str],
+    listener: Listener,
+    *,
+    in_backlog: bool = False,
+) -> Ending:
     refuse_if_taken(path)
     directory = RunDirectory(path.resolve())
     was_empty = not path.exists() or not any(path.iterdir())
+    if in_backlog:
+        note_as_unlogged(path, sweep.config, sweep.origin)
     try:
         return execute(Run(sweep, directory, command, listener.say), listener)
     finally:
