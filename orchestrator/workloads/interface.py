@@ -40,9 +40,9 @@ class Problem:
 
 @dataclass(frozen=True)
 class Launch:
-    """One call of a kernel. A C function needs no sizes."""
+    """One call of a kernel. A C function ignores the sizes."""
 
-    global_size: Sequence[int] = ()
+    global_size: Sequence[int]
     local_size: Sequence[int] | None = None
     _: KW_ONLY
     kernel: str | None = None

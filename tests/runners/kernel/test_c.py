@@ -138,7 +138,10 @@ def test_cpp_with_templates_stages_and_two_builds_that_keep_their_own_statics():
         }
         void second(const float *between, double *y, const double &a) { *y = *between + a; }
     """})  # fmt: skip
-    launches = [Launch(kernel="mine::first<START>", stage="a"), Launch(kernel="second", stage="b")]
+    launches = [
+        Launch([], kernel="mine::first<START>", stage="a"),
+        Launch([], kernel="second", stage="b"),
+    ]
     layout = Layout(launches=launches, scratch={"between": np.zeros(1, np.float32)})
     assert [answer("k.cpp", layout=layout, START=start) for start in (1, 2)] == [[4.1], [8.1]]
 

@@ -79,7 +79,7 @@ class CArm(CompiledArm):
     def __init__(self, recipe: CRecipe, inputs: ArmInputs, outputs: Outputs) -> None:
         unit = unit_of(recipe.compiler, recipe.tree, define_options(inputs, recipe.tuning))
         steps = []
-        for launch in inputs.layout.launches or [Launch()]:
+        for launch in inputs.layout.launches or [Launch(())]:
             name, base = _function_named(launch.kernel or recipe.kernel, unit)
             declared = unit.functions[base].declarations
             parameters = [_widened(parameter_of(base, d, unit.aliases), inputs) for d in declared]

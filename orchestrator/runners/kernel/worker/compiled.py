@@ -127,7 +127,7 @@ def sized_launches(
     stated: Mapping[str, Sequence[str]], inputs: ArmInputs, outputs: Outputs
 ) -> list[Launch]:
     """The layout's, or one; with the sizes that the backend sets, or a work-item per output."""
-    launches = inputs.layout.launches or [Launch()]
+    launches = inputs.layout.launches or [Launch(())]
     sizes: dict[str, Any] = {k: evaluate(v, inputs.values, k) for k, v in stated.items() if v}
     if sizes and len(launches) > 1:
         raise WorkloadError(f"{next(iter(sizes))}: the layout has several launches, and sizes each")
