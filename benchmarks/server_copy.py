@@ -10,25 +10,32 @@ import sys
 from statistics import median
 
 from benchmarks.harness import Targets, run_sweep
+from orchestrator.stats.rounds import fewest_loadings
 
 MOST_DIFFERENT = 2
+FEWEST_BLOCKS = fewest_loadings(0.05)
 
 
 def main(sweeps: str = "20") -> int:
     server = f"{{runner:llama_server,binary:'{os.environ['LLAMA_BUILDS']}/9222/bin/llama-server'}}"
     backends = ["backends=[]", f"+backends.original={server}", f"+backends.copy={server}"]
-    model = [f"models.smollm2_135m.synthetic.{each}" for each in ("layers=6", "vocabulary=2048")]
+    model = [f"models.smollm2_135m.synthetic.{each}" for each in ("layers=4", "vocabulary=2048")]
     load = ["shapes=[]", "+shapes.load={n_gen:8}", "plan.budget_s=10"]
-    rows = []
+    rows, widths = [], []
     for _ in range(int(sweeps)):
         [row] = run_sweep("+sweep=serve", *backends, *model, *load)["comparisons"]
-        print("  {low:.3f} to {high:.3f}, {blocks} blocks: {verdict}".format(**row), flush=True)
         rows.append(row)
+        widths.append(math.sqrt(row["high"] / row["low"]) - 1 if row["low"] else math.inf)
+        print(f"  ±{widths[-1]:.1%} after {row['blocks']} blocks: {row['verdict']}", flush=True)
     different = sum(row["verdict"] in ("faster", "slower") for row in rows)
-    width = median(math.sqrt(row["high"] / row["low"]) - 1 for row in rows)
+    blocks = median(row["blocks"] for row in rows)
     targets = Targets()
-    measured = f"called different in {different} of {sweeps}; the median interval is ±{width:.1%}"
-    targets.check(measured, f"at most {MOST_DIFFERENT} of 20", different <= MOST_DIFFERENT)
+    targets.check(
+        f"called different in {different} of {sweeps}, with a median interval of "
+        f"±{median(widths):.1%} after {blocks:g} blocks",
+        f"at most {MOST_DIFFERENT} of 20, with the {FEWEST_BLOCKS} blocks that a verdict waits for",
+        different <= MOST_DIFFERENT and blocks >= FEWEST_BLOCKS,
+    )
     return targets.exit_status
 
 

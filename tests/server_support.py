@@ -21,6 +21,8 @@ REFUSALS = {
     "moved": (307, ""),
 }
 
+_HASHED = {}
+
 
 class StandIn(BaseHTTPRequestHandler):
     def log_message(self, *_):
@@ -109,6 +111,14 @@ def server(number=9222, **settings):
     return {"runner": "llama_server", "binary": binary, "threads": 1, **settings}
 
 
+def _hash_once(place, program):
+    from orchestrator.runners.llama.build import hash_build
+
+    if program not in _HASHED:
+        _HASHED[program] = hash_build(place, program)
+    return _HASHED[program]
+
+
 def run_servers(capsys, backends, shapes, plan=None, reports=False, **config):
     """The result's rows by shape and arm, and its notes by kind. Reports take most of the time."""
     from unittest.mock import patch
@@ -118,7 +128,10 @@ def run_servers(capsys, backends, shapes, plan=None, reports=False, **config):
     from tests.support import read_json
 
     plan = {"samples": 1, "retries": 0} | (plan or {})
-    with nullcontext() if reports else patch("orchestrator.app.conclude.write_reports"):
+    with (
+        nullcontext() if reports else patch("orchestrator.app.conclude.write_reports"),
+        patch("orchestrator.runners.server.llama_host.hash_build", _hash_once),
+    ):
         status, out, err = run_llama(capsys, backends, shapes=shapes, plan=plan, **config)
     assert status in (0, 1), out + err
     result = read_stored(Path("run")).result.model_dump()
