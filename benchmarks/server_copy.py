@@ -20,7 +20,7 @@ def main(sweeps: str = "20") -> int:
     server = f"{{runner:llama_server,binary:'{os.environ['LLAMA_BUILDS']}/9222/bin/llama-server'}}"
     backends = ["backends=[]", f"+backends.original={server}", f"+backends.copy={server}"]
     model = [f"models.smollm2_135m.synthetic.{each}" for each in ("layers=4", "vocabulary=2048")]
-    load = ["shapes=[]", "+shapes.load={n_gen:8}", "plan.budget_s=10"]
+    load = ["shapes=[]", "+shapes.load={n_gen:8}", "plan.budget_s=9"]
     rows, widths = [], []
     for _ in range(int(sweeps)):
         [row] = run_sweep("+sweep=serve", *backends, *model, *load)["comparisons"]
