@@ -1,4 +1,4 @@
-"""`make bench`: every benchmark, or those named, one after the other."""
+"""`make bench`: the benchmarks that fit in an hour, or those named, one after the other."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from orchestrator.errors import suggest
 from orchestrator.system import hardware
 
 # The quick ones first.
-BENCHMARKS = (
+USUAL = (
     "start_up",
     "ab_vs_hyperfine",
     "quick_exit",
@@ -39,11 +39,8 @@ BENCHMARKS = (
     "llama_tune",
     "real_model",
     "server_copy",
-    "self_comparison",
-    "bisect_trial",
-    "sliced",
-    "live_trial",
 )
+BENCHMARKS = (*USUAL, "bisect_trial", "sliced", "self_comparison", "live_trial")
 _NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial", "bisect_trial")
 
 
@@ -75,7 +72,7 @@ def main(names: list[str]) -> int:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile the package
     cpu = hardware.cpu(Path("/"))
     print(f"On {cpu['allowed']} cores of {cpu['model']}. Run nothing else meanwhile.")
-    outcomes = {name: outcome_of(name) for name in names or BENCHMARKS}
+    outcomes = {name: outcome_of(name) for name in names or USUAL}
     print("", *(f"{name:18}{outcome}" for name, outcome in outcomes.items()), sep="\n")
     return int(not all(outcome.startswith("met") for outcome in outcomes.values()))
 
