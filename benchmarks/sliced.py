@@ -1,6 +1,7 @@
 """`ab --sliced` on 1% more work, on identical commands, and on what it must refuse.
 
-The trials alternate between an interpreter's loop and a checksum, and each stops at its verdict.
+Every third trial is an interpreter's loop, which differs by 2% from process to process and so takes
+longer; the others are a checksum. Each stops at its verdict.
 An argument gives the number of each kind; 20 take about ten minutes.
 """
 
@@ -38,7 +39,7 @@ def ab(folder: Path, *commands: str) -> tuple[subprocess.CompletedProcess[str], 
 
 def trial(folder: Path, number: int, percent: int) -> Answer:
     """B does `percent` of A's work."""
-    if number % 2:
+    if number % 3:
         commands = "md5sum 100.bin", f"md5sum {percent}.bin"
     else:
         commands = counting_to(ADDITIONS), counting_to(ADDITIONS * percent // 100)

@@ -97,11 +97,14 @@ def test_a_backlog_moves_with_its_folder_and_forgets_what_is_deleted(capsys):
 
 
 @pytest.mark.usefixtures("without_background")
-def test_an_ab_that_waits_also_logs_what_is_owed(capsys):
-    call_cli(capsys, "ab", "true", *ONCE)
+def test_an_ab_that_waits_also_logs_what_is_owed(capsys, monkeypatch):
+    logged = []
+    monkeypatch.setattr("orchestrator.app.catch_up._log", lambda *given: logged.extend(given[2]))
+    monkeypatch.setattr("orchestrator.tracking.tracker.Tracker.get_ready", lambda _: None)
+    monkeypatch.setattr("orchestrator.tracking.tracker.Tracker.finish", lambda *_: True)
+    call_cli(capsys, "ab", "true", *ONCE, "hydra.run.dir=owed")
     call_cli(capsys, "ab", "true", *ONCE, "--wait")
-    assert statuses_of_sweeps() == ["FINISHED", "FINISHED"]
-    assert Backlog(store_uri(None, Path.cwd())).due("log") == []
+    assert [source.path.name for source in logged] == ["owed"]
 
 
 @pytest.mark.usefixtures("without_background")
