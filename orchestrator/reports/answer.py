@@ -32,8 +32,8 @@ def answer(result: Result) -> list[str]:
         return Story(result).answer()
     if all(row.status != "ok" for row in result.measurements):
         return ["Nothing could be measured."]
-    if result.tunings:
-        return list(search_answer(result))
+    if sentences := list(search_answer(result)):
+        return sentences
     words = wordings(result)
     judged = dict.fromkeys(row.metric for row in result.comparisons if row.speedup)
     sentences = [text for name in judged for text in _Story(result, words[name]).sentences()]

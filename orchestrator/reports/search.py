@@ -41,6 +41,8 @@ def search_sheet(result: Result, most: int | None = _MOST_SHOWN) -> Sheet:
 
 def search_answer(result: Result) -> Iterator[str]:
     for tuning in result.tunings:
+        if {tuning.baseline, tuning.leader} - {None, *(r.arm for r in _trials(result, tuning))}:
+            continue  # a view of the result has left them out
         first, *others = _sentences(result, tuning)
         where = _where(result, tuning).replace(" on ", "On ", 1)
         yield f"{where}: {first}" if where else first

@@ -8,16 +8,17 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, ndtr
 from threadpoolctl import threadpool_limits
 
-from orchestrator.search.space import Floats, Space
+from orchestrator.search.space import Floats, Mask, Space
 from orchestrator.search.surface import Belief, Sample, Surface
 
 # The best setting is often at the edge of a cliff, which a smooth model rounds off. So later on,
 # half of a block goes to untried settings within these steps of the leader.
 _NEAR = 2
+_FEWEST_FOR_A_RIVAL, _LAST_FOR_A_RIVAL = 3, 0.8
 # A value is changed from its first only for more than this, so that keys without effect stay.
 _PRICE_OF_A_CHANGE = 0.001
 # Losses well beyond this are compressed, or cliffs would hide the differences near the top.
-_LARGE_LOSS = 1.0
+_LARGE_LOSS = 2.0
 # A fitted model is too sure of regions that it has hardly seen, so its doubts are multiplied.
 _FIRST_BOLDNESS, _LAST_BOLDNESS = 4.0, 1.5
 _NEGLIGIBLE_GAIN = 0.001
@@ -85,7 +86,8 @@ class Search:
         anchor = read[0] if leader is None else leader
         gaps = np.zeros(len(worth)) if leader is None else worth - worth[leader]
         promise = _improvement(gaps, _FIRST_BOLDNESS**2 * _doubt(belief, anchor)) * chances
-        weights = chances * self._tie_breaks / self._cost(evidence.readings)
+        # By the root: the full cost would keep it from slow regions that may hide a peak.
+        weights = chances * self._tie_breaks / np.sqrt(self._cost(evidence.readings))
         near = self._space.steps_from(anchor) <= _NEAR
         near[read] = False
         boldness = _FIRST_BOLDNESS + (_LAST_BOLDNESS - _FIRST_BOLDNESS) * progress
@@ -99,14 +101,27 @@ class Search:
             doubt = _doubt(belief, anchor)
             learnt = boldness**2 * doubt**2 / (doubt + belief.noise)
             scores = (_improvement(gaps, learnt) + 1e-12) * weights
-            if pick < min(count * progress, count // 2) - 0.5 and (scores * near).any():
-                scores *= near
+            if pick < min(count * progress, count // 2) - 0.5:
+                scores = _within(near, scores)
+            elif pick == count - 1 >= _FEWEST_FOR_A_RIVAL and progress < _LAST_FOR_A_RIVAL:
+                scores = _within(self._rival_family(anchor, len(sample.values)), scores)
             block.append(int(scores.argmax()))
         fewest = min(self._space.size, _FEWEST_TRIED_PER_AXIS * len(self._space.axes))
         is_exhausted = len(sample.values) >= 2 * fewest and promise.max() < _NEGLIGIBLE_GAIN
         merits = -_LARGE_LOSS * np.expm1(-plain / _LARGE_LOSS)
         gains = {each: float(merits[each] - merits[0]) for each in read if 0 in read}
         return Advice(leader, block, is_exhausted or len(block) < 2, gains)
+
+    def _rival_family(self, anchor: int, turn: int) -> Mask:
+        """Those with one word, such as another algorithm, which may peak somewhere else."""
+        families = [
+            axis.levels == level
+            for axis in self._space.axes
+            for level in np.flatnonzero(np.isnan(axis.ranks))
+            if level != axis.levels[anchor]
+        ]
+        lot = np.random.default_rng(turn).integers(len(families) or 1)
+        return families[lot] if families else np.ones(self._space.size, bool)
 
     def _blind(self, chances: Floats, count: int) -> list[int]:
         """Before anything has worked: the first values, and then by lot."""
@@ -136,6 +151,10 @@ class Search:
         beyond = [each for loads in evidence.loads for each, load in loads.items() if load > 1]
         chances[[*evidence.failed, *beyond]] = 0
         return chances
+
+
+def _within(chosen: Mask, scores: Floats) -> Floats:
+    return scores * chosen if (scores * chosen).any() else scores
 
 
 def _compressed(readings: Sequence[Reading]) -> Sample:

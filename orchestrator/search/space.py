@@ -11,6 +11,7 @@ from orchestrator.vocabulary import Scalar, spell
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 _UNRELATED = 1e3
 _FEWEST_IN_AN_ORDER = 3
 _STEP_SCALE, _SLOPE_SCALE = 3.0, 15.0

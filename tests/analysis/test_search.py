@@ -5,12 +5,15 @@ import math
 import random
 from collections import Counter
 from itertools import product
+from pathlib import Path
 from statistics import fmean
 
 import pytest
 
-from benchmarks.spaces import SHAPES, Trial
+from benchmarks.spaces import SHAPES, Shape, Trial
+from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.outcome import Outcome
+from orchestrator.tracking.runs import record_of
 from tests.support import call_cli, read_journal, read_json, scripted_run, write_sweep
 
 ARMS = [("k", {"x": x, "y": y}) for x, y in product(range(6), range(6))]
@@ -132,6 +135,15 @@ def test_search_and_confirmation_keep_to_the_budget():
     assert tuning.low is not None
 
 
+def test_a_block_of_slow_settings_is_cut_short_to_leave_time_for_confirming():
+    def draw(_):
+        return lambda x: 1.0 if x < 2 else 40.0
+
+    tuning, spent_s = Trial(Shape({"x": range(30)}, draw), "an idle machine", 0).search(200)
+    assert (tuning.leader, tuning.low is not None) == ("it:x=1", True)
+    assert spent_s <= 201
+
+
 def test_a_sweep_of_commands_from_config_to_reports(capsys):
     argv = """sh -c 'echo "{\\"seconds\\": [$((10 + ({x} - 3) * ({x} - 3) + {y}))]}"'"""
     backends = {"it": {"runner": "command", "argv": argv, "timing": "reported"}}
@@ -143,6 +155,10 @@ def test_a_sweep_of_commands_from_config_to_reports(capsys):
     assert "is 1.90× as fast as it:x=0,y=0" in " ".join(out.split())
     assert "++vary.x=3 ++vary.y=0" in out
     assert read_json("run/result.json")["tuning"]["settings"] == {"x": 3, "y": 0}
+
+    parent = record_of(read_stored(Path("run"))).parent
+    assert parent.tags["tuning.arm"] == "it:x=3,y=0"
+    assert parent.metrics["tuning.speedup"] == pytest.approx(1.9)
 
     status, out, _ = call_cli(capsys, "report", "run", "--only", "x=3", "--format", "json")
     assert {row["varied"]["x"] for row in json.loads(out)["measurements"][1:]} == {3}
