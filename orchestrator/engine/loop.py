@@ -102,8 +102,10 @@ class Loop:
         self._record = record
         self._observer = observer
         self._watch = watch
+        searched = tally.cases.values() if sweep.plan.search else ()
+        # Before the meter starts, since their libraries are slow to import.
+        self._searchers = {case: Searcher(case, tally.manifest) for case in searched}
         self._meter = meter or Meter()
-        self._searchers: dict[CaseTally, Searcher] = {}
         self._residents = Residents(sweep, runners, self._meter)
         self._conditions = Conditions()
 
@@ -152,8 +154,6 @@ class Loop:
         manifest = self._tally.manifest
         move: RaceStep | list[str] | None = next_race_step(case, manifest)
         if is_searching(case, manifest):
-            if case not in self._searchers:
-                self._searchers[case] = Searcher(case, manifest)
             move = self._searchers[case].next_move()
         if isinstance(move, list):
             return None, move

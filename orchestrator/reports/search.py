@@ -70,7 +70,8 @@ def _sentences(result: Result, tuning: Tuning) -> Iterator[str]:
         yield f"The baseline is beyond the limit on {listed([*map(noun_of, passed)])}."
     if tuning.leader is None:
         others = (row for row in rows.values() if row.value and row is not own)
-        if any(row.arm not in tuning.beyond_limits for row in others):
+        has_tried_none = len(rows) == 1 < tuning.arm_count
+        if has_tried_none or any(row.arm not in tuning.beyond_limits for row in others):
             yield "The search ended before it could confirm a leader."
         else:
             within = " within the limits" * bool(tuning.beyond_limits)

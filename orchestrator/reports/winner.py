@@ -17,8 +17,8 @@ _PLAIN_WORD = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w./-]*", re.IGN
 def winner_sheet(source: Source) -> Sheet:
     ranking = next(iter(source.result.overall_rankings), None)
     best = ranking.best if ranking else []
-    if isinstance(tuning := source.result.tuning, Tuning) and tuning.arm and not tuning.command:
-        best = [tuning.arm]
+    if isinstance(tuning := source.result.tuning, Tuning) and tuning.leader and not tuning.command:
+        best = [tuning.arm or tuning.leader]
     if not best or not source.runs:
         return []
     arms = ((arm, run.manifest) for run in source.runs for arm in run.manifest.arms)

@@ -135,13 +135,10 @@ def test_search_and_confirmation_keep_to_the_budget():
     assert tuning.low is not None
 
 
-def test_a_block_of_slow_settings_is_cut_short_to_leave_time_for_confirming():
-    def draw(_):
-        return lambda x: 1.0 if x < 2 else 40.0
-
-    tuning, spent_s = Trial(Shape({"x": range(30)}, draw), "an idle machine", 0).search(200)
-    assert (tuning.leader, tuning.low is not None) == ("it:x=1", True)
-    assert spent_s <= 201
+def test_a_block_of_the_search_ends_early_when_its_time_is_up():
+    trial = Trial(Shape({"x": range(30)}, lambda _: lambda x: 40.0), "an idle machine", 0)
+    _, spent_s = trial.search(30)
+    assert spent_s < 80  # the first block has three arms
 
 
 def test_a_sweep_of_commands_from_config_to_reports(capsys):

@@ -32,8 +32,11 @@ class Unused:
     def _of_cases(self) -> list[str]:
         """The keys in which cases differ that no arm can tell apart."""
         used: set[str] = set()
+        cases = self._sweep.cases
+        differing = {k for case in cases for k, _ in cases[0].params.items() ^ case.params.items()}
         for arm in self._sweep.arms:
-            if not isinstance(arm.settings, CommandBackend):
+            # A search has thousands of arms, and the first mostly settles it.
+            if differing <= used or not isinstance(arm.settings, CommandBackend):
                 return []
             used |= arm.settings.placeholders_that_count
         alike: dict[str, Params] = {}

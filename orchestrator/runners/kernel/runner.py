@@ -171,7 +171,7 @@ class KernelRunner(Runner):
             cold=self.sweep.config.cache == "cold",
             launches=None if plan.launches == "auto" else plan.launches,
             uses_gpu="device" in clocks or any(device.kind == "gpu" for device in devices),
-            metrics=plan.metrics or (),
+            metrics=(*(plan.metrics or ()), *plan.limits),
             on_device_clock=clocks.count("device") == len(self.sweep.arms),
         )
 
