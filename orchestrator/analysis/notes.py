@@ -201,7 +201,7 @@ def _unsettled(tally: Tally) -> Iterator[Note]:
 
 def _coarse_timer(tally: Tally) -> Iterator[Note]:
     for arm in (arm for arm in tally.manifest.arms if arm.name in tally.worked):
-        per_case = (case.visits(arm.name) for case in tally.cases.values())
+        per_case = (case.visits(arm.name) for case in tally.cases.values() if arm.name in case.arms)
         if any(
             visits and median(visit.rounding_variance for visit in visits) > _COARSE_TIMER
             for visits in per_case

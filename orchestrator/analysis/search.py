@@ -67,7 +67,7 @@ class Searcher:
             gains = {names[place]: round(gain, 4) for place, gain in advice.gains.items()}
             return RaceStep(dropped=[], leader=arms[0], log_speedups=gains)
         is_due = len(case.blocks) - case.revived_at < _BLOCKS_WITH_BASELINE
-        return [*names[: is_due and names[0] not in case.retired], *arms]
+        return [*names[: is_due and names[0] not in case.retired], *arms] or names[:1]
 
     @property
     def seconds_left(self) -> float:
