@@ -10,6 +10,7 @@ from pathlib import Path
 from orchestrator.errors import UsageError, suggest
 from orchestrator.revisions.cache import Entry, cache_root, changes_folder
 from orchestrator.revisions.git import GitError, Repository
+from orchestrator.revisions.toolchain import toolchain
 from orchestrator.spec.config import Config, Pin
 from orchestrator.spec.origin import Origin
 from orchestrator.system.hardware import cpu
@@ -30,7 +31,7 @@ class Revision:
     @cached_property
     def entry(self) -> Entry:
         """By processor too: nodes share a home, and a build may be for its own machine alone."""
-        how = (self.build, str(self.folder), _processor()) if self.build else ()
+        how = (self.build, str(self.folder), _processor(), toolchain()) if self.build else ()
         return Entry.of(self.pin.commit, self.pin.changes, *how)
 
     @property
