@@ -43,7 +43,7 @@ def notes(tally: Tally, comparisons: Sequence[Comparison]) -> list[Note]:
         *_unsettled(tally),
         *_coarse_timer(tally),
         *_few_loadings(tally, comparisons),
-        *_same_files(tally.manifest, comparisons),
+        *same_files(tally.manifest, comparisons),
         *_about_verdicts(comparisons),
     ]
 
@@ -234,7 +234,7 @@ def _few_loadings(tally: Tally, comparisons: Sequence[Comparison]) -> Iterator[N
         )
 
 
-def _same_files(manifest: Manifest, comparisons: Sequence[Comparison]) -> Iterator[Note]:
+def same_files(manifest: Manifest, comparisons: Sequence[Comparison]) -> Iterator[Note]:
     """A program that imports an installed package runs the same code in every checkout."""
     arms = {arm.name: arm for arm in manifest.arms if "commit" in arm.identity}
 

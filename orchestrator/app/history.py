@@ -71,12 +71,14 @@ def _runs_at(place: str, experiment: str | None, warn: Warn) -> Iterator[tuple[s
     else:
         problem = "is a file" if path.exists() else "does not exist"
         raise UsageError(f"{path} {problem}. Give a folder of runs, or an MLflow store.")
+    lack = "no runs of this program"
     for name, folder in stored:
         try:
             if not is_stored(folder):
                 raise UsageError("it is still running, or its artifacts are gone.")
             source = read_stored(folder)
             if source.result.bisection:
+                lack = "only bisections. `ab` with a --rev for each commit makes a history"
                 raise UsageError("it is a bisection, whose steps stop too early to be compared.")
         except UsageError as error:
             warn(f"skipped {name}: {error}")
@@ -86,7 +88,7 @@ def _runs_at(place: str, experiment: str | None, warn: Warn) -> Iterator[tuple[s
             count += 1
             yield "/".join([name, *job]), run
     if not count:
-        raise UsageError(f"{display_uri(place)} holds no runs of this program.")
+        raise UsageError(f"{display_uri(place)} holds {lack}.")
 
 
 def _chosen(readings: list[Reading], choice: Choice) -> list[Reading]:

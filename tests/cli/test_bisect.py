@@ -84,7 +84,7 @@ def test_it_names_the_commit_past_those_that_fail_and_every_report_says_so(capsy
     assert ("Commit by commit" in page, "<b>6" in page, "&lt;b&gt;6" in page) == (True, False, True)
     assert said in " ".join(call_cli(capsys, "report", "run/2")[1].split())
     assert call_cli(capsys, "report", "run", "--pairs")[0] == 2
-    assert "it is a bisection" in call_cli(capsys, "history", "run")[2]
+    assert "holds only bisections" in call_cli(capsys, "history", "run")[2]
     assert "nothing to resume" in call_cli(capsys, "resume", "run")[2]
 
     from mlflow import MlflowClient
@@ -134,6 +134,7 @@ def test_a_commit_that_its_runner_refuses_is_skipped_and_makes_a_range(capsys, m
 def test_ends_that_are_the_same_end_it_after_one_step(capsys):
     status, found = bisect(capsys, *history("repo", [1.0, 2.0, 1.0]))
     assert (status, found["outcome"], found["culprits"], len(found["steps"])) == (0, "same", [], 1)
+    assert "byte for byte" in report(capsys)
 
 
 def test_an_end_that_fails_names_nothing_and_can_be_tried_again(capsys):

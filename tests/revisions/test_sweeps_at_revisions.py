@@ -10,8 +10,10 @@ import pytest
 from orchestrator.analysis.stored import read_stored
 from orchestrator.app.listener import Listener
 from orchestrator.app.sweep import measure
+from orchestrator.engine.builds import built
 from orchestrator.engine.resume import rebuild_sweep
 from orchestrator.engine.run import Run
+from orchestrator.errors import UsageError
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.revisions.cache import cache_root
 from orchestrator.spec.origin import Origin
@@ -133,6 +135,52 @@ def test_a_file_that_a_commit_lacks_is_not_taken_from_the_working_tree(repo):
     assert [note.text.split(":")[1] for note in result.notes if note.kind == "same_files"] == [
         "rev=main~"
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused"),
+    [
+        ("{repo}/prog", True),
+        ("nice {repo}/prog", True),
+        ("sh -c 'true; {repo}/prog'", True),
+        ("prog", True),
+        ("./prog", False),
+        ("{repo}/harness", False),
+        ("{installed}/prog", False),
+    ],
+)
+def test_the_users_own_program_does_not_stand_in_for_the_revisions(
+    repo, tmp_path, monkeypatch, line, is_refused
+):
+    repo.commit({"harness": "#!/bin/sh\n./prog\n"})
+    installed, program = tmp_path / "installed", shutil.which("sync")
+    installed.mkdir()
+    for folder in (repo.path, installed):
+        shutil.copy(program, folder / "prog")
+    monkeypatch.setenv("PATH", str(installed), prepend=":")
+    argv = line.format(repo=repo.path, installed=installed)
+    backend = {"runner": "command", "argv": argv, "rev": "main", "build": f"cp {program} prog"}
+    refusal = pytest.raises(UsageError, match=r"For the revision's, write \./prog")
+    with (
+        refusal if is_refused else nullcontext(),
+        built(planned(backends={"a": backend}), tmp_path / "logs", QUIET.say) as (_, failures),
+    ):
+        assert failures == {}
+
+
+def test_another_compiler_or_other_flags_make_another_build(repo, monkeypatch):
+    repo.commit({"bin/cc": "#!/bin/sh\n"})
+    monkeypatch.setenv("PATH", str(repo.path / "bin"), prepend=":")
+
+    def entry():
+        backend = SELF_TIMED | {"rev": "main", "build": "make"}
+        return planned(backends={"a": backend}).arms[0].revision.entry
+
+    first, again = entry(), entry()
+    repo.write({"bin/cc": "#!/bin/sh\n# newer\n"})
+    upgraded = entry()
+    monkeypatch.setenv("CFLAGS", "-O0 -DOTHER")
+    assert (first == again, len({first, upgraded, entry()})) == (True, 3)
 
 
 def test_a_parameter_named_rev_keeps_its_meaning(repo):

@@ -8,7 +8,7 @@ from orchestrator.analysis.bisection.rows import bisection_of, step_row
 from orchestrator.analysis.bisection.search import Readings
 from orchestrator.analysis.measurements import measure
 from orchestrator.analysis.merged import told_apart
-from orchestrator.analysis.notes import notes
+from orchestrator.analysis.notes import notes, same_files
 from orchestrator.analysis.result import BisectionStep, Comparison, Measurement, Note, Result
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.analysis.tally import Tally
@@ -35,7 +35,9 @@ def read_bisection(directory: RunDirectory) -> Source:
             rows.append(step_row(record, number, read))
             runs.append(_run_of(own, tally, rows[-1], record))
             if step.purpose != "search" and not read[number].failed:
-                caveats |= {note.kind: note for note in notes(tally, [])}
+                alike = same_files(tally.manifest, runs[-1].result.comparisons)
+                found = [*notes(tally, []), *(alike if step.purpose == "ends" else ())]
+                caveats |= {note.kind: note for note in found}
         elif own.error_file.is_file():
             read[number] = Readings(failed=set(step.commits[1:-1]))
             rows.append(step_row(record, number, read))

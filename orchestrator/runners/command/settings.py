@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -25,6 +26,7 @@ from orchestrator.spec.metrics import (
 )
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import Count, Plan
+from orchestrator.spec.revisions import CheckoutOrigin
 from orchestrator.spec.validation import OneOrMore, Text, Value
 from orchestrator.system.resources import of_a_program
 from orchestrator.vocabulary import Params, spell
@@ -133,6 +135,12 @@ class CommandBackend(Backend):
         stdin = self.stdin and origin.find(self.stdin)
         if self.stdin is not None and not (stdin and stdin.is_file() and os.access(stdin, os.R_OK)):
             raise UsageError(f"{where}.stdin: '{self.stdin}' is no regular file that can be read.")
+        if isinstance(origin, CheckoutOrigin):
+            from orchestrator.runners.command.own_copy import refuse_own_copy
+
+            with suppress(ValueError):  # the runner tells of words that cannot be made
+                env = dict(os.environ) | self.environment({})
+                refuse_own_copy(self.words(self.argv, {}), env, cwd, origin, where)
         return self.model_copy(update={"cwd": str(cwd), "stdin": stdin and str(stdin)})
 
     @property
