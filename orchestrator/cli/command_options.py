@@ -65,8 +65,14 @@ def add_command_options(parser: Parser) -> None:
 
 
 def parse(parser: Parser, arguments: Sequence[str]) -> argparse.Namespace:
-    # A bare --gate must not swallow the command after it.
-    words = (re.sub("^--gate$", "--gate=true", word) for word in arguments)
+    # A bare --gate must not swallow the command after it, nor its value pass for a command.
+    words: list[str] = []
+    for word in arguments:
+        if words[-1:] == ["--gate"] and word in ("strict", "bisect"):
+            words[-1] = f"--gate={word}"
+        else:
+            words.append(word)
+    words = [re.sub("^--gate$", "--gate=true", word) for word in words]
     return parser.parse_intermixed_args([*map(spelt_out, words)])
 
 

@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from orchestrator.cli.command import Exit
 from orchestrator.cli.messages import say
@@ -12,7 +13,8 @@ _ANSWERS = (ExitStatus.FINISHED, ExitStatus.GATE_FAILED, ExitStatus.SKIP_COMMIT)
 
 
 def is_asked_for(arguments: Sequence[str]) -> bool:
-    return any(re.fullmatch(r"""(--|\+*)gate=["']?bisect["']?""", word) for word in arguments)
+    is_one_word = re.compile(r"""(--|\+*)gate=["']?bisect["']?""").fullmatch
+    return any(map(is_one_word, arguments)) or ("--gate", "bisect") in pairwise(arguments)
 
 
 def without_blame(command: Callable[[], Exit]) -> Exit:

@@ -282,6 +282,12 @@ def test_the_gate_blames_a_commit_only_for_a_verdict(three, words, status):
     assert main(["ab", "./bench", *QUIET, *repo, *words, "--gate=bisect"]) == status
 
 
+@pytest.mark.parametrize(("rev", "status"), [("main~1", 0), ("nothing", 128)])
+def test_that_gate_can_be_written_in_two_words(three, rev, status):
+    revs = ["--repo", str(three[0].path), "--rev=main~2", "--rev", rev]
+    assert main(["ab", "./bench", *QUIET, *revs, "--gate", "bisect"]) == status
+
+
 def test_a_sweeps_file_can_ask_for_that_gate():
     sweep = write_sweep(gate="bisect", backends={"a": {"runner": "no_such_runner"}})
     assert main(sweep) == 128
