@@ -36,7 +36,8 @@ def test_every_sweep_in_the_docs_composes(capsys, model_cache):
         words[1:]
         for words in shell_examples()
         if words[:1] == ["orchestrator"] and (words[1] == "ab" or "+sweep=" in " ".join(words))
-        if words[1] != "bisect"  # it needs commits, which tests/cli/test_bisect.py makes
+        # These need commits, which tests/cli/test_bisect.py makes.
+        if words[1] != "bisect" and "--rev" not in words
     ]
     assert len(sweeps) >= 10
     for words in sweeps:

@@ -1,6 +1,7 @@
 """`bisect` and `--gate=bisect`, on real repositories whose program reports a set time."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,7 @@ from orchestrator.errors import UsageError
 from orchestrator.revisions.git import Repository
 from orchestrator.revisions.lineage import lineage
 from orchestrator.runners.command.runner import CommandRunner
-from tests.git_support import Repo
+from tests.git_support import Repo, reporting
 from tests.support import (
     ORCHESTRATOR,
     ROOT,
@@ -255,6 +256,23 @@ def test_the_manuals_commands_are_taken(capsys):
     for words in commands:
         status, out, err = call_cli(capsys, *words, "dry_run=true")
         assert (status, "It would bisect 1 commit" in out) == (0, True), err
+
+
+def test_the_jobs_page_goes_from_the_slowdown_to_its_history(capsys, monkeypatch):
+    repo = Repo("project")
+    monkeypatch.chdir(repo.path)
+    repo.write({"Makefile": "bench:\n\tcp source bench\n", ".gitignore": "outputs\n"})
+    commits = [repo.commit({"source": reporting(value)}) for value in 2 * [1] + 7 * [1.5]]
+    repo.git("tag", "v1.0", commits[0])
+    repo.write({"source": reporting(2)})
+    page = (ROOT / "docs/jobs/slow-commit.md").read_text().replace("\\\n", " ")
+    answers = []
+    for line in re.findall(r"^orchestrator (.*)", page, re.MULTILINE):
+        status, out, _ = call_cli(capsys, *line.split(), *QUIET * ("./bench" in line))
+        answers.append((status, " ".join(out.split())))
+    assert [status for status, _ in answers] == [0, 3, 0, 0, 0]
+    assert f"came with {commits[2][:8]}" in answers[0][1]
+    assert f"Since {commits[2][:8]}" in answers[3][1]
 
 
 def test_a_dry_run_builds_nothing(capsys, three):
