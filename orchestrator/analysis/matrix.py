@@ -52,6 +52,11 @@ class Matrix:
     """With their display names, in column order."""
     rows: list[MatrixRow]
 
+    def without_empty_columns(self) -> "Matrix":
+        ran = {arm for row in self.rows for test in row.tests for arm in test.by_arm}
+        ran.update(arm for row in self.rows for arm in row.failures)
+        return replace(self, arms={arm: name for arm, name in self.arms.items() if arm in ran})
+
 
 def build_matrix(result: Result, models: Sequence[str] = (), arms: Sequence[str] = ()) -> Matrix:
     """`models` are `PREFIX[=NAME]` and `arms` are `ARM[=NAME]`; they choose, order and rename."""

@@ -8,7 +8,7 @@ from orchestrator.app.report import read_report
 from orchestrator.cli.command import Exit, Parser, add_globs
 from orchestrator.cli.exports import add_export_options, export, export_files
 from orchestrator.cli.messages import warn
-from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_source
+from orchestrator.reports.formats import FORMATS, SORTS, print_matrix, print_source, write_curves
 
 
 def main(arguments: list[str]) -> Exit:
@@ -17,9 +17,16 @@ def main(arguments: list[str]) -> Exit:
     if files := export_files(flags):
         [source] = read_report(flags.paths, warn, question)
         export(source, files)
+    elif flags.curves:
+        [source] = read_report(flags.paths, warn, question)
+        is_chosen = flags.model or flags.backend
+        chosen = build_matrix(source.result, flags.model, flags.backend) if is_chosen else None
+        write_curves(source, chosen, flags.curves)
     elif flags.matrix or flags.model or flags.backend:
         [source] = read_report(flags.paths, warn, question)
         matrix = build_matrix(source.result, flags.model, flags.backend)
+        if not flags.backend and flags.format not in ("json", "csv"):
+            matrix = matrix.without_empty_columns()
         print_matrix(source, matrix, flags.format, flags.sort)
     else:
         apart = flags.format in ("table", "markdown")
@@ -49,5 +56,6 @@ def _parser() -> Parser:
     ):
         help_text = f"choose, order and rename the matrix's {what}; repeat it for each"
         add(flag, action="append", default=[], metavar=metavar, help=help_text)
+    add("--curves", type=Path, metavar="FILE", help="draw the curves into a .png, .svg or .pdf")
     add_export_options(parser)
     return parser

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import get_args
 
 from orchestrator.analysis.before_after import BeforeAfter
@@ -66,6 +67,14 @@ def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "conf
         gaps = [Remark(n.text, "warning") for n in source.result.notes if n.kind in _MATRIX_NOTES]
         remarks = [*matrix_table.matrix_remarks(matrix), *gaps]
         print_text([*([grid] if grid.headers else []), *remarks], format)
+
+
+def write_curves(source: Source, chosen: Matrix | None, path: Path) -> None:
+    from orchestrator.reports.html.chosen import as_chosen
+    from orchestrator.reports.html.picture import save_curves
+    from orchestrator.reports.html.subject import Subject
+
+    save_curves(Subject(as_chosen(source, chosen) if chosen else source), path)
 
 
 def print_comparison(compared: BeforeAfter, format: str) -> None:

@@ -76,15 +76,17 @@ def verdict_grid(result: Result, sort: Sort = "config") -> Grid:
     place, words = _place_of_case(result), wordings(result)
     columns = _columns(result, words)
     places = {metric: place for place, metric in enumerate(words)}
+    is_one_case = len({case_key(row.case) for row in result.measurements}) == 1
     sections = []
     for rows in sorted_rows_by_case(result, sort):
-        title = f"{formatting.case_title(rows[0].measurement.case, shared)} {place(rows)}".strip()
+        # Without a title, a failure that belongs to no one test would seem to be of the one above.
+        case = formatting.case_title(rows[0].measurement.case, shared)
+        title = f"{case or ('' if is_one_case else describe(shared))} {place(rows)}".strip()
         rows.sort(key=lambda row: places[row.measurement.metric])
         for metric, own in groupby(rows, key=lambda row: row.measurement.metric):
             parts = title, words[metric].noun if len(words) > 1 else ""
             cells = [[column.cell(row) for column in columns] for row in own]
             sections.append((" · ".join(filter(None, parts)), cells))
-    is_one_case = len({case_key(row.case) for row in result.measurements}) == 1
     titles = "metric" if is_one_case and len(words) > 1 else "case"
     return Grid([column.header for column in columns], sections, titles).without_empty_columns()
 

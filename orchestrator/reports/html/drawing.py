@@ -18,13 +18,14 @@ from orchestrator.reports.sheet import one_line
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import SubFigure
 
 INK, FAINT, RULE, PAPER, FAILURE = "#1c2330", "#5d6878", "#e3e7ed", "#ffffff", "#b34700"
 _THEMED = {INK: "ink", FAINT: "faint", RULE: "rule", PAPER: "paper", FAILURE: "bad"} | {
     colour: f"arm{shade}" for shade, colour in enumerate(PALETTE)
 }
 # In inches. A chart fills a phone's width, and half of a wider page.
-_WIDTH, _HEIGHT = 4.8, 2.9
+WIDTH, HEIGHT = 4.8, 2.9
 _LEFT, _RIGHT, _BOTTOM, _TOP = 0.7, 0.2, 0.46, 0.24
 _STYLE = {
     "svg.fonttype": "none",
@@ -54,12 +55,12 @@ _BALLAST = re.compile(r'(?<=\d\.\d\d)\d+| id="[\w.]+_\d+"|\n| +(?= )')
 class Chart:
     """One pair of axes. Draw in this module's colours and the arms': those follow the theme."""
 
-    def __init__(self, x_title: str, y_title: str) -> None:
+    def __init__(self, x_title: str, y_title: str, canvas: "SubFigure | None" = None) -> None:
         from matplotlib.figure import Figure
 
-        self._figure = Figure(figsize=(_WIDTH, _HEIGHT))
-        wide, tall = _WIDTH - _LEFT - _RIGHT, _HEIGHT - _BOTTOM - _TOP
-        box = _LEFT / _WIDTH, _BOTTOM / _HEIGHT, wide / _WIDTH, tall / _HEIGHT
+        self._figure = canvas or Figure(figsize=(WIDTH, HEIGHT))
+        wide, tall = WIDTH - _LEFT - _RIGHT, HEIGHT - _BOTTOM - _TOP
+        box = _LEFT / WIDTH, _BOTTOM / HEIGHT, wide / WIDTH, tall / HEIGHT
         self.axes: Axes = self._figure.add_axes(box)
         self.axes.grid(axis="y")
         # Not as the axes' own labels, whose placing doubles the time that a chart takes.
@@ -83,18 +84,24 @@ class Chart:
 
         text = io.StringIO()
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        FigureCanvasSVG(self._figure).print_svg(text, metadata=no_metadata)  # type: ignore[no-untyped-call]
+        FigureCanvasSVG(self._figure.figure).print_svg(text, metadata=no_metadata)  # type: ignore[no-untyped-call]
         svg = text.getvalue()
         return Markup(_TAG.sub(_themed, svg[svg.index("<svg") :]))
 
 
 @contextmanager
-def chart(x_title: str, y_title: str) -> Iterator[Chart]:
-    """It looks the same whatever the user's matplotlibrc says."""
+def style() -> Iterator[None]:
+    """A chart looks the same whatever the user's matplotlibrc says."""
     import matplotlib.style  # slow to import, and a page may have no chart
 
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
+        yield
+
+
+@contextmanager
+def chart(x_title: str, y_title: str) -> Iterator[Chart]:
+    with style():
         yield Chart(x_title, y_title)
 
 

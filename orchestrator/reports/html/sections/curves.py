@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from orchestrator.analysis.matrix import rank
 from orchestrator.analysis.result import Measurement
@@ -17,6 +17,9 @@ from orchestrator.reports.html.parts import Caption, Legend, Part, Section, Tile
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.html.subject import Subject
 from orchestrator.vocabulary import Params, case_key, counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import SubFigure
 
 PLACE = 20
 _MOST_CHARTS = 8
@@ -48,32 +51,47 @@ class _Reign(NamedTuple):
     arms: list[str]
 
 
+class Curves:
+    """The families that tell the most, and the arms that are drawn in them."""
+
+    def __init__(self, subject: Subject, looks: Mapping[str, Look], *, marks_best: bool) -> None:
+        self._subject = subject
+        families = [
+            (family, _reigns(subject, family) if marks_best else [])
+            for family in _families(subject)
+        ]
+        telling = sorted(range(len(families)), key=lambda index: len(families[index][1]) < 2)
+        self.shown = [families[index] for index in sorted(telling[:_MOST_CHARTS])]
+        self.arms = _drawn_arms(self.shown, looks)
+        self.caption = (
+            "A band is a value's interval, or the standard deviation that its file states."
+        )
+        if any(len(reigns) > 1 for _, reigns in self.shown):
+            self.caption += " A dashed line marks where the best arm changes."
+        all_arms = {row.arm for family, _ in self.shown for row in family.rows}
+        rest = {"chart": len(families) - len(self.shown), "arm": len(all_arms) - len(self.arms)}
+        self.left_out = [
+            f"Left out: {counted(n, f'more {noun}')}." for noun, n in rest.items() if n
+        ]
+
+    def draw(self, index: int, canvas: "SubFigure | None" = None) -> tuple[str, drawing.Chart, str]:
+        """Its title, the chart, and who is best. Call it in `drawing.style()`."""
+        return _draw(self._subject, *self.shown[index], self.arms, canvas)
+
+
 def section(subject: Subject) -> Section | None:
     return curves(subject, subject.looks, marks_best=True)
 
 
 def curves(subject: Subject, looks: Mapping[str, Look], *, marks_best: bool) -> Section | None:
-    families = [
-        (family, _reigns(subject, family) if marks_best else []) for family in _families(subject)
-    ]
-    if not families:
+    own = Curves(subject, looks, marks_best=marks_best)
+    if not own.shown:
         return None
-    telling = sorted(range(len(families)), key=lambda index: len(families[index][1]) < 2)
-    shown = [families[index] for index in sorted(telling[:_MOST_CHARTS])]
-    arms = _drawn_arms(shown, looks)
-    caption = "A band is a value's interval, or the standard deviation that its file states."
-    if any(len(reigns) > 1 for _, reigns in shown):
-        caption += " A dashed line marks where the best arm changes."
-    parts: list[Part] = [
-        Caption(caption),
-        Legend(list(arms.values())),
-        Tiles([_tile(subject, family, reigns, arms) for family, reigns in shown]),
-    ]
-    if rest := len(families) - len(shown):
-        parts.append(Caption(f"Left out: {counted(rest, 'more chart')}."))
-    if rest := len({row.arm for family, _ in shown for row in family.rows}) - len(arms):
-        parts.append(Caption(f"Left out: {counted(rest, 'more arm')}."))
-    return Section("curves", "Curves", parts)
+    with drawing.style():
+        drawn = map(own.draw, range(len(own.shown)))
+        tiles = [Tile(title, chart.svg(), remark) for title, chart, remark in drawn]
+    parts: list[Part] = [Caption(own.caption), Legend(list(own.arms.values())), Tiles(tiles)]
+    return Section("curves", "Curves", [*parts, *map(Caption, own.left_out)])
 
 
 def _numbers(case: Params) -> Iterator[tuple[str, float, Params]]:
@@ -135,32 +153,35 @@ def _drawn_arms(
     return {arm: look for arm, look in looks.items() if arm in kept}
 
 
-def _tile(
-    subject: Subject, family: _Family, reigns: Sequence[_Reign], looks: Mapping[str, Look]
-) -> Tile:
+def _draw(
+    subject: Subject,
+    family: _Family,
+    reigns: Sequence[_Reign],
+    looks: Mapping[str, Look],
+    canvas: "SubFigure | None",
+) -> tuple[str, drawing.Chart, str]:
     rows = [row for row in family.rows if row.arm in looks] or family.rows
     unit, factor = drawing.axis_unit(rows)
     places = _places(sorted(family.points))
-    meaning = f"{unit or family.metric}, {rows[0].better} is better"
-    with drawing.chart(family.key, meaning) as chart:
-        for arm, look in looks.items():
-            if own := [
-                (x, family.points[n][arm]) for n, x in places.items() if arm in family.points[n]
-            ]:
-                _draw_arm(chart, own, look, factor)
-        for earlier, later in pairwise(reigns):
-            between = (places[earlier.last] + places[later.first]) / 2
-            chart.axes.axvline(between, color=drawing.INK, linewidth=0.8, linestyle=(0, (4, 3)))
-        chart.axes.set_xlim(-0.05, 1.05)
-        drawing.mark(chart.axes.xaxis, _ticks(places))
-        chart.log_y(Scale.around(end * factor for row in rows for end in _framed(row)))
-        title = joined(
-            f"By {family.key}",
-            subject.case_title(family.others),
-            subject.metric_title(family.metric),
-        )
-        has_rivals = len({row.arm for row in family.rows}) > 1
-        return Tile(title, chart.svg(), _who_is_best(subject, family, reigns) * has_rivals)
+    chart = drawing.Chart(
+        family.key, f"{unit or family.metric}, {rows[0].better} is better", canvas
+    )
+    for arm, look in looks.items():
+        if own := [
+            (x, family.points[n][arm]) for n, x in places.items() if arm in family.points[n]
+        ]:
+            _draw_arm(chart, own, look, factor)
+    for earlier, later in pairwise(reigns):
+        between = (places[earlier.last] + places[later.first]) / 2
+        chart.axes.axvline(between, color=drawing.INK, linewidth=0.8, linestyle=(0, (4, 3)))
+    chart.axes.set_xlim(-0.05, 1.05)
+    drawing.mark(chart.axes.xaxis, _ticks(places))
+    chart.log_y(Scale.around(end * factor for row in rows for end in _framed(row)))
+    title = joined(
+        f"By {family.key}", subject.case_title(family.others), subject.metric_title(family.metric)
+    )
+    has_rivals = len({row.arm for row in family.rows}) > 1
+    return title, chart, _who_is_best(subject, family, reigns) * has_rivals
 
 
 def _draw_arm(
