@@ -67,7 +67,7 @@ def test_every_real_file_fits_the_schema(schema):
     texts["config"] = (ROOT / "conf/config.yaml").read_text()
     for path in (ROOT / "conf/backends").glob("*.yaml"):
         texts[str(path)] = yaml.safe_dump({"backends": yaml.safe_load(path.read_text())})
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         shown = re.findall(r"```yaml\n(# @package.*?)```", page.read_text(), re.DOTALL)
         texts |= {f"{page.name} {number}": text for number, text in enumerate(shown)}
     assert len(texts) > 40
