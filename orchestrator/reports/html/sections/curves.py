@@ -26,6 +26,7 @@ _MOST_CHARTS = 8
 _MOST_ARMS = 8
 _WIDEST_BAND = 1.5
 _CHARACTERS_ACROSS = 44
+_BANDS = "A band is a value's interval, or the standard deviation that its file states."
 
 
 @dataclass
@@ -63,16 +64,12 @@ class Curves:
         telling = sorted(range(len(families)), key=lambda index: len(families[index][1]) < 2)
         self.shown = [families[index] for index in sorted(telling[:_MOST_CHARTS])]
         self.arms = _drawn_arms(self.shown, looks)
-        self.caption = (
-            "A band is a value's interval, or the standard deviation that its file states."
-        )
+        self.caption = _BANDS
         if any(len(reigns) > 1 for _, reigns in self.shown):
             self.caption += " A dashed line marks where the best arm changes."
         all_arms = {row.arm for family, _ in self.shown for row in family.rows}
         rest = {"chart": len(families) - len(self.shown), "arm": len(all_arms) - len(self.arms)}
-        self.left_out = [
-            f"Left out: {counted(n, f'more {noun}')}." for noun, n in rest.items() if n
-        ]
+        self.left_out = [f"Left out: {counted(n, f'more {of}')}." for of, n in rest.items() if n]
 
     def draw(self, index: int, canvas: "SubFigure | None" = None) -> tuple[str, drawing.Chart, str]:
         """Its title, the chart, and who is best. Call it in `drawing.style()`."""
