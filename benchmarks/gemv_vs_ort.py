@@ -9,7 +9,9 @@ from benchmarks.kernel_figures import by_case, print_rows
 
 def main() -> int:
     arms = "backends=[ort,opencl_tuned,ort_int8,opencl_int8]"
-    result = run_sweep("+sweep=gemv", arms, "baseline=ort", "plan.max_blocks=5", "plan.samples=3")
+    result = run_sweep(
+        "+sweep=gemv", arms, "baseline=ort", "plan.min_blocks=10", "plan.max_blocks=10"
+    )
     cases = by_case(result)
     print_rows(cases)
 

@@ -17,7 +17,8 @@
 // - A lane is a row, so there is no horizontal sum.
 // - Zero points leave the inner loop: sum (q - z) x = sum q x - z sum x.
 // - Each work-item rounds the activations for itself, which costs less than a launch.
-// - It reads its tiles as STREAMS prefetched parts in turn, which memory serves faster than one.
+// - It reads its tiles as STREAMS prefetched parts, a few cache lines of each in turn, which memory
+//   serves faster than one.
 
 #include "gemv_types.cl"
 #include "isa.cl"
@@ -68,35 +69,32 @@ WIDE_INLINE void round_activations(const Activations *x, Rounded *rounded) {
     rounded->sum = two.x + two.y;
 }
 
-// Sixteen rows at a time.
-WIDE_INLINE void add_block(global const uint8 *block, const Rounded *x, WideLanes *totals) {
-#pragma unroll UNROLL
-    for (int j = 0; j < 4; j++) {
-        Partial dots[DIGITS];
-        EACH(d, DIGITS) dots[d] = 0;
-        EACH(i, 4) {
-            PREFETCH(block + 10 * j + 2 * i, PREFETCH_BYTES);
-            const uint16 words = (uint16)(block[8 * j + i], block[8 * j + 4 + i]);
-            EACH(odd, 2) EACH(d, DIGITS)
-                dots[d] = add_dots(dots[d], words >> 4 * odd & 0x0f0f0f0f, x->words[2 * i + odd][d]);
-        }
-#if SYMMETRIC
-        const float16 zero_points = 8;
-#else
-        const uint8 nibbles = block[ZERO_POINTS_AT] >> 8 * j;
-        const float16 zero_points = TO_FLOAT16(BITS((uint16)(nibbles, nibbles >> 4) & 15, int16));
-#endif
-        float16 sums = zero_points * -x->sum;
-        EACH(d, DIGITS) sums += TO_FLOAT16(widen(dots[DIGITS - 1 - d])) * (1 << 8 * (DIGITS - 1 - d));
-#if FLOAT16
-        const float16 scales = load_wide_halves((global const half *)(block + SCALES_AT) + 16 * j);
-#else
-        const float16 scales = load_wide_floats((global const float *)(block + SCALES_AT) + 16 * j);
-#endif
-        totals[j].vector += sums * (scales * x->scale);
-        PREFETCH(block + 10 * j + 8, PREFETCH_BYTES);
+// Rows 16j to 16j + 15 of a block. Each quarter fetches a quarter of what lies ahead.
+WIDE_INLINE void add_quarter(global const uint8 *block, size_t j, const Rounded *x, WideLanes *totals) {
+    Partial dots[DIGITS];
+    EACH(d, DIGITS) dots[d] = 0;
+    EACH(i, 4) {
+        PREFETCH(block + 10 * j + 2 * i, PREFETCH_BYTES);
+        const uint16 words = (uint16)(block[8 * j + i], block[8 * j + 4 + i]);
+        EACH(odd, 2) EACH(d, DIGITS)
+            dots[d] = add_dots(dots[d], words >> 4 * odd & 0x0f0f0f0f, x->words[2 * i + odd][d]);
     }
-    if (BLOCK_LENGTH > 40) PREFETCH(block + 40, PREFETCH_BYTES);
+#if SYMMETRIC
+    const float16 zero_points = 8;
+#else
+    const uint8 nibbles = block[ZERO_POINTS_AT] >> 8 * j;
+    const float16 zero_points = TO_FLOAT16(BITS((uint16)(nibbles, nibbles >> 4) & 15, int16));
+#endif
+    float16 sums = zero_points * -x->sum;
+    EACH(d, DIGITS) sums += TO_FLOAT16(widen(dots[DIGITS - 1 - d])) * (1 << 8 * (DIGITS - 1 - d));
+#if FLOAT16
+    const float16 scales = load_wide_halves((global const half *)(block + SCALES_AT) + 16 * j);
+#else
+    const float16 scales = load_wide_floats((global const float *)(block + SCALES_AT) + 16 * j);
+#endif
+    totals[j].vector += sums * (scales * x->scale);
+    PREFETCH(block + 10 * j + 8, PREFETCH_BYTES);
+    if (BLOCK_LENGTH > 40) PREFETCH(block + 10 * j + 10, PREFETCH_BYTES);
 }
 
 WIDE void multiply_tiles(global const real *x, global const uint8 *weights, int tiles, int k, WideLanes *totals) {
@@ -112,11 +110,13 @@ WIDE void multiply_tiles(global const real *x, global const uint8 *weights, int 
     int tile[STREAMS], block[STREAMS];
     EACH(s, STREAMS) tile[s] = s * length / blocks, block[s] = s * length % blocks;
     for (int step = 0; step < length; step++) {
+#pragma unroll UNROLL
+        for (int j = 0; j < 4; j++) {
 #pragma unroll 1
-        for (size_t s = 0, index = step; index < all; s++, index += length) {
-            add_block(weights + index * BLOCK_LENGTH, rounded + block[s], totals + 4 * tile[s]);
-            if (++block[s] == blocks) block[s] = 0, tile[s]++;
+            for (size_t s = 0, index = step; index < all; s++, index += length)
+                add_quarter(weights + index * BLOCK_LENGTH, j, rounded + block[s], totals + 4 * tile[s]);
         }
+        EACH(s, STREAMS) if (++block[s] == blocks) block[s] = 0, tile[s]++;
     }
 }
 
