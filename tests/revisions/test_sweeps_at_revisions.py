@@ -168,6 +168,14 @@ def test_the_users_own_program_does_not_stand_in_for_the_revisions(
         assert failures == {}
 
 
+def test_a_line_of_several_commands_is_not_said_to_run_the_same_files(repo):
+    revs = [repo.commit({"bench": reporting(1) + comment}) for comment in ("", "# changed")]
+    backends = {"a": SELF_TIMED | {"argv": "true && ./bench", "shell": True}}
+    result = measured(planned(backends=backends, vary={"rev": revs})).result
+    assert [row.status for row in result.measurements] == ["ok", "ok"]
+    assert "same_files" not in [note.kind for note in result.notes]
+
+
 def test_another_compiler_or_other_flags_make_another_build(repo, monkeypatch):
     repo.commit({"bin/cc": "#!/bin/sh\n"})
     monkeypatch.setenv("PATH", str(repo.path / "bin"), prepend=":")

@@ -12,7 +12,7 @@ from orchestrator.errors import UsageError
 from orchestrator.runners.command.job import CommandJob, Recipe
 from orchestrator.runners.command.placeholders import fill
 from orchestrator.runners.command.program_watch import ProgramWatch
-from orchestrator.runners.command.programs import is_the_systems, named_files
+from orchestrator.runners.command.programs import is_compound, is_the_systems, named_files
 from orchestrator.runners.command.settings import CommandBackend
 from orchestrator.runners.command.stage import STAGE_HOOKS, Stage
 from orchestrator.runners.command.unused import Unused
@@ -52,11 +52,16 @@ class CommandRunner(Runner):
         settings = _settings(arm)
         files: dict[Path, None] = {}
         watched: set[Path] = set()
+        may_build = False
         for case in self.sweep.cases:
             if case.has_arm(arm.name):
-                watched.update(self._watch.add((case.key, arm.name), self._new_recipe(case, arm)))
+                recipe = self._new_recipe(case, arm)
+                watched.update(self._watch.add((case.key, arm.name), recipe))
+                may_build |= is_compound(recipe.argv)
             if settings.prepare is None and settings.setup is None:
                 files.update(dict.fromkeys(self._named_files(settings, case)))
+        if may_build and arm.revision:  # by its shell alone, all revisions would look alike
+            return Identity({})
         readable = [path for path in files if os.access(path, os.R_OK) and path.is_file()]
         others = sorted(path for path in watched - files.keys() if not is_the_systems(path))
         groups = {"binary_sha256": readable, "other_programs_sha256": others}
