@@ -4,7 +4,6 @@
 // launches the kernels of the first part for up to 4 rows of x, and else those of the second.
 
 #include "ggml_blocks.cl"
-#include "isa.cl"
 
 INLINE void prefetch_span(global const uchar *span, size_t bytes_ahead) {
     EACH(line, (SPAN_BYTES + 63) / 64) PREFETCH(span + 64 * line, bytes_ahead);

@@ -7,6 +7,8 @@
 // - Each weight is dequantised once, into the second-level cache, for up to 512 rows of x.
 // - The inner loop keeps STRIP_ROWS x 16 sums in twelve registers, and a panel in the first-level cache.
 
+#include "isa.cl"
+
 // The columns taken at a time: a multiple of every SPAN.
 #define DEPTH 256
 #define STRIP_ROWS (WIDE_REGISTERS >= 32 ? 12 : 6)

@@ -15,7 +15,10 @@
 #ifndef TILE_X_ROWS
 #define TILE_X_ROWS 4
 #endif
-#define TILES (ITEM_GROUPS / TILE_GROUPS)
+#if TILE_X_ROWS > 9
+#error "TILE_X_ROWS can be 9 at most: the layout leaves room for 8 rows past the last"
+#endif
+#define TILES ((ITEM_GROUPS + TILE_GROUPS - 1) / TILE_GROUPS)
 #define EACH_OF_TILE(r, g) EACH(r, TILE_X_ROWS) EACH(g, TILE_GROUPS)
 
 WIDE void round_row(global const float *x, global Rounded *rounded, size_t x_rows, int runs) {
