@@ -17,14 +17,11 @@ def main(arguments: list[str]) -> Exit:
     if files := export_files(flags):
         [source] = read_report(flags.paths, warn, question)
         export(source, files)
-    elif flags.curves:
-        [source] = read_report(flags.paths, warn, question)
-        is_chosen = flags.model or flags.backend
-        chosen = build_matrix(source.result, flags.model, flags.backend) if is_chosen else None
-        write_curves(source, chosen, flags.curves)
-    elif flags.matrix or flags.model or flags.backend:
+    elif flags.matrix or flags.model or flags.backend or flags.curves:
         [source] = read_report(flags.paths, warn, question)
         matrix = build_matrix(source.result, flags.model, flags.backend)
+        if flags.curves:
+            write_curves(source, matrix, flags.curves)
         if not flags.backend and flags.format not in ("json", "csv"):
             matrix = matrix.without_empty_columns()
         print_matrix(source, matrix, flags.format, flags.sort)
@@ -56,6 +53,8 @@ def _parser() -> Parser:
     ):
         help_text = f"choose, order and rename the matrix's {what}; repeat it for each"
         add(flag, action="append", default=[], metavar=metavar, help=help_text)
-    add("--curves", type=Path, metavar="FILE", help="draw the curves into a .png, .svg or .pdf")
+    add(
+        "--curves", type=Path, metavar="FILE", help="also draw the curves into a .png, .svg or .pdf"
+    )
     add_export_options(parser)
     return parser

@@ -69,12 +69,12 @@ def print_matrix(source: Source, matrix: Matrix, format: str, sort: Sort = "conf
         print_text([*([grid] if grid.headers else []), *remarks], format)
 
 
-def write_curves(source: Source, chosen: Matrix | None, path: Path) -> None:
+def write_curves(source: Source, chosen: Matrix, path: Path) -> None:
     from orchestrator.reports.html.chosen import as_chosen
     from orchestrator.reports.html.picture import save_curves
     from orchestrator.reports.html.subject import Subject
 
-    save_curves(Subject(as_chosen(source, chosen) if chosen else source), path)
+    save_curves(Subject(as_chosen(source, chosen)), path)
 
 
 def print_comparison(compared: BeforeAfter, format: str) -> None:

@@ -20,6 +20,7 @@ def test_the_page_shows_what_its_commands_give(capsys):
     assert (rows[0], table[0], curves[0]) == (0, 0, 0)
     assert "| Llama 8B |" in table[1]
     assert table[1] in page
+    assert "best pp" in curves[1]
     picture = imread("curves.png")
     assert (picture[..., 3] == 1).all()  # legible on a dark page too
     assert (abs(255 * picture[..., :3] - (0xE6, 0x9F, 0)).max(axis=-1) < 1).any()
