@@ -34,6 +34,9 @@ class StandIn(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
+        if "RECORD" in os.environ:
+            with Path(os.environ["RECORD"]).open("a") as record:
+                print(body["max_tokens"], body["prompt"], file=record)
         fault = body["model"] if body["max_tokens"] > 1 else "fine"
         if fault in REFUSALS:
             status, message = REFUSALS[fault]
@@ -48,7 +51,7 @@ class StandIn(BaseHTTPRequestHandler):
 
     def _stream(self, body, fault):
         count = body["max_tokens"] + {"early": -1, "full": -1, "endless": 1}.get(fault, 0)
-        for number in range(count):
+        for number in range(1 if fault == "bundles" else count):
             if number == 1 and self._interrupts(fault):
                 return
             self._event({"choices": [{"text": " é", "finish_reason": None}]})
@@ -58,7 +61,7 @@ class StandIn(BaseHTTPRequestHandler):
         usage = {"completion_tokens": count, "prompt_tokens": words - 9 * (fault == "trims")}
         if fault == "caches":
             usage["prompt_tokens_details"] = {"cached_tokens": words - 1}
-        if fault != "uncounted":
+        if fault not in ("uncounted", "bundles"):
             self._event({"choices": [], "usage": usage})
         self.wfile.write(b"data: [DONE]\r\n\r\n")
 

@@ -10,9 +10,12 @@ from orchestrator.runners.server.waves import LEAD, Traffic
 _MOST_TOKENS_OFF = 2
 # Some caches hold whole pages of tokens only.
 _CACHE_PAGE = 32
+_MOST_LATE_S = 0.5
 _CAVEATS = {
-    "not_counted": "the server counts no tokens, so each event is taken for one, and no length is "
-    "checked.",
+    "not_counted": "the server counts no tokens, so no length is checked. A reply that ends at its "
+    "limit is taken to have n_gen, and any other one for each event.",
+    "late_requests": "some requests went out over half a second late, since the server was slow to "
+    "take the connection or the client was held up. TTFT leaves that wait out.",
     "prompt_cache": "each prompt was sent once before it was timed, so its first token shows the "
     "prompt cache and not prefill.",
     "cache_not_shown": "the server does not say what it took from its cache. Each prompt starts "
@@ -32,8 +35,7 @@ def check_lengths(replies: Sequence[Reply], n_gen: int, settings: RequestSetting
         had = f"a reply had {reply.generated:,} tokens, not {n_gen:,}"
         if reply.generated > n_gen:
             raise failed("unsupported", f"{had}: it ignores max_tokens", permanent=True)
-        # Without the server's count, an event may hold several tokens.
-        if reply.finish_reason == "length" and reply.usage and reply.generated < n_gen:
+        if reply.finish_reason == "length" and reply.generated < n_gen:
             cause = f"{had}: the context was full, or the server has a lower limit"
             raise failed("out_of_context", cause, permanent=True)
         if reply.finish_reason not in ("length", "stop"):
@@ -74,6 +76,7 @@ def doubts(replies: Sequence[Reply], traffic: Traffic, settings: RequestSettings
     tokens = sum(reply.generated for reply in replies)
     applies = {
         "not_counted": not all(reply.usage for reply in replies),
+        "late_requests": any(reply.late_s > _MOST_LATE_S for reply in replies),
         "prompt_cache": settings.cache_prompt,
         "cache_not_shown": not (cached or settings.cache_prompt),
         "depth_not_cached": cached and min(cached) < 0.9 * load.n_depth - _CACHE_PAGE,

@@ -29,6 +29,11 @@ class Exchange:
     """Of the connection."""
     is_over: bool = False
     timed_out: bool = False
+    due: float | None = None
+
+    @property
+    def late_s(self) -> float:
+        return self.sent - (self.due or self.sent)
 
     @property
     def text(self) -> str:
@@ -92,7 +97,8 @@ class Client:
                     group.create_task(self._one_by_one(session, url, waiting))
                 began = time.monotonic()
                 for start, exchange in zip(starts, exchanges, strict=False):
-                    await asyncio.sleep(began + start - time.monotonic())
+                    exchange.due = began + start
+                    await asyncio.sleep(exchange.due - time.monotonic())
                     group.create_task(self._one_by_one(session, url, iter([exchange])))
         except* TimeoutError:
             for exchange in exchanges:
@@ -104,6 +110,7 @@ class Client:
         self, session: aiohttp.ClientSession, url: str, exchanges: Iterator[Exchange]
     ) -> None:
         for exchange in exchanges:
+            exchange.due = exchange.due or time.monotonic()
             try:
                 await self._exchange(session, url, exchange)
             except (aiohttp.ClientError, OSError, ValueError) as error:

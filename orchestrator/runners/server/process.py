@@ -7,6 +7,7 @@ import socket
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 
@@ -16,6 +17,7 @@ from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Execution, Program, Spawner
 
 LOOPBACK = "127.0.0.1"
+_GLANCE_S = 0.005
 _REFUSED_ARGUMENT = re.compile(
     r"^error(?: while handling argument|: invalid argument).*", re.MULTILINE
 )
@@ -28,10 +30,11 @@ def free_port() -> int:
 
 
 class ServerProcess:
-    def __init__(self, spawner: Spawner, grace_s: float) -> None:
+    def __init__(self, spawner: Spawner, grace_s: float, log: Path) -> None:
         """It has `grace_s` to end by itself, as the client of a container needs."""
         self._spawner = spawner
         self._grace_s = grace_s
+        self._log, self._log_bytes = log, 0
         self._execution: Execution | None = None
         self._groups: set[int] = set()
         self._is_stopped = False
@@ -49,6 +52,17 @@ class ServerProcess:
             self._execution = self._spawner.finish()
         if self._execution is not None:
             raise JobFailedError(_death(self._execution))
+
+    def await_output(self, most_s: float) -> None:
+        """Until its log grows, as when it gets ready. Asking it as often would slow its loading.
+
+        Raises JobFailedError if it ends.
+        """
+        seen, deadline = self._log_bytes, time.monotonic() + most_s
+        while self._log_bytes == seen and time.monotonic() < deadline:
+            self.check_alive(_GLANCE_S)
+            with suppress(FileNotFoundError):
+                self._log_bytes = self._log.stat().st_size
 
     def find_members(self) -> None:
         """Once it is ready."""

@@ -37,6 +37,10 @@ class Reply:
     usage: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, Any] = field(default_factory=dict)
     """llama-server's own."""
+    asked: int = 0
+    """Its `max_tokens`."""
+    late_s: float = 0.0
+    """From when it was due to when it was sent."""
 
     @property
     def first(self) -> float:
@@ -44,7 +48,9 @@ class Reply:
 
     @property
     def generated(self) -> int:
-        return int(self.usage.get("completion_tokens") or len(self.arrivals))
+        """An event can hold several tokens, so their number is the last resort."""
+        at_least = self.asked if self.finish_reason == "length" else 0
+        return int(self.usage.get("completion_tokens") or max(len(self.arrivals), at_least))
 
     @property
     def prompt_tokens(self) -> int | None:
@@ -97,7 +103,7 @@ def check_accepted(exchange: Exchange) -> None:
 
 def _reply(exchange: Exchange) -> Reply:
     check_accepted(exchange)
-    reply, has_events = Reply(exchange.sent), False
+    reply, has_events = Reply(exchange.sent, late_s=exchange.late_s), False
     for moment, name, data in _events(exchange):
         has_events = True
         try:

@@ -43,22 +43,26 @@ class Resident:
     ) -> None:
         self._sweep, self._host, self._settings, self._log = sweep, host, settings, log
         spawner = Spawner(sweep.redactor.secrets)
-        self.process = ServerProcess(spawner, host.grace_s) if host.program else None
+        self._output = Path(f"{log}.log")
+        self.process = ServerProcess(spawner, host.grace_s, self._output) if host.program else None
         self._session = Session(host, self.process, settings, traffic, sweep.plan.timeout_s)
         self._stack = ExitStack()
         self._loaded = Outcome()
         """What holds for all of its visits."""
         self._pids: list[int] = []
         """Empty unless the server is within reach."""
-        self._round, self._visits = "", 0
 
-    def load(self, seed: str) -> None:
+    @property
+    def overhead(self) -> int:
+        return self._session.traffic.overhead
+
+    def load(self, seed: str, overhead: int | None) -> None:
         """Raises JobFailedError. It must be ended either way."""
         with self._explaining():
             self._start()
             self._session.wait_until_ready()
             ready = time.monotonic()
-            self._session.warm_up(f"{seed}/warm-up", self._sweep.plan.warmup == "auto")
+            self._session.warm_up(f"{seed}/warm-up", self._sweep.plan.warmup == "auto", overhead)
             self._loaded = self._host.describe(self._log_text())
             if self._loaded.status != "ok":
                 raise JobFailedError(self._loaded)
@@ -73,10 +77,9 @@ class Resident:
     def visit(self, seed: str, sensors: Sensors) -> Outcome:
         """Arms that are given the same seed get the same requests. Raises JobFailedError."""
         plan, traffic, waves = self._sweep.plan, self._session.traffic, list[list[Reply]]()
-        self._round, self._visits = seed, self._visits + 1 if seed == self._round else 0
 
         def take() -> float:
-            waves.append(self._session.measure(f"{seed}/{self._visits}/{len(waves)}"))
+            waves.append(self._session.measure(f"{seed}/{len(waves)}"))
             return token_count(waves[-1], traffic) / span_s(waves[-1])
 
         # Waves that differ in their work must be the same for every arm, and so be as many.
@@ -108,7 +111,7 @@ class Resident:
         self._log.parent.mkdir(exist_ok=True)
         line = shlex.join(self._sweep.redactor.tree(list(program.argv)))
         Path(f"{self._log}.command.txt").write_text(line + "\n", encoding="utf-8")
-        capture = Capture(Path(f"{self._log}.log"))
+        capture = Capture(self._output)
         self._stack.callback(self.process.end)
         self.process.start(replace(program, stdout=capture, stderr=capture))
 
@@ -145,8 +148,7 @@ class Resident:
         }
 
     def _log_text(self) -> str:
-        path = Path(f"{self._log}.log")
-        return path.read_text(errors="replace") if path.exists() else ""
+        return self._output.read_text(errors="replace") if self._output.exists() else ""
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -35,6 +35,9 @@ class ServerRunner(Runner):
         self._loners = {arm.name for arm in sweep.arms if server_backend(arm).runs_alone}
         self._crowded: set[tuple[str, str]] = set()
         """The cases and arms that had no room beside others."""
+        self._overheads: dict[tuple[str, str], int] = {}
+        self._visits: dict[str, tuple[str, int]] = {}
+        """Each arm's latest round, and its visit in that. A server may be started anew between."""
 
     def identify(self, arm: Arm) -> Identity:
         return Identity(self._loader.identify(arm))
@@ -45,6 +48,8 @@ class ServerRunner(Runner):
     def set_up(self, case: Case, arms: Sequence[Arm]) -> Mapping[str, Outcome]:
         """One after another, so that each has the machine to itself while it loads."""
         failures = {}
+        if len(arms) > 1:  # a block begins, perhaps again
+            self._visits.clear()
         for arm in arms:
             if _is_ours(arm) and self._takes_turns(case, [each.name for each in arms]):
                 continue
@@ -55,15 +60,19 @@ class ServerRunner(Runner):
         return failures
 
     def visit(self, case: Case, arm: Arm) -> Outcome:
+        seed = self._seed(case)
+        last, count = self._visits.get(arm.name, ("", 0))
+        number = count + 1 if last == seed else 0
         try:
             if arm.name not in self._residents:
                 self._load(case, arm)
             self._run_only(arm.name)
-            outcome = self._residents[arm.name].visit(self._seed(case), self._loader.sensors)
+            outcome = self._residents[arm.name].visit(f"{seed}/{number}", self._loader.sensors)
         except JobFailedError as error:
             if error.outcome.status == "out_of_memory" and set(self._ours()) - {arm.name}:
                 self._crowded.add((case.key, arm.name))
             return error.outcome
+        self._visits[arm.name] = seed, number
         outcome = self._loader.with_remarks(outcome, case, arm)
         if (case.key, arm.name) in self._crowded:
             return replace(outcome, caveats=outcome.caveats | {"one_at_a_time": _ONE_AT_A_TIME})
@@ -101,10 +110,11 @@ class ServerRunner(Runner):
         self.rest()
         resident = self._residents[arm.name] = self._loader.resident(case, arm)
         try:
-            resident.load(self._seed(case))
+            resident.load(self._seed(case), self._overheads.get((case.key, arm.name)))
         except JobFailedError:
             self._end([arm.name])
             raise
+        self._overheads[case.key, arm.name] = resident.overhead
         self._loader.check_unchanged(case, arm)
 
     def _takes_turns(self, case: Case, names: Iterable[str]) -> bool:

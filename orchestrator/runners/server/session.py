@@ -14,7 +14,7 @@ from orchestrator.runners.server.replies import Reply, check_accepted, failed, r
 from orchestrator.runners.server.settings import ServerBackend
 from orchestrator.runners.server.waves import Traffic, Wave
 
-_SHORTEST_PAUSE_S = 0.005
+_SHORTEST_PAUSE_S = 0.05
 _PAUSE_SHARE = 0.01
 _WARM_UP_TOKENS = 3
 
@@ -43,11 +43,11 @@ class Session:
             )
             self._model = self._model or _only_model(listed)
 
-    def warm_up(self, seed: str, is_wanted: bool) -> None:
-        """Also learns what the server adds to a prompt, and puts the depth into its cache."""
-        probe = Wave(["a"], 1, 1)
-        [reply] = replies_of([self._patiently(lambda: self._post(probe)[0])], self._timeout_s)
-        overhead = reply.prompt_tokens - 1 if reply.prompt_tokens else 1
+    def warm_up(self, seed: str, is_wanted: bool, overhead: int | None) -> None:
+        """Also puts the depth into its cache. `overhead` is what an earlier loading has shown."""
+        # Other servers can list their models before they are ready, so the probe waits for them.
+        if overhead is None or not (is_wanted and self._host.slots):
+            overhead = self._probe()
         self.traffic = replace(self.traffic, overhead=overhead)
         wave = self.traffic.wave(seed)
         short = Wave(
@@ -63,10 +63,16 @@ class Session:
         wave = self.traffic.wave(seed)
         if self._settings.cache_prompt:
             self._send(Wave(wave.prompts, 1, wave.concurrency))
-        replies = self._send(wave)
+        replies = [replace(reply, asked=wave.n_gen) for reply in self._send(wave)]
         check_prompts(replies, self.traffic, self._settings)
         check_lengths(replies, wave.n_gen, self._settings)
         return replies
+
+    def _probe(self) -> int:
+        """How many tokens the server adds to a prompt."""
+        probe = Wave(["a"], 1, 1)
+        [reply] = replies_of([self._patiently(lambda: self._post(probe)[0])], self._timeout_s)
+        return reply.prompt_tokens - 1 if reply.prompt_tokens else 1
 
     def _send(self, wave: Wave, more: Mapping[str, object] | None = None) -> list[Reply]:
         return replies_of(self._post(wave, more), self._timeout_s)
@@ -98,7 +104,7 @@ class Session:
         """A server that we have just started is given time. Any other must answer at once."""
         while _is_still_loading(exchange := ask()) and self._process:
             waited_s = time.monotonic() - self._process.started
-            self._process.check_alive(max(_PAUSE_SHARE * waited_s, _SHORTEST_PAUSE_S))
+            self._process.await_output(max(_PAUSE_SHARE * waited_s, _SHORTEST_PAUSE_S))
             if waited_s > self._timeout_s:
                 raise failed(
                     "timeout",

@@ -78,6 +78,21 @@ def test_arms_get_the_same_requests_but_for_the_letters_that_defeat_a_cache(caps
     assert len({request["prompt"].split("\n")[0] for request in timed}) == 32
 
 
+def test_servers_that_are_started_anew_for_each_turn_get_the_same_requests(capsys):
+    backends = {
+        name: started_stand_in(one_at_a_time=True, env={"RECORD": str(Path(name).absolute())})
+        for name in "ab"
+    }
+    run_servers(capsys, backends, CHAT, plan={"order": "abba", "rounds": 1, "min_time_s": 0})
+    a, b = ([p for p in Path(n).read_text().splitlines() if p.startswith("4 ")] for n in "ab")
+    assert (a, len(set(a))) == (b, 2)
+
+
+def test_an_event_with_several_uncounted_tokens_does_not_pass_for_one(capsys, remote):
+    rows, _ = run_servers(capsys, {"a": at(remote, "bundles")}, CHAT)
+    assert rows["chat", "a"]["value"] == pytest.approx(4 * rows["chat", "a"]["requests_per_sec"])
+
+
 def test_a_run_resumes_with_its_key_and_its_prompts(capsys, remote, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "correct-horse")
     (prompts := Path("mine.txt")).write_text("Why?")

@@ -11,11 +11,13 @@ from orchestrator.errors import UsageError
 from orchestrator.runners.llama.build import Build
 from orchestrator.runners.server.arguments import parse_server_help, server_command
 from orchestrator.runners.server.cases import Load
+from orchestrator.runners.server.checks import doubts
 from orchestrator.runners.server.client import Exchange
 from orchestrator.runners.server.llama_settings import LlamaServerBackend
 from orchestrator.runners.server.prompt_file import read_prompts
 from orchestrator.runners.server.readings import series_of, span_s, token_count
 from orchestrator.runners.server.replies import replies_of
+from orchestrator.runners.server.settings import RequestSettings
 from orchestrator.runners.server.waves import Traffic
 from orchestrator.spec.origin import Origin
 
@@ -57,6 +59,14 @@ def test_arrivals_are_poisson_and_follow_the_seed():
     gaps = [after - before for before, after in pairwise(wave.starts)]
     assert kstest(gaps, "expon", args=(0, 0.25)).pvalue > 0.01
     assert traffic.wave("seed") == wave != traffic.wave("other")
+
+
+@pytest.mark.parametrize(("sent", "is_late"), [(10.1, False), (11.0, True)])
+def test_a_request_that_went_out_late_gets_a_note(sent, is_late):
+    pieces = [(12.0, b'data: {"choices": [{"text": "x", "finish_reason": "length"}]}\n')]
+    replies = replies_of([Exchange(b"", sent, 200, pieces, is_over=True, due=10.0)], 1)
+    found = doubts(replies, Traffic(Load(n_gen=1, rate=4.0), 1, ""), RequestSettings())
+    assert ("late_requests" in found) == is_late
 
 
 def test_only_the_depth_is_shared_among_prompts():
