@@ -16,6 +16,8 @@ from orchestrator.journal.records import Multirun
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.redaction import Redactor
 
+_MOST_NAMES = 3
+
 
 def start_multirun(
     jobs: Sequence[Planned],
@@ -34,7 +36,7 @@ def start_multirun(
     members, cases = describe_members(jobs, redactor)
     record = Multirun(
         id=uuid.uuid4().hex,
-        name=first.config.name,
+        name=_name_of(jobs),
         created=datetime.now(UTC),
         command=redactor.tree(command),
         origin=first.origin,
@@ -55,3 +57,9 @@ def start_multirun(
         redactor.files_under(directory.path / ".submitit")
     tracker = tracker_for(first.config, first.origin, listener.say)
     return conclude(read_stored(directory.path), first.config, tracker, stop, listener)
+
+
+def _name_of(jobs: Sequence[Planned]) -> str:
+    """Or one sweep's rows would stand under another's name."""
+    names = list(dict.fromkeys(job.sweep.config.name for job in jobs))
+    return "+".join(names[:_MOST_NAMES] + ["more"] * (len(names) > _MOST_NAMES))

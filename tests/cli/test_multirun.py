@@ -59,6 +59,11 @@ def test_swept_values_tell_apart_jobs_with_the_same_cases(capsys):
     assert next(second.jobs()).case == {"size": 1, "plan.samples": 2}
 
 
+def test_sweeps_of_different_names_stand_under_all_of_them(capsys):
+    assert call_cli(capsys, *multirun(sizes=[1]), "name=commits,users")[0] == 0
+    assert read_json("all/result.json")["name"] == "commits+users"
+
+
 def test_splitting_the_arms_is_warned_about(capsys):
     split = "backends=opencl_simple,opencl_tuned"
     status, _, err = call_cli(capsys, "-m", "+sweep=gemv", split, "dry_run=true")
