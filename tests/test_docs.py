@@ -10,9 +10,11 @@ import pytest
 from benchmarks.__main__ import BENCHMARKS
 from orchestrator.runners.llama.models import Synthetic
 from orchestrator.runners.llama.synthetic import write_once
+from tests.git_support import Repo
 from tests.support import ROOT, call_cli, default_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+ON_SLURM = ROOT / "docs" / "jobs" / "cluster.md"
 
 
 def shell_examples():
@@ -46,7 +48,7 @@ def test_every_sweep_in_the_docs_composes(capsys, model_cache):
 
 
 def test_every_sweep_file_in_the_docs_composes(capsys):
-    texts = (page.read_text() for page in PAGES)
+    texts = (page.read_text() for page in PAGES if page != ON_SLURM)
     files = [f for t in texts for f in re.findall(r"```yaml\n(# @package.*?)```", t, re.DOTALL)]
     assert len(files) >= 4
     shutil.copytree(ROOT / "examples" / "own_kernel", "own")
@@ -58,6 +60,17 @@ def test_every_sweep_file_in_the_docs_composes(capsys):
         Path("own/sweep/shown.yaml").write_text(text)
         status, out, err = call_cli(capsys, "-cd", "own", "+sweep=shown", "dry_run=true")
         assert (status, "Comparisons:" in out) == (0, True), (text, err)
+
+
+def test_the_multirun_for_slurm_composes(capsys, monkeypatch):
+    page, repo = ON_SLURM.read_text(), Repo(Path("project").absolute())
+    files = dict(re.findall(r"`(sweep/\w+\.yaml)`.*?```yaml\n(.*?)```", page, re.DOTALL))
+    repo.commit(files)
+    repo.commit({"Makefile": "prog:\n"})
+    monkeypatch.chdir("project")
+    [line] = re.findall(r"\$ orchestrator (-m .*)", page)
+    status, out, err = call_cli(capsys, *shlex.split(line), "dry_run=true")
+    assert (status, out.count("Comparisons:")) == (0, 2), err
 
 
 def test_make_bench_runs_what_the_figures_name_and_nothing_else():
