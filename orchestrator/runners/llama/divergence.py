@@ -15,7 +15,7 @@ from orchestrator.errors import UsageError
 from orchestrator.llama_output.failures import classify
 from orchestrator.runners.llama import perplexity
 from orchestrator.runners.llama.fetch import fingerprint
-from orchestrator.runners.llama.settings import LlamaSettings
+from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.processes.spawner import Execution
 from orchestrator.runners.watch import stamp_of
 
@@ -33,7 +33,7 @@ class Predictor:
     """A model with its settings, on a build."""
 
     model: Path
-    settings: LlamaSettings
+    settings: LlamaBackend
     run: Callable[[list[str]], Execution]
     """Runs the build's llama-perplexity with these arguments."""
     help_text: str
@@ -46,7 +46,7 @@ class Predictor:
             return None
         lossy = perplexity.lossy_arguments(self.settings)
         stamps = [stamp_of(Path(word))[1:3] for word in (str(self.model), *lossy)]
-        return [self.build_sha256, ends, lossy, stamps]
+        return [self.build_sha256, ends, lossy, stamps, sorted(self.settings.env.items())]
 
 
 class Divergences:

@@ -9,11 +9,12 @@ from pathlib import Path
 from orchestrator.runners.llama.settings import LlamaSettings
 
 _CACHE_TYPES = {"-ctk": "--cache-type-k", "-ctv": "--cache-type-v"}
-_UNQUANTISED_BITS = 16
+UNQUANTISED_BITS = 16
 _LOSSY = (
     *("--lora", "--lora-scaled", "--override-kv", "--control-vector", "-ser"),
     *("--smart-expert-reduction", "--rope-scaling", "--rope-scale", "--rope-freq-base"),
-    "--rope-freq-scale",
+    *("--rope-freq-scale", "--yarn-orig-ctx", "--yarn-ext-factor", "--yarn-attn-factor"),
+    *("--yarn-beta-slow", "--yarn-beta-fast"),
 )
 # Without these the model may not fit. llama-bench has its own separators for their lists.
 _PLACING = (
@@ -44,7 +45,7 @@ def lossy_arguments(settings: LlamaSettings) -> tuple[str, ...]:
 def cache_bits(settings: LlamaSettings) -> list[int]:
     """Of a key and of a value, as the names of their types say."""
     numbers = (re.search(r"\d+", name) for name in lossy_arguments(settings)[1:4:2])
-    return [int(number[0]) if number else _UNQUANTISED_BITS for number in numbers]
+    return [int(number[0]) if number else UNQUANTISED_BITS for number in numbers]
 
 
 def other_arguments(settings: LlamaSettings, help_text: str) -> list[str]:
@@ -57,7 +58,7 @@ def other_arguments(settings: LlamaSettings, help_text: str) -> list[str]:
         if flag in _PLACING:
             words += [flag, re.sub("[/;]", ",", value)]
     words += [word for word in settings.extra_args if word in _PLACING_SWITCHES]
-    needs_flash = cache_bits(settings)[1] < _UNQUANTISED_BITS
+    needs_flash = cache_bits(settings)[1] < UNQUANTISED_BITS
     flash = "on" if needs_flash else settings.flash_attn
     if flash and re.search(r"--flash-attn\W+(on|auto)\b", help_text):
         words += ["--flash-attn", flash]

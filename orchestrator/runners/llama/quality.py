@@ -17,7 +17,7 @@ from orchestrator.runners.llama.cases import settings_on
 from orchestrator.runners.llama.divergence import DivergenceError, Predictor, divergences_from
 from orchestrator.runners.llama.model_files import ModelFiles
 from orchestrator.runners.llama.models import size_of
-from orchestrator.runners.llama.perplexity import cache_bits, lossy_arguments
+from orchestrator.runners.llama.perplexity import UNQUANTISED_BITS, cache_bits, lossy_arguments
 from orchestrator.runners.llama.quality_text import read_text
 from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.llama.wrapped import Wrapped
@@ -155,7 +155,9 @@ def _variant(settings: LlamaBackend) -> _Variant:
 
 
 def _is_lossy(own: LlamaBackend, reference: LlamaBackend) -> bool:
-    return _variant(own)[:2] != _variant(reference)[:2]
+    """A build can be told through its environment how to quantise a cache."""
+    is_told = own.env != reference.env and min(cache_bits(own)) < UNQUANTISED_BITS
+    return is_told or _variant(own)[:2] != _variant(reference)[:2]
 
 
 def _inspect(place: Wrapped, binary: str) -> tuple[str, str, str | None]:

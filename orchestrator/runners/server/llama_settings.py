@@ -93,4 +93,10 @@ class LlamaServerBackend(ServerBackend, LlamaServerSettings, LlamaBackend):
 
     def resolve(self, config: Config, origin: Origin, where: str) -> Self:
         self.check(where)
+        for name in self.env if config.quality.text else ():
+            if name.startswith("LLAMA_ARG_CACHE_TYPE_"):
+                raise UsageError(
+                    f"{where}.env: quality.text would miss what {name} loses. "
+                    "Use `type_k` and `type_v`."
+                )
         return super().resolve(config, origin, where)

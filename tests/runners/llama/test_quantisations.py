@@ -88,6 +88,15 @@ def test_a_quantised_cache_is_lossy_and_more_threads_are_not(capsys, number):
     assert perplexity_runs() == 2
 
 
+def test_a_cache_that_the_environment_quantises_otherwise_has_its_own_divergence(capsys):
+    lossy = backend(flash_attn="on", type_v="q4_0")
+    plain = lossy | {"env": {"LLAMA_ATTN_ROT_DISABLE": "1"}}
+    backends = {"a": backend(), "rotated": lossy, "plain": plain}
+    run_llama(capsys, backends, models={"m": {"path": "gguf/f16.gguf"}}, quality=QUALITY)
+    rows = by_arm("run")
+    assert 0 < rows["rotated"].kl_divergence != rows["plain"].kl_divergence
+
+
 def test_a_reference_need_not_be_timed_and_another_vocabulary_gives_no_figure(capsys):
     backends = {"a": backend(model="gguf/q4_0.gguf"), "b": backend(model="other.gguf")}
     quality = QUALITY | {"reference": "gguf/f16.gguf"}
