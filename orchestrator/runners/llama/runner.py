@@ -92,10 +92,9 @@ class LlamaRunner(Runner):
         by_test = {_test_of(case): case for case in cases}
         outcomes: dict[Test, Outcome] = {}
         while waiting := [test for test in by_test if test not in outcomes]:
+            if self.sweep.plan.tests_per_process == "auto":
+                waiting = self._may_share({test: by_test[test] for test in waiting}, arm)
             tests = first_process(waiting)
-            if self.sweep.plan.tests_per_process == "auto":  # once alone, for its peak memory
-                new = [test for test in waiting if (by_test[test].key, arm.name) not in self._shown]
-                tests = new[:1] or tests
             outcomes |= self._run_process({test: by_test[test] for test in tests}, arm)
         for test, case in by_test.items():
             if outcomes[test].status != "ok":
@@ -104,6 +103,12 @@ class LlamaRunner(Runner):
 
     def close(self) -> None:
         self._spawner.close()
+
+    def _may_share(self, cases: dict[Test, Case], arm: Arm) -> list[Test]:
+        """Each runs alone once, for its peak memory, and is never repeated for another's sake."""
+        new = [test for test, case in cases.items() if (case.key, arm.name) not in self._shown]
+        counts = {test: self._sample_count([case], arm) for test, case in cases.items()}
+        return new[:1] or [test for test in cases if counts[test] == min(counts.values())]
 
     def _run_process(self, cases: dict[Test, Case], arm: Arm) -> dict[Test, Outcome]:
         """Settles at least one of the tests."""

@@ -208,7 +208,7 @@ def _settled(config: Config, arms: Sequence[Arm]) -> Plan:
     can_share = (
         all(arm.settings.runner == "llama_bench" for arm in arms)
         and config.shard.count == 1
-        and not plan.search
+        and not (plan.search or plan.cooldown_s)
         and set(plan.metrics or ()).isdisjoint(_OF_A_WHOLE_PROCESS)
     )
     if can_share or plan.tests_per_process != "auto":

@@ -79,6 +79,15 @@ def test_tests_share_a_process_once_each_has_shown_its_memory(capsys):
     assert "peak_memory_bytes" not in shared[0]
 
 
+@pytest.mark.parametrize("plan", [{"min_time_s": 0.1}, {"cooldown_s": 0.001}])
+def test_sharing_a_process_costs_no_test_more_repetitions_or_its_cooldown(capsys, plan):
+    shapes = {"slow": {"n_prompt": 128}, "quick": {"n_prompt": 1}}
+    plan = plan | {"tests_per_process": "auto", "max_blocks": 2}
+    run_llama(capsys, {"a": backend()}, shapes=shapes, plan=plan)
+    logs = sorted(Path("run/logs").glob("*.stdout.jsonl"))
+    assert [len(log.read_text().splitlines()) for log in logs] == [1, 1, 1, 1]
+
+
 def test_energy_per_token_covers_the_timed_repetitions_alone(capsys, monkeypatch):
     def read_steady_power(_, seen, pids):
         seen.readings.append((now := time.monotonic(), {"cpu": WATTS * now}))
