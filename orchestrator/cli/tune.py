@@ -103,6 +103,11 @@ def _model(word: str) -> dict[str, Any]:
         return {"model": {"path": str(path.absolute()), "label": name_of_model(word)}}
     if word in shipped:
         return {word: shipped[word]}
+    if path.is_dir():
+        raise UsageError(
+            f"tune takes one model, and {word} is a folder. To choose among its files, run "
+            f"`orchestrator +sweep=llama +vary.model={word} quality.text=FILE`."
+        )
     hint = "" if "/" in word or "." in word else suggest(word, shipped)
     raise UsageError(f"'{word}' is neither a file nor a shipped model. {hint}".strip())
 

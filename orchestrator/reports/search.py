@@ -85,6 +85,8 @@ def _sentences(result: Result, tuning: Tuning) -> Iterator[str]:
         return
     yield f"{best} {words.against(tuning, baseline)}, on blocks that the search never saw."
     if tuning.arm != tuning.baseline:
+        if tuning.verdict == "slower" and tuning.baseline in tuning.beyond_limits:
+            yield "A longer search may find a setting that keeps the limits at less cost."
         return
     if tuning.verdict != "undecided":
         yield f"So keep {baseline}: that is as good as anything that was found."

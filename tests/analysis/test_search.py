@@ -12,6 +12,7 @@ import pytest
 
 from benchmarks.spaces import SHAPES, Shape, Trial
 from orchestrator.analysis.stored import read_stored
+from orchestrator.reports.search import search_answer
 from orchestrator.runners.outcome import Outcome
 from orchestrator.tracking.runs import record_of
 from tests.support import call_cli, read_journal, read_json, scripted_run, write_sweep
@@ -75,6 +76,17 @@ def test_an_arm_beyond_a_limit_or_without_its_reading_never_wins():
     tuning = search(script, limits={"peak_memory_bytes": 350}, max_blocks=8).tuning
     assert tuning.settings == {"x": 1, "y": 1}
     assert {values_of(arm)[0] for arm in tuning.beyond_limits} >= {2, 3}
+
+
+def test_a_slower_leader_is_the_answer_if_the_baseline_is_beyond_a_limit():
+    def script(case, arm):
+        is_baseline = values_of(arm) == [0, 0]
+        series = {"peak_memory_bytes": [400.0 if is_baseline else 100.0]}
+        return Outcome(samples=[bowl(case, arm) / (1 + 99 * is_baseline)], series=series)
+
+    result = search(script, limits={"peak_memory_bytes": 350}, max_blocks=8)
+    assert (result.tuning.verdict, result.tuning.arm) == ("slower", result.tuning.leader)
+    assert "A longer search may find" in " ".join(search_answer(result))
 
 
 def test_a_leader_that_fails_gives_way_to_the_next_which_starts_afresh():

@@ -74,6 +74,11 @@ class Wrapped:
             last_resorts=[kill, self._inside(kill)],
         )
 
+    def as_typed(self, argv: Sequence[str]) -> list[str]:
+        """The command with which a user runs it in the same place and environment."""
+        variables = [f"{name}={value}" for name, value in self._backend.env.items()]
+        return self._inside([*["env"] * bool(variables), *variables, *argv])
+
     def _inside(self, argv: Sequence[str]) -> list[str]:
         wrapper = self._backend.wrapper
         # ssh joins its arguments and hands them to a shell; other wrappers pass them on whole.

@@ -104,7 +104,7 @@ class LlamaServers:
             ready_path="/health",
             slots=backend.parallel or load.streams,
             can_skip_cache=self.can_skip_cache(backend),
-            user_command=command,
+            user_command=self._place(backend).as_typed(command),
             grace_s=GRACE_S if backend.wrapper else 0,
             hooks=hooks,
             describe=partial(

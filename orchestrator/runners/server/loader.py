@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.runners.files import log_stem
+from orchestrator.runners.llama.devices import CPU
 from orchestrator.runners.llama.file_watch import FileWatch
 from orchestrator.runners.llama.model_files import ModelFiles
 from orchestrator.runners.llama.quality import Quality
@@ -18,7 +19,7 @@ from orchestrator.runners.processes.spawner import Spawner
 from orchestrator.runners.server.cases import Load, gridded_values
 from orchestrator.runners.server.hosts import Host, openai_host, openai_identity
 from orchestrator.runners.server.llama_host import LlamaServers
-from orchestrator.runners.server.llama_settings import LlamaServerBackend
+from orchestrator.runners.server.llama_settings import GPU_BUFFERS, LlamaServerBackend
 from orchestrator.runners.server.metrics import ACCEPTED
 from orchestrator.runners.server.openai_settings import OpenAIBackend
 from orchestrator.runners.server.prompt_file import read_prompts
@@ -120,6 +121,8 @@ class Loader:
         no_effect = as_caveats(filter(None, [outcome.caveats.get("no_effect"), *unused, *replaced]))
         caveats = outcome.caveats | no_effect | self._remarks(outcome, case, arm)
         outcome = replace(outcome, caveats=caveats)
+        if outcome.device == CPU and GPU_BUFFERS in self._sweep.plan.limits:
+            outcome = replace(outcome, facts={GPU_BUFFERS: 0.0} | outcome.facts)
         return self._quality.added_to(outcome, case, arm) if is_llama else outcome
 
     def close(self) -> None:

@@ -19,7 +19,7 @@ from orchestrator.runners.server.llama_host import inspect_server
 from orchestrator.runners.server.llama_settings import GPU_BUFFERS, LlamaServerBackend
 from orchestrator.runners.server.tuning_space import Tunable, searched_backends
 from orchestrator.runners.server.weights import check_gguf
-from orchestrator.spec.metrics import KL_DIVERGENCE, PEAK_MEMORY
+from orchestrator.spec.metrics import BUFFER_BYTES, KL_DIVERGENCE, PEAK_MEMORY
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.tuning import Goal
 from orchestrator.spec.validation import validate
@@ -42,12 +42,13 @@ def config_to_tune(goal: Goal, origin: Origin) -> dict[str, Any]:
     has_gpu = any(build.free_bytes is not None for build in builds)
     # A server that finds less free memory places its layers differently, or fails.
     shared = {"runner": "llama_server", "n_ctx": context, "one_at_a_time": has_gpu}
-    backends = {"defaults": shared | builds[0].defaults | {"label": "the defaults"}}
+    backends = {"defaults": shared | builds[0].defaults(goal) | {"label": "the defaults"}}
     for build, stem in zip(builds, _names([build.binary for build in builds]), strict=True):
         found = searched_backends(build, goal, load, model, len(builds))
         backends |= {stem + ending: shared | backend for ending, backend in found.items()}
-    memory = GPU_BUFFERS if has_gpu else PEAK_MEMORY.name
-    limits = {memory: goal.max_memory_bytes, KL_DIVERGENCE.name: goal.max_kld}
+    # A test that is shorter than the context leaves part of the buffers out of the peak.
+    memories = [GPU_BUFFERS] if has_gpu else [PEAK_MEMORY.name, BUFFER_BYTES.name]
+    limits = dict.fromkeys(memories, goal.max_memory_bytes) | {KL_DIVERGENCE.name: goal.max_kld}
     return {
         "models": goal.model,
         "shapes": {"test": load.model_dump(exclude_defaults=True)},

@@ -18,6 +18,7 @@ from orchestrator.system.resources import allowed_cpus
 Axes = dict[str, list[Any]]
 _UBATCH, _BATCH = 512, 2048
 _BATCH_SIZES = tuple(2**power for power in range(5, 14))
+_FRUGAL_SIZES = (32, 128)  # whatever the prompt, they need a smaller buffer
 _CACHE_TYPES = ["f16", "q8_0", "q4_0"]
 # Each pair of types costs a pass of llama-perplexity. These three are the ones in common use.
 _CACHE_RULES = (
@@ -42,26 +43,33 @@ class Tunable:
     def fits_itself(self) -> bool:
         return self.free_bytes is not None and "--fit" in self.flags
 
-    @property
-    def defaults(self) -> dict[str, Any]:
-        """The runner would turn --fit off, which is on for whoever gives no flags."""
-        return {"binary": self.binary, "extra_args": ["--fit", "on"] * self.fits_itself}
+    def limits_ram(self, goal: Goal) -> bool:
+        return goal.max_memory_bytes is not None and self.free_bytes is None
+
+    def defaults(self, goal: Goal) -> dict[str, Any]:
+        # The runner would turn --fit off, which is on for whoever gives no flags.
+        words = ["--fit", "on"] * self.fits_itself
+        # In use, its cache of old prompts would grow to 8 GiB beyond what was measured.
+        words += ["--cache-ram", "0"] * (self.limits_ram(goal) and "--cache-ram" in self.flags)
+        return {"binary": self.binary, "extra_args": words}
 
 
 def searched_backends(
     build: Tunable, goal: Goal, load: Load, model: Model, build_count: int
 ) -> dict[str, dict[str, Any]]:
     """By the ending of each one's name. On a GPU, the build or the search places the layers."""
-    axes = _threads(load, build.free_bytes is not None) | _batches(load)
+    axes = _threads(load, build.free_bytes is not None) | _batches(load, goal)
     has_words = "--flash-attn" in build.flags and build.flags["--flash-attn"].values
     axes["flash_attn"] = ["on", "off"] if has_words else ["off", "on"]
     if goal.max_kld is not None:
         axes |= {"type_k": _CACHE_TYPES, "type_v": _CACHE_TYPES}
     axes = {key: values for key, values in axes.items() if FLAGS[key] in build.flags}
     axes = {key: values for key, values in axes.items() if len(values) > 1}
+    if build.limits_ram(goal):  # weights that are repacked would count twice if they were mapped
+        axes["mmap"] = ["on", "off"]
     rules = [*_CACHE_RULES] * (axes.keys() >= {"type_k", "type_v", "flash_attn"})
     rules += ["n_ubatch <= n_batch"] * (axes.keys() >= {"n_ubatch", "n_batch"})
-    own = build.defaults | {"vary": axes, "constraints": rules}
+    own = build.defaults(goal) | {"vary": axes, "constraints": rules}
     if build.free_bytes is None:
         return {"": own}
     room = min(build.free_bytes or math.inf, goal.max_memory_bytes or math.inf)
@@ -103,10 +111,11 @@ def _threads(load: Load, has_gpu: bool) -> Axes:
     return axes
 
 
-def _batches(load: Load) -> Axes:
+def _batches(load: Load, goal: Goal) -> Axes:
     """All sizes that hold a whole prompt do the same, so the smallest stands for them."""
     tokens = max(load.n_prompt, 1) * load.streams
     sizes = [size for size in _BATCH_SIZES if size < 2 * tokens and min(size, _UBATCH) < tokens]
+    sizes += _FRUGAL_SIZES if goal.max_memory_bytes else ()
     return {
         "n_ubatch": _distinct(_UBATCH, sizes),
         "n_batch": _distinct(_BATCH, (size for size in sizes if size > _BATCH)),

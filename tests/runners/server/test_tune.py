@@ -17,6 +17,7 @@ from orchestrator.spec.sweep import build_sweep
 from orchestrator.spec.tuning import Goal
 from tests.llama_support import build
 from tests.support import ROOT, call_cli, read_journal, write_script
+from tests.test_docs import shell_examples
 
 pytestmark = pytest.mark.usefixtures("model_cache")
 GIB = 2**30
@@ -45,14 +46,17 @@ def values(sweep, key, backend=None):
 def test_it_ends_with_a_command_that_was_measured_and_that_serves(capsys):
     words = ["tiny", "--binary", build(9222), "--for", "pp40+tg4", "--max-memory", "1G"]
     words += ["plan.max_blocks=3", "plan.min_blocks=2", "plan.rounds=1", "vary.threads=1"]
-    words += ["vary.threads_batch=1", "hydra.run.dir=run", "tracking.enabled=false"]
+    words += ["vary.threads_batch=1", "+backends.defaults.env.A=b", "vary.mmap=on"]
+    words += ["hydra.run.dir=run", "tracking.enabled=false"]
     status, out, err = call_cli(capsys, "tune", *words, "--format", "json")
     assert status == 0, err
     tuning, jobs = json.loads(out)["tuning"], read_journal("run")
-    assert (tuning["arm_count"], tuning["beyond_limits"]) == (5, {})
+    assert (tuning["arm_count"], tuning["beyond_limits"]) == (7, {})
     assert tuning["low"] < tuning["speedup"] < tuning["high"]
     commands = {job["arm"]: job["user_command"] for job in jobs}
-    assert commands["defaults"][3:7] == ["-c", "4096", "-np", "1"]
+    assert commands["defaults"][:3] == ["env", "A=b", server(9222)]
+    assert commands["defaults"][5:9] == ["-c", "4096", "-np", "1"]
+    assert all("--cache-ram 0" in " ".join(command) for command in commands.values())
     assert "--flash-attn" not in commands["defaults"]
     assert tuning["command"] == commands[tuning["arm"]]
     assert tokens_served(commands[tuning["leader"]]) == TOKENS
@@ -92,6 +96,41 @@ def test_on_a_gpu_the_layers_or_the_experts_are_placed(monkeypatch):
     assert values(sweep_for("tg8", [new]), "n_gpu_layers") == {None}  # all of it fits
 
 
+def test_a_limit_on_ram_covers_the_buffers_and_tries_what_saves_memory():
+    sweep = sweep_for("tg8", [server(5649)], max_memory_bytes=GIB)
+    assert sweep.plan.limits == {"peak_memory_bytes": GIB, "buffer_bytes": GIB}
+    assert (values(sweep, "mmap"), values(sweep, "n_ubatch")) == ({"on", "off"}, {32, 128, 512})
+    assert {arm.settings.extra_args for arm in sweep.arms} == {()}  # it has no --cache-ram
+
+
+def test_a_build_for_the_cpu_keeps_within_a_limit_on_gpu_memory(capsys):
+    words = ["tiny", "--binary", server(9222), "--binary", with_a_gpu(5649, 8192), "--for", "tg2"]
+    words += ["--max-memory", "8G", "plan.max_blocks=2", "plan.min_blocks=1", "vary.threads=1"]
+    words += ["vary.n_ubatch=32", "vary.mmap=on", "vary.flash_attn=off", "tracking.enabled=false"]
+    status, out, err = call_cli(capsys, "tune", *words, "--format", "json")
+    assert status == 0, err
+    tuning = json.loads(out)["tuning"]
+    assert (tuning["limits"], tuning["beyond_limits"]) == ({"gpu_buffer_bytes": 8 * GIB}, {})
+    assert tuning["command"]
+
+
+def test_the_environment_cannot_quantise_a_cache_unseen(capsys):
+    words = ["tiny", "--binary", server(9222), "--max-kld", "0.01", "--text", __file__]
+    status, _, err = call_cli(
+        capsys, "tune", *words, "+backends.tuned.env.LLAMA_ARG_CACHE_TYPE_K=a"
+    )
+    assert (status, "Use `type_k`" in " ".join(err.split())) == (2, True), err
+
+
+def test_the_manuals_commands_compose(capsys):
+    commands = [words[1:] for words in shell_examples() if words[:2] == ["orchestrator", "tune"]]
+    assert len(commands) >= 2
+    for _, _, *words in commands:
+        words += ["--binary", server(9222), "dry_run=true"]
+        status, out, err = call_cli(capsys, "tune", "tiny", *words)
+        assert (status, "defaults" in out) == (0, True), err
+
+
 def test_a_file_tells_its_layers_and_experts():
     shape = Synthetic(**shipped_group("models")["tiny_moe"]["synthetic"])
     path = write_once(shape)
@@ -104,6 +143,7 @@ def test_a_file_tells_its_layers_and_experts():
         (["tinny"], "tiny"),
         (["missing.gguf"], "neither a file nor"),
         ([__file__], "not a GGUF file"),
+        (["."], "+vary.model=."),
         (["tiny", "other"], "one model"),
         (["tiny", "--for", "fast"], "is no test"),
         (["tiny", "--for", "pp8", "--for", "tg8"], "one test"),
