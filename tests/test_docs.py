@@ -34,6 +34,9 @@ def test_every_sweep_in_the_docs_composes(capsys, model_cache):
     Path("mine.cl").symlink_to(ROOT / "kernels" / "gemv_simple.cl")
     small = Synthetic(layers=1, embedding=64, feed_forward=64, heads=2, kv_heads=2, vocabulary=64)
     Path("model.gguf").symlink_to(write_once(small))
+    Path("models").mkdir()
+    shutil.copy("model.gguf", "models")
+    Path("sample.txt").write_text("Why?\n")
     sweeps = [
         words[1:]
         for words in shell_examples()
