@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+INSTALL ?= $(BIN)/python -m pip install
 
 .PHONY: run test lint bench ui install install-cuda pins
 
 run: $(INSTALLED)
 	$(BIN)/python -m orchestrator +sweep=gemv $(ARGS)
 
+# Three, since many tests spend their time waiting for other processes.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -24,14 +26,14 @@ ui: $(INSTALLED)
 install: $(INSTALLED)
 
 install-cuda: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements-cuda.txt
+	$(INSTALL) --quiet --no-deps -r requirements-cuda.txt
 
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing the pinned packages into .venv; the first time takes a minute or two."
-	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(INSTALL) --quiet --no-deps -r requirements.txt
+	$(INSTALL) --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
 # Keeps the current pins where they still fit; add ARGS=--upgrade to move them.

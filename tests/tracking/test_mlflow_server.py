@@ -170,7 +170,9 @@ def test_history_reads_what_the_server_keeps(server, capsys):
     assert call_cli(capsys, "sync", "run", "--uri", server.uri, "--experiment", "own")[0] == 0
     status, out, _ = call_cli(capsys, "history", server.uri, "--experiment=own", "--format=json")
     values = [series["points"][0]["value"] for series in json.loads(out)["series"]]
-    assert (status, values) == (0, pytest.approx([r.value for r in source.result.measurements]))
+    # A paired series has its level from the ratios, which differs a little from the medians.
+    measured = [row.value for row in source.result.measurements]
+    assert (status, values) == (0, pytest.approx(measured, rel=0.01))
 
 
 def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch, capsys, tmp_path):

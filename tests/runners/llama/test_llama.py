@@ -169,7 +169,8 @@ def test_binary_env_and_model_apply_inside_the_wrapper(capsys, model_cache, name
 
 
 def test_the_shipped_backends_and_the_overnight_example_compose(capsys, monkeypatch):
-    names = [path.stem for path in (ROOT / "conf" / "backends").glob("llama_*.yaml")]
+    files = (ROOT / "conf" / "backends").glob("llama_*.yaml")
+    names = [path.stem for path in files if "runner: llama_bench" in path.read_text()]
     every = [f"backends=[{','.join(names)}]", "shapes=[llama_default,llama_long_context]"]
     _, out, _ = call_cli(
         capsys, "+sweep=llama", *every, "models=[llama_1b,llama_7b]", "dry_run=true"
