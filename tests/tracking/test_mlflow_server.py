@@ -167,12 +167,10 @@ def test_the_sweeps_page_holds_the_verdict_table_with_names_as_text(server, page
 
 def test_history_reads_what_the_server_keeps(server, capsys):
     source = scripted_run(twice_as_fast, plan={"min_blocks": 2, "max_blocks": 2})
-    assert call_cli(capsys, "sync", "run", "--uri", server.uri, "--experiment", "own")[0] == 0
-    status, out, _ = call_cli(capsys, "history", server.uri, "--experiment=own", "--format=json")
+    assert call_cli(capsys, "sync", "run", "--uri", server.uri, "--experiment", "past")[0] == 0
+    status, out, _ = call_cli(capsys, "history", server.uri, "--experiment=past", "--format=json")
     values = [series["points"][0]["value"] for series in json.loads(out)["series"]]
-    # A paired series has its level from the ratios, which differs a little from the medians.
-    measured = [row.value for row in source.result.measurements]
-    assert (status, values) == (0, pytest.approx(measured, rel=0.01))
+    assert (status, values) == (0, pytest.approx([r.value for r in source.result.measurements]))
 
 
 def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch, capsys, tmp_path):
