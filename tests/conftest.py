@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from platformdirs import user_cache_dir
 
 from tests.processes import owning_processes
 
@@ -15,6 +16,17 @@ def _own_locks(tmp_path_factory):
 def _nothing_in_the_background(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["ORCHESTRATOR_WAIT"] = "1"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _cheap_processes():
+    """Idle BLAS threads spin for a third of a second in each process. Workers set their own.
+
+    A test that has a cache of its own would otherwise list the fonts and compile the kernels again.
+    """
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ.setdefault("MPLCONFIGDIR", user_cache_dir("matplotlib"))
+    os.environ.setdefault("POCL_CACHE_DIR", user_cache_dir("pocl/kcache"))
 
 
 @pytest.fixture(autouse=True, scope="module")
