@@ -4,7 +4,7 @@ import sys
 from statistics import geometric_mean
 
 from benchmarks.harness import Targets, run_sweep
-from benchmarks.kernel_figures import by_case, print_rows
+from benchmarks.kernel_figures import by_case, check_roofline, print_rows
 
 
 def main() -> int:
@@ -31,10 +31,7 @@ def main() -> int:
         "at least 1.25×, or 90%",
         rounded >= 1.25 or share >= 90,
     )
-    highest = max(row["roofline_pct"] for rows in cases for row in rows.values())
-    targets.check(
-        f"the highest share of a ceiling is {highest:.0f}%", "at most 105%", highest <= 105
-    )
+    check_roofline(targets, (row for rows in cases for row in rows.values()))
     return targets.exit_status
 
 

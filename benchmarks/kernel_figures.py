@@ -1,7 +1,9 @@
 """Reading and printing the result of a kernel sweep."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from benchmarks.harness import Targets
 from orchestrator.vocabulary import case_key, describe
 
 Rows = dict[str, dict[str, Any]]
@@ -26,6 +28,11 @@ def speedups_of(result: dict[str, Any], arm: str) -> list[float]:
 
 def read_pct(row: dict[str, Any]) -> float:
     return float(100 * row["gb_per_sec"] / row["peak_gb_per_sec"])
+
+
+def check_roofline(targets: Targets, rows: Iterable[dict[str, Any]]) -> None:
+    top = max(row["roofline_pct"] for row in rows)
+    targets.check(f"the highest share of a ceiling is {top:.0f}%", "at most 105%", top <= 105)
 
 
 def print_rows(cases: list[Rows]) -> None:

@@ -4,7 +4,7 @@ import sys
 from statistics import geometric_mean
 
 from benchmarks.harness import Targets, run_sweep
-from benchmarks.kernel_figures import by_case, print_rows, speedups_of
+from benchmarks.kernel_figures import by_case, check_roofline, print_rows, speedups_of
 
 # Both round x to the same numbers, and add the products in float32, each in its own order.
 _ORDER_OF_SUMS = 1.001
@@ -26,10 +26,7 @@ def main(overrides: list[str]) -> int:
         )
     overall = geometric_mean(speedups)
     targets.check(f"{overall:.2f}× ggml over all", "at least 1.15×", overall >= 1.15)
-    highest = max(row["roofline_pct"] for rows in cases for row in rows.values())
-    targets.check(
-        f"the highest share of a ceiling is {highest:.0f}%", "at most 105%", highest <= 105
-    )
+    check_roofline(targets, (row for rows in cases for row in rows.values()))
     return targets.exit_status
 
 

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.harness import Targets, run_sweep
+from benchmarks.kernel_figures import check_roofline
 from orchestrator.vocabulary import case_key, describe
 
 _SQUARE = "n:4096,k:4096"
@@ -41,8 +42,7 @@ def main(seconds: float = 10) -> int:
         print("  " + ", ".join(f"{row['arm']} {row['roofline_pct']:.0f}%" for row in rows))
 
     targets = Targets()
-    top = max(row["roofline_pct"] for rows in cases.values() for row in rows)
-    targets.check(f"the largest share is {top:.0f}%", "at most 105%", top <= 105)
+    check_roofline(targets, (row for rows in cases.values() for row in rows))
     most = max(len({row["peak_gb_per_sec"] for row in rows}) for rows in cases.values())
     targets.check(f"read ceilings among a case's arms: {most}", "1", most == 1)
     for name in ("peak_gflops", "peak_gb_per_sec"):

@@ -8,3 +8,8 @@ def refuse_beyond_limits(sizes: Mapping[str, tuple[int, int]]) -> None:
     for name, (size, limit) in sizes.items():
         if not 1 <= size <= limit:
             raise ValueError(f"{name} must be from 1 to {limit:,}, not {size:,}.")
+
+
+def room_for(count: int) -> int:
+    """A kernel's array for this many: a power of two, so that most shapes share one compilation."""
+    return max(1024, 1 << (count - 1).bit_length())

@@ -8,6 +8,7 @@ import numpy as np
 from orchestrator import Launch, Layout
 from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.gemv.reference import GemvCase, unpack_nibbles
+from orchestrator.workloads.limits import room_for
 
 _TILE_ROWS = 64
 # Enough that no thread waits long for the last, and few enough that each can round x for itself.
@@ -55,8 +56,7 @@ def _tiled(case: GemvCase, threads: int, **packed: Array) -> Layout:
     items = max(
         math.ceil(_ITEMS_PER_THREAD * threads / case.m), math.ceil(count / _MOST_ITEM_TILES)
     )
-    # A power of two, so that most shapes share one compilation.
-    most_blocks = max(1024, 1 << (case.blocks - 1).bit_length())
+    most_blocks = room_for(case.blocks)
     return Layout(
         {**packed, "item_tiles": math.ceil(count / items)},
         launches=[Launch((count, case.m), (1, 1))],

@@ -6,6 +6,7 @@ import numpy as np
 
 from orchestrator import Launch, Layout, UnsupportedError
 from orchestrator.workloads.arrays import Array
+from orchestrator.workloads.limits import room_for
 from orchestrator.workloads.mul_mat.formats import FORMATS
 from orchestrator.workloads.mul_mat.reference import MulMatCase
 
@@ -29,9 +30,7 @@ def int8_groups(case: MulMatCase, weights: Array, threads: int) -> Layout:
     if case.x_rows < _FEWEST_ROWS_FOR_TILES:
         items = min(items, ceil(_VECTOR_ITEMS_PER_THREAD * threads / case.bs))
         launch = Launch((items, 1, case.bs), _ALONE, kernel="mul_vectors")
-        # A power of two, so that most shapes share one compilation.
-        most_runs = max(1024, 1 << (case.k // 32 - 1).bit_length())
-        defines |= {"X_ROWS": case.x_rows, "MOST_RUNS": most_runs}
+        defines |= {"X_ROWS": case.x_rows, "MOST_RUNS": room_for(case.k // 32)}
         return Layout(packed, launches=[launch], defines=defines, arithmetic="int8")
     tiles = (items, ceil(case.x_rows / _DEFINES["ITEM_X_ROWS"]), case.bs)
     launches = [
