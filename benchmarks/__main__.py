@@ -39,8 +39,9 @@ USUAL = (
     "llama_tune",
     "real_model",
     "server_copy",
+    "live_trial",
 )
-BENCHMARKS = (*USUAL, "bisect_trial", "sliced", "self_comparison", "live_trial")
+BENCHMARKS = (*USUAL, "bisect_trial", "sliced", "self_comparison")
 _NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial", "bisect_trial")
 
 
@@ -72,8 +73,10 @@ def main(names: list[str]) -> int:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile the package
     cpu = hardware.cpu(Path("/"))
     print(f"On {cpu['allowed']} cores of {cpu['model']}. Run nothing else meanwhile.")
+    start = time.monotonic()
     outcomes = {name: outcome_of(name) for name in names or USUAL}
     print("", *(f"{name:18}{outcome}" for name, outcome in outcomes.items()), sep="\n")
+    print(f"In all, {(time.monotonic() - start) / 60:.0f} minutes.")
     return int(not all(outcome.startswith("met") for outcome in outcomes.values()))
 
 

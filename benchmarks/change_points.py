@@ -15,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.harness import Targets
+from benchmarks.harness import Targets, on_all_cores
 from benchmarks.replay import MACHINES, TRACES, Replay, Times, default_rule
 from orchestrator.history.lineage import Lineage
 from orchestrator.history.readings import Ratio, Reading, Reference
@@ -130,8 +130,9 @@ def main(count: int = 200) -> int:
         "unpaired, on the recorded machine": (hasty.alone_on_a_shared_machine, False),
     }
     targets = Targets()
-    for name, (make, can_be_placed) in kinds.items():
-        exact, near, false = rates(make, count * (4 if "unpaired" in name else 1))
+    jobs = [(make, count * (4 if "unpaired" in name else 1)) for name, (make, _) in kinds.items()]
+    shares = on_all_cores(lambda job: rates(*job), jobs)
+    for (name, (_, can_be_placed)), (exact, near, false) in zip(kinds.items(), shares, strict=True):
         found = f"{name}: the right commit in {exact:.1%}, in a range or a suspect in {near:.1%}"
         if can_be_placed:
             targets.check(found, "90%", exact >= 0.9)

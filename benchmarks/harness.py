@@ -6,8 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+
+Item, Value = TypeVar("Item"), TypeVar("Value")
 
 ORCHESTRATOR = [sys.executable, "-m", "orchestrator"]
 MISSED = 3
@@ -31,6 +36,11 @@ def seconds_of(command: str | list[str], **options: Any) -> float:
     start = time.monotonic()
     subprocess.run(command, check=True, capture_output=True, **options)
     return time.monotonic() - start
+
+
+def on_all_cores(simulate: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    """Only for seeded simulations, which time nothing."""
+    return Parallel(n_jobs=-1)(map(delayed(simulate), items))
 
 
 class Targets:

@@ -1,6 +1,7 @@
 """False alarms and power beside hyperfine and pyperf, which get the same wall time.
 
-`python -m benchmarks.live_trial quiet` or `neighbour` runs one half.
+By default 20 trials of each kind, beside the noisy neighbour. `python -m benchmarks.live_trial 60
+quiet` runs 60, without it.
 """
 
 import sys
@@ -14,8 +15,6 @@ from benchmarks.neighbour import neighbour
 from orchestrator.app.ab import PLAN
 
 WORK = 140_000
-IDENTICAL_TRIALS = 60
-SLOWER_TRIALS = 40
 LONGEST_TRIAL_S = 30
 # The clock ends these trials, and leaves 2 s for starting.
 TIMED = (f"--budget={LONGEST_TRIAL_S - 2}", "plan.max_blocks=100000")
@@ -42,22 +41,21 @@ def trials(title: str, count: int, work: int, *options: str) -> list[Answer]:
     return answers["orchestrator"]
 
 
-def main(machines: list[str]) -> int:
+def main(count: str = "20", machine: str = "neighbour") -> int:
+    with MACHINES[machine]():
+        more = trials(f"{machine}, 5% more work", int(count), WORK * 105 // 100, *TIMED)
+        same = trials(f"{machine}, identical", int(count), WORK)
     targets = Targets()
-    for machine in machines or MACHINES:
-        with MACHINES[machine]():
-            more = trials(f"{machine}, 5% more work", SLOWER_TRIALS, WORK * 105 // 100, *TIMED)
-            found = [a for a in more if a.verdict == "slower" and a.seconds <= LONGEST_TRIAL_S]
-            wrong = sum(answer.verdict == "faster" for answer in more)
-            met = len(found) >= 0.9 * len(more) and not wrong
-            targets.check(f"found in {len(found)}, reversed in {wrong}", "90%, and never", met)
-            early = sum(answer.blocks <= DEFAULT_MAX_BLOCKS for answer in found)
-            print(f"        {early} of them within the default {DEFAULT_MAX_BLOCKS} blocks")
-            same = trials(f"{machine}, identical", IDENTICAL_TRIALS, WORK)
-            alarms = sum(answer.verdict in ("faster", "slower") for answer in same)
-            targets.check(f"called different in {alarms}", "at most 5", alarms <= 5)
+    found = [a for a in more if a.verdict == "slower" and a.seconds <= LONGEST_TRIAL_S]
+    wrong = sum(answer.verdict == "faster" for answer in more)
+    met = len(found) >= 0.9 * len(more) and not wrong
+    targets.check(f"found in {len(found)}, reversed in {wrong}", "90%, and never", met)
+    early = sum(answer.blocks <= DEFAULT_MAX_BLOCKS for answer in found)
+    print(f"        {early} of them within the default {DEFAULT_MAX_BLOCKS} blocks")
+    alarms = sum(answer.verdict in ("faster", "slower") for answer in same)
+    targets.check(f"called different in {alarms}", "at most 1 in 12", alarms <= len(same) / 12)
     return targets.exit_status
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(*sys.argv[1:]))

@@ -4,7 +4,7 @@ import sys
 from itertools import product
 from statistics import fmean
 
-from benchmarks.harness import Targets
+from benchmarks.harness import Targets, on_all_cores
 from benchmarks.loadings import BIASES, NOISES, PAIR, Rates, Simulation
 
 ALPHA = 0.05
@@ -47,9 +47,9 @@ def main() -> int:
     def check(name: str, rates: Rates) -> None:
         targets.check(f"{name}: {described(rates)}", "at most 5%", max(rates) <= ALPHA)
 
-    for bias in BIASES:
-        check(f"{bias}, six arms", six_arms(bias))
-        check(f"{bias}, two arms", pair(bias))
+    for arms, simulate in (("six arms", six_arms), ("two arms", pair)):
+        for bias, rates in zip(BIASES, on_all_cores(simulate, BIASES), strict=True):
+            check(f"{bias}, {arms}", rates)
     check("two-valued, 60 comparisons", twelve_cases())
     alarms = control()
     targets.check(f"if rounds were blocks: {alarms:.0%} false alarms", "over 50%", alarms > 0.5)
