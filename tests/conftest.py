@@ -1,9 +1,13 @@
 import os
+from functools import partial
 
 import pytest
 from platformdirs import user_cache_dir
 
+from orchestrator.reports.formats import write_reports
 from tests.processes import owning_processes
+
+_WRITE_REPORTS = "orchestrator.app.conclude.write_reports"
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -27,6 +31,20 @@ def _cheap_processes():
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     os.environ.setdefault("MPLCONFIGDIR", user_cache_dir("matplotlib"))
     os.environ.setdefault("POCL_CACHE_DIR", user_cache_dir("pocl/kcache"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_plots():
+    """A sweep in this process writes its page without plots, which cost more than the sweep."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_WRITE_REPORTS, partial(write_reports, is_draft=True))
+        yield
+
+
+@pytest.fixture
+def plots(monkeypatch):
+    """For a test that looks at them."""
+    monkeypatch.setattr(_WRITE_REPORTS, write_reports)
 
 
 @pytest.fixture(autouse=True, scope="module")

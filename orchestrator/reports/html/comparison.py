@@ -21,7 +21,8 @@ from orchestrator.reports.html.parts import (
     joined,
     parts_of,
 )
-from orchestrator.reports.html.sections import curves, failures
+from orchestrator.reports.html.plots import curves
+from orchestrator.reports.html.sections import failures
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.sheet import Cell, Header, Tone
 from orchestrator.vocabulary import counted

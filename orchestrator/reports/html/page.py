@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -111,13 +112,18 @@ def _breakable(name: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[_:,])(?![_ ])", name))
 
 
-def fill_page(result: Result, sections: Sequence[Section], **content: Any) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_read), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"breakable": _breakable, "kind": lambda part: type(part).__name__}
+    return environment.get_template("page.html.jinja")
+
+
+def fill_page(result: Result, sections: Sequence[Section], **content: Any) -> str:
     script = _read("tables.js")
-    page = environment.get_template("page.html.jinja").render(
+    page = _template().render(
         title=result_title(result),
         notes=result.notes,
         sections=sections,

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from orchestrator.errors import UsageError
 from orchestrator.reports.html import drawing
-from orchestrator.reports.html.sections.curves import Curves
+from orchestrator.reports.html.plots.curves import Curves
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.sheet import one_line
 from orchestrator.reports.verdict_table import result_title

@@ -44,7 +44,7 @@ def with_perplexity(script):
     return backend(write_script("bin/llama-bench", f'exec {real} "$@"'))
 
 
-def test_a_directory_of_quantisations_gets_speed_memory_and_divergence(capsys):
+def test_a_directory_of_quantisations_gets_speed_memory_and_divergence(capsys, plots):
     options = {"models": {}, "vary": {"model": "gguf"}, "quality": QUALITY, "shapes": TESTS}
     status, out, err = run_llama(capsys, {"a": backend()}, **options)
     assert status == 0, err

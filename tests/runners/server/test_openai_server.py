@@ -40,7 +40,7 @@ def at(server, model="fine", **settings):
     return {"runner": "openai_server", "url": server.url, "model": model, **settings}
 
 
-def test_each_way_of_failing_has_its_status_and_no_key_is_stored(capsys, remote):
+def test_each_way_of_failing_has_its_status_and_no_key_is_stored(capsys, remote, plots):
     backends = {fault: at(remote, fault, api_key="correct-horse") for fault in STATUSES}
     backends["absent"] = at(remote) | {"url": f"http://127.0.0.1:{free_port()}"}
     backends["which"] = at(remote, None)

@@ -7,16 +7,14 @@ It has `PLACE`, a number by which the sections are ordered, and `section(subject
 import pkgutil
 from importlib import import_module
 
+from orchestrator.reports.html import plots
 from orchestrator.reports.html.parts import Section
 from orchestrator.reports.html.subject import Subject
 
-# Importing NumPy and matplotlib takes longer than all the rest.
-_NOT_IN_A_DRAFT = ("curves", "roofline", "timeline", "trade_offs")
-
 
 def sections_of(subject: Subject, is_draft: bool = False) -> list[Section]:
-    names = (own.name for own in pkgutil.iter_modules(__path__))
-    wanted = (name for name in names if not (is_draft and name in _NOT_IN_A_DRAFT))
-    modules = (import_module(f"{__name__}.{name}") for name in wanted)
-    in_order = sorted(modules, key=lambda module: module.PLACE)
+    found = [*pkgutil.iter_modules(__path__, f"{__name__}.")]
+    if not is_draft:  # importing NumPy and matplotlib takes longer than all the rest
+        found += pkgutil.iter_modules(plots.__path__, f"{plots.__name__}.")
+    in_order = sorted((import_module(own.name) for own in found), key=lambda module: module.PLACE)
     return [section for module in in_order if (section := module.section(subject))]
