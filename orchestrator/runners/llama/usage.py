@@ -41,14 +41,22 @@ def refuse_unmeasurable(judged: Sequence[str], sensors: Sensors) -> None:
 def with_readings(
     outcome: Outcome, readings: Mapping[str, float | None], buffers: Mapping[str, float]
 ) -> Outcome:
-    """Readings are by metric. One that could not be taken is absent, never 0."""
+    """Readings are by metric. One that could not be taken is None, and is left out."""
     parts = dict(buffers)
     readings = {**readings, BUFFER_BYTES.name: parts.pop(BUFFER_BYTES.name, None)}
     on_gpus = (outcome.facts | parts).get(f"gpu_{BUFFER_BYTES.name}", 0)
     if (readings.get(PEAK_VRAM.name) or 0) < _SHARE_IN_SIGHT * on_gpus:  # the driver misses some
         readings[PEAK_VRAM.name] = None
-    series = {name: [float(value)] for name, value in readings.items() if value}
+    series = {name: [float(value)] for name, value in readings.items() if value is not None}
     return replace(outcome, series=outcome.series | series, facts=outcome.facts | parts)
+
+
+def load_seconds(progress: Sequence[float]) -> float | None:
+    """The model is loaded, and a context made, between the first two lines of progress.
+
+    They are stamped as they are read, so a load that is over before the next read takes no time.
+    """
+    return max(progress[1] - progress[0], LOAD_SECONDS.resolution) if progress[1:] else None
 
 
 @dataclass(frozen=True)
@@ -61,10 +69,10 @@ class Ended:
     backend: LlamaBackend
 
     def readings(self, test: Test, outcome: Outcome) -> dict[str, float | None]:
-        # Between the first two lines of progress, the model is loaded and a context is made.
-        first, second, *_ = [*self.execution.stderr_marks[:2], 0.0, 0.0]
-        load_s = max(second - first, 0.0)
-        return {LOAD_SECONDS.name: load_s, JOULES_PER_TOKEN.name: self._energy(test, outcome)}
+        return {
+            LOAD_SECONDS.name: load_seconds(self.execution.stderr_marks),
+            JOULES_PER_TOKEN.name: self._energy(test, outcome),
+        }
 
     def of_the_process(self, *, with_cpu: bool) -> dict[str, float | None]:
         """A wrapper's memory is its own, but a GPU's driver tells of the processes below it."""
@@ -72,8 +80,8 @@ class Ended:
             {}
             if self.backend.wrapper
             else {
-                PEAK_MEMORY.name: self.execution.peak_memory_bytes,
-                CPU_SECONDS.name: self.execution.cpu_seconds * with_cpu,
+                PEAK_MEMORY.name: self.execution.peak_memory_bytes or None,
+                CPU_SECONDS.name: self.execution.cpu_seconds if with_cpu else None,
             }
         )
         return {**own, PEAK_VRAM.name: self.usage.peak_vram_bytes}

@@ -36,6 +36,8 @@ class Host:
     key: str | None = field(default=None, repr=False)
     model: str | None = None
     ready_path: str = "models"
+    loaded_line: str = ""
+    """What its log says after all that `describe` needs."""
     slots: int | None = None
     """Of a llama-server of ours."""
     can_skip_cache: bool = False

@@ -102,6 +102,7 @@ class LlamaServers:
             replace(program, env=env),
             model="default",
             ready_path="/health",
+            loaded_line="model loaded",
             slots=backend.parallel or load.streams,
             can_skip_cache=self.can_skip_cache(backend),
             user_command=self._place(backend).as_typed(command),

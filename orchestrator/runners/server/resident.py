@@ -27,6 +27,7 @@ from orchestrator.system.resources import CPU
 from orchestrator.system.usage import Sensors, Usage, peak_resident_bytes
 
 _TIME_TO_DIE_S = 0.5
+_LONGEST_LOG_LAG_S = 2.0
 _EXCERPT_LINES = 12
 _BUSY_CLIENT_PCT = 50
 _LONG_ENOUGH_TO_TELL_S = 1.0
@@ -63,7 +64,7 @@ class Resident:
             self._session.wait_until_ready()
             ready = time.monotonic()
             self._session.warm_up(f"{seed}/warm-up", self._sweep.plan.warmup == "auto", overhead)
-            self._loaded = self._host.describe(self._log_text())
+            self._loaded = self._host.describe(self._log_of_loading())
             if self._loaded.status != "ok":
                 raise JobFailedError(self._loaded)
         if process := self.process:
@@ -142,10 +143,19 @@ class Resident:
         tokens = sum(token_count(wave, self._session.traffic) for wave in waves)
         is_here = all(joules) and tokens and not getattr(self._settings, "rpc", None)
         return {
-            PEAK_MEMORY.name: sum(filter(None, map(peak_resident_bytes, self._pids))),
+            PEAK_MEMORY.name: sum(filter(None, map(peak_resident_bytes, self._pids))) or None,
             PEAK_VRAM.name: usage.peak_vram_bytes,
             JOULES_PER_TOKEN.name: sum(joules) / tokens if is_here else None,
         }
+
+    def _log_of_loading(self) -> str:
+        """A server can answer before its log has passed through the supervisor."""
+        deadline = time.monotonic() + _LONGEST_LOG_LAG_S
+        while self._host.loaded_line not in (text := self._log_text()) and self.process:
+            if (left_s := deadline - time.monotonic()) <= 0:  # a flag or a wrapper has silenced it
+                break
+            self.process.await_output(left_s)
+        return text
 
     def _log_text(self) -> str:
         return self._output.read_text(errors="replace") if self._output.exists() else ""

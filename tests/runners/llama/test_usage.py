@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from orchestrator.runners.llama.buffers import buffer_sizes
-from orchestrator.runners.llama.usage import with_readings
+from orchestrator.runners.llama.usage import load_seconds, with_readings
 from orchestrator.runners.outcome import Outcome
 from orchestrator.system import nvidia, usage
-from tests.llama_support import TESTS, backend, build, run_llama
-from tests.support import read_journal, read_json
+from tests.llama_support import TESTS, backend, build, faulty, run_llama
+from tests.support import by_arm, read_journal, read_json
 
 pytestmark = pytest.mark.usefixtures("model_cache")
 WATTS = 50
@@ -125,6 +125,14 @@ def test_the_fork_generates_at_a_depth_and_gets_a_whole_warm_up(capsys):
     row, job = json.loads(log.read_text() + "]")[-1], jobs["tg4 @ d16"]
     assert job["warmup"] + job["samples"] == pytest.approx([4e9 / ns for ns in row["samples_ns"]])
     assert (len(job["warmup"]), "load_seconds" in job["series"]) == (1, False)
+
+
+def test_a_load_whose_first_and_last_lines_are_read_together_still_has_a_time(capsys):
+    held_back = faulty("held_back", '$REAL "$@" 2>err; grep "llama-bench: benchmark" err >&2')
+    status, _, err = run_llama(capsys, {"a": backend(held_back)}, "plan.metrics=[load_seconds]")
+    assert status == 0, err
+    assert by_arm("run")["a"].value == pytest.approx(1e-4)
+    assert [load_seconds(marks) for marks in ([], [2.0], [2.0, 2.5, 9.0])] == [None, None, 0.5]
 
 
 @pytest.mark.parametrize(("seen", "expected"), [(120, {"peak_vram_bytes": [120]}), (9, {})])

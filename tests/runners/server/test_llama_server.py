@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from orchestrator.runners.server import runner
+from orchestrator.runners.server import resident, runner
 from orchestrator.runners.server.process import free_port
 from orchestrator.system import usage
 from tests.llama_support import QUICK
@@ -15,6 +15,7 @@ from tests.support import (
     processes_with,
     start_cli,
     wait_until,
+    write_script,
     write_sweep,
 )
 
@@ -60,6 +61,15 @@ def test_every_kind_of_load_is_measured_on_both_builds(capsys, monkeypatch):
     assert all("--flash-attn on --no-mmap" in line for line in commands("new"))
     assert any("-c 1024 -np 4" in line for line in commands("new"))
     assert processes_with("llama-server") == []
+
+
+def test_a_log_that_lags_behind_its_server_is_waited_for(capsys, monkeypatch):
+    monkeypatch.setattr(resident, "_LONGEST_LOG_LAG_S", 60)
+    hold = "{ sed '/model loaded/q' >held; sleep 0.5; cat held -; }"
+    real = server()["binary"]
+    script = f'[ "$1" = --help ] && exec {real} --help\n{real} "$@" 2>&1 | {hold}'
+    rows, _ = run_servers(capsys, {"a": server(binary=write_script("bin/late", script))}, CHAT)
+    assert (rows["chat", "a"]["device"], "buffer_bytes" in rows["chat", "a"]) == ("CPU", True)
 
 
 def test_the_prompt_cache_counts_only_when_asked_for(capsys):
