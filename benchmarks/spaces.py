@@ -5,8 +5,7 @@ records, the search and the confirmation are the product's own.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -183,14 +182,13 @@ def _shared_vm(rng: Generator) -> Times:
 NOISES = {"an idle machine": _idle_machine, "a shared VM": _shared_vm}
 
 
-class Machine(Runner, Meter):
+class Machine(Runner):
     """Beyond the noise of its visits, each loading has a bias, and its speed drifts."""
 
     def __init__(self, truth: dict[str, float | str], noise: str, seed: int) -> None:
-        Meter.__init__(self)
         self.truth, self.now = truth, 0.0
         self._rng = np.random.default_rng([seed, 1])
-        self._charged, self._drift = 0.0, 0.0
+        self._drift = 0.0
         self._biases: dict[str, float] = {}
         self._slowdowns = NOISES[noise](self._rng)
         self._visits = 0
@@ -208,17 +206,6 @@ class Machine(Runner, Meter):
         seconds = float(usual * slowdown * math.exp(self._biases[arm.name] + self._drift))
         self._pass(seconds)
         return Outcome(samples=[seconds])
-
-    @contextmanager
-    def setting_up(self) -> Iterator[None]:
-        start = self.now
-        yield
-        self._set_up_s += self.now - start
-
-    def charge(self) -> tuple[float, float]:
-        charged = self.now - self._charged, self._set_up_s
-        self._charged, self._set_up_s = self.now, 0.0
-        return charged
 
     def _pass(self, seconds: float) -> None:
         kept = math.exp(-seconds / _DRIFT_LASTS_S)
@@ -264,7 +251,8 @@ class Trial:
         tally = Tally(describe_run(sweep, identities, {}, {"host": "simulated"}, []))
         machine = Machine(self.truth, self.noise, self.seed)
         runners = dict.fromkeys(self.truth, machine)
-        Loop(sweep, tally, runners, lambda _: None, _Unobserved(), meter=machine).run()
+        meter = Meter(lambda: machine.now)
+        Loop(sweep, tally, runners, lambda _: None, _Unobserved(), meter=meter).run()
         return summarise(tally).tuning, machine.now
 
     def best_reading(self, budget_s: float) -> str | None:

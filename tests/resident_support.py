@@ -2,18 +2,11 @@
 
 import random
 from collections import Counter
-from types import SimpleNamespace
 
-from orchestrator.engine import meter
 from orchestrator.plugin import Outcome, Runner
 from tests.support import read_journal, scripted_run
 
 SET_UP_S = 0.02
-
-
-def use_clock(monkeypatch, clock):
-    """The budget is charged by `clock.now`."""
-    monkeypatch.setattr(meter, "time", SimpleNamespace(monotonic=lambda: clock.now))
 
 
 class ResidentRunner(Runner):
@@ -69,12 +62,12 @@ class ResidentRunner(Runner):
         return fault
 
 
-def resident_run(monkeypatch, runner, cases=({"size": 1},), path="run", **plan):
+def resident_run(runner, cases=({"size": 1},), path="run", **plan):
     """The result. Rounds are `auto` unless the plan says otherwise."""
-    use_clock(monkeypatch, runner)
     plan = {"rounds": "auto", "samples": 1, "min_time_s": 0} | plan
     runners = dict.fromkeys(runner.seconds, runner)
-    return scripted_run(runners, path, arms=list(runners), cases=cases, plan=plan).result
+    sweep = {"arms": list(runners), "cases": cases, "plan": plan}
+    return scripted_run(runners, path, lambda: runner.now, **sweep).result
 
 
 def rounds_run(path="run"):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from orchestrator.analysis.tally import Tally
 from orchestrator.cli import plain_config
 from orchestrator.cli.main import main
 from orchestrator.engine.loop import Loop
+from orchestrator.engine.meter import Meter
 from orchestrator.journal.manifest import describe_run, write_start
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.runners.interface import Identity, Runner
@@ -35,6 +37,7 @@ from tests.processes import own_command_lines
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 ORCHESTRATOR = [sys.executable, "-m", "orchestrator"]
+_TICK_S = 2**-12
 
 
 def need_program(name):
@@ -110,11 +113,13 @@ class Unobserved:
     def after_block(self, case): ...
 
 
-def scripted_run(script, path="run", **sweep):
+def scripted_run(script, path="run", clock=None, **sweep):
     """A real run directory, from the real loop, on scripted timings. Returns its Source.
 
     In place of a script there may be runners, by arm. A directory that exists is resumed.
+    The budget, the rounds and a search go by `clock`, which by default ticks when it is read.
     """
+    meter = Meter(clock or count(0, _TICK_S).__next__)
     sweep = scripted_sweep(**sweep)
     directory = RunDirectory(Path(path).resolve())
     names = [arm.name for arm in sweep.arms]
@@ -125,7 +130,7 @@ def scripted_run(script, path="run", **sweep):
     write_start(directory, tally.manifest, identities)
     runners = script if isinstance(script, dict) else dict.fromkeys(names, ScriptedRunner(script))
     with directory.open_journal() as journal:
-        Loop(sweep, tally, runners, journal.append, Unobserved()).run()
+        Loop(sweep, tally, runners, journal.append, Unobserved(), meter=meter).run()
     return read_stored(directory.path)
 
 

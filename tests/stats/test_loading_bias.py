@@ -9,7 +9,6 @@ from orchestrator.analysis.notes import notes
 from orchestrator.plugin import Outcome, Runner
 from orchestrator.stats.critical import anytime_t
 from orchestrator.stats.rounds import fewest_loadings
-from tests.resident_support import use_clock
 from tests.support import scripted_run
 
 
@@ -86,7 +85,7 @@ def test_counting_rounds_as_blocks_would_fail():
     )
 
 
-def test_the_real_loop_gives_what_its_simulation_does(monkeypatch):
+def test_the_real_loop_gives_what_its_simulation_does():
     simulation = Simulation("sgemv-a", "1%", cases=2, precision=0.07)
     sweep, world = simulation.start(seed=3)
 
@@ -98,10 +97,10 @@ def test_the_real_loop_gives_what_its_simulation_does(monkeypatch):
         def visit(self, case, arm):
             return Outcome(samples=[world.visit(arm.name)])
 
-    use_clock(monkeypatch, world)
     runners, cases = dict.fromkeys(SECONDS, InTheWorld(sweep, None)), [{"size": 0}, {"size": 1}]
     plan = sweep.plan.model_dump()
-    real = scripted_run(runners, arms=list(SECONDS), cases=cases, seed=3, plan=plan).result
+    own = {"arms": list(SECONDS), "cases": cases, "seed": 3, "plan": plan}
+    real = scripted_run(runners, clock=lambda: world.now, **own).result
     simulated = simulation.comparisons(seed=3)
     assert len({row.blocks for row in simulated}) > 1
     for own, theirs in zip(simulated, real.comparisons, strict=True):
