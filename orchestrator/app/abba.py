@@ -5,9 +5,9 @@ from pathlib import Path
 
 from orchestrator.analysis.bracket import Arms, Bracket, SavedArm, bracket
 from orchestrator.errors import UsageError
-from orchestrator.readers import abba_arm
 from orchestrator.readers.document import Document
 from orchestrator.readers.foreign import naming
+from orchestrator.readers.programs import abba_arm
 
 
 def abba(paths: Sequence[Path], out: Path | None = None) -> Bracket:

@@ -36,8 +36,8 @@ def main(arguments: list[str]) -> Exit:
 def _parser() -> Parser:
     parser = Parser(
         "orchestrator report",
-        description="Tabulate run directories, and the output of llama-bench, test-backend-ops, "
-        "kernel_explorer and hyperfine.",
+        description="Tabulate run directories, and the output of llama-bench, hyperfine, Google "
+        "Benchmark and other programs.",
     )
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="a file, or a directory to search")

@@ -15,21 +15,18 @@ from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import against_first
 from orchestrator.errors import UsageError
 from orchestrator.llama_output.prose import mentions_a_failure
-from orchestrator.readers import llama_bench, parts
+from orchestrator.readers import parts
 from orchestrator.readers.arm_names import distinguish, unlike_gpus
 from orchestrator.readers.document import Document, why_not_json
 from orchestrator.readers.llama_log import FileName
 from orchestrator.readers.merge import common, joint_id
+from orchestrator.readers.programs import READERS, llama_bench
 from orchestrator.readers.reader import SECONDS, Reading
-from orchestrator.readers.registry import READERS
 from orchestrator.readers.unread import unread_output
 from orchestrator.redaction import Redactor
 
 SYSTEM_STATE = "system-state.json"
-EXPECTED = (
-    f"Expected a run directory, output of {', '.join(reader.name for reader in READERS[:-1])} "
-    f"or {READERS[-1].name}."
-)
+EXPECTED = f"Expected a run directory, or results from {', '.join(own.name for own in READERS)}."
 _OPENING = 256
 
 

@@ -132,7 +132,7 @@ def test_a_directory_names_and_skips_what_holds_no_results(capsys):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("Hello", "holds no results. Expected a run directory, output of llama-bench"),
+        ("Hello", "holds no results. Expected a run directory, or results from "),
         ("", "is empty"),
         (b"PK\3\4\0\0", "workbook"),
         ('{"results": [', "not valid JSON"),

@@ -7,10 +7,11 @@ from typing import Any
 
 from orchestrator.analysis.result import Measurement, Note
 from orchestrator.errors import UsageError
-from orchestrator.readers import backend_ops, values
+from orchestrator.readers import values
 from orchestrator.readers.arm_columns import UNPAIRED, arm_in, is_derived
 from orchestrator.readers.layouts.records import Record
 from orchestrator.readers.llama_rows import long_names, model_of, settings_of, table_test
+from orchestrator.readers.programs import backend_ops
 from orchestrator.readers.reader import TOKENS_PER_SEC, Part, Reader, Reading
 from orchestrator.vocabulary import Params
 
