@@ -60,6 +60,10 @@ class Measurement(Record):
     """What its `kl_divergence` is from."""
 
     @property
+    def shown_as(self) -> str:
+        return self.label or self.arm
+
+    @property
     def figures(self) -> dict[str, float]:
         extra = self.model_extra or {}
         return {key: value for key, value in extra.items() if isinstance(value, int | float)}

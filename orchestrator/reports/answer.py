@@ -12,7 +12,13 @@ from orchestrator.analysis.notes import ACROSS_DEVICES
 from orchestrator.analysis.result import Comparison, Overall, OverallRanking, Result
 from orchestrator.reports.bisection import Story
 from orchestrator.reports.depths import depth_story
-from orchestrator.reports.formatting import case_title, quantity, shared_params
+from orchestrator.reports.formatting import (
+    case_title,
+    quantity,
+    share_text,
+    shared_params,
+    status_text,
+)
 from orchestrator.reports.menu_table import menu_advice
 from orchestrator.reports.rows import has_pairs
 from orchestrator.reports.search import search_answer
@@ -143,7 +149,7 @@ class _Story:
         fact = f"{arm} {self.words.against(row, baseline)}"
         over = f"Over {row.cases:,} cases, " if row.cases > 1 else ""
         caveat = {
-            "same": f", which is the same to within {100 * (self.result.margin or 0):g}%",
+            "same": f", which is the same to within {share_text(self.result.margin)}",
             "undecided": ", but it is undecided whether they differ",
             "unpaired": ", but they were not interleaved, so drift may explain it",
         }
@@ -201,7 +207,7 @@ def _failures(result: Result) -> Iterator[str]:
         where = f" on {count:,} of {total:,} cases" if count < total else ""
         where = " on every case" if count == total > 1 else where
         what = {"incomplete": "did not get to run{}", "unsupported": "cannot run{}"}
-        ending = what.get(status, f"failed{{}} ({status.replace('_', ' ')})").format(where)
+        ending = what.get(status, f"failed{{}} ({status_text(status)})").format(where)
         yield f"{listed(arms)} {ending}."
 
 

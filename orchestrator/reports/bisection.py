@@ -9,6 +9,7 @@ from functools import cached_property
 from orchestrator.analysis.result import Bisection, BisectionStep, Culprits, Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.bisect_progress import finding_of, subject_of
+from orchestrator.reports.formatting import share_text
 from orchestrator.reports.sheet import (
     Cell,
     Grid,
@@ -123,7 +124,7 @@ class Story:
             return [f"No commit is named yet: it stopped after {counted(len(own.steps), 'step')}."]
         why = f"{good} and {bad} could not be told apart within the limits"
         if own.outcome == "same":
-            why = f"{good} and {bad} are the same, to within {100 * (self.result.margin or 0):g}%"
+            why = f"{good} and {bad} are the same, to within {share_text(self.result.margin)}"
         sentences = [f"No commit is named: {why}."]
         if len(self._all_ends) == 1 and self._all_ends[0].speedup:
             sentences.append(f"By estimate, {bad} {self.words.against(self._all_ends[0], good)}.")
@@ -157,7 +158,7 @@ class Story:
                 ]
             )
         headers = [Header("step"), Header("commit"), Header("against"), Header("change", True)]
-        chance = f"{100 * (self.result.alpha or 0):g}%"
+        chance = share_text(self.result.alpha)
         sure = f"The chance that any interval misses the truth is at most {chance}."
         headers += [Header("interval", True, meaning=sure), Header("blocks", True, 1)]
         return Grid([*headers, Header("finding")], list(sections.items()), "arm")

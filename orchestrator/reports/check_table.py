@@ -17,7 +17,7 @@ def check_sheet(result: Result) -> Sheet:
     wholes = [row for row in wholes if row.metric == wholes[0].metric]
     for row in wholes:
         arms = by_workload.setdefault(str(row.case.get("workload", "")), {})
-        arms.setdefault(row.label or row.arm, []).append(row)
+        arms.setdefault(row.shown_as, []).append(row)
     sections = [
         (workload, [_row(arm, rows) for arm, rows in arms.items()])
         for workload, arms in by_workload.items()

@@ -13,6 +13,7 @@ from orchestrator.analysis.source import Source
 from orchestrator.analysis.unpaired import spread
 from orchestrator.reports import formatting
 from orchestrator.reports.failures import failure_remarks
+from orchestrator.reports.formatting import joined
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
 from orchestrator.reports.wording import Wording, noun_of, other_metrics
 from orchestrator.vocabulary import describe
@@ -72,7 +73,7 @@ def delta_grid(compared: BeforeAfter) -> Grid:
         row = pair.row
         test = "" if "test" in shared else str(row.case.get("test", ""))
         title = formatting.case_title(row.case, shared | {"test": test})
-        name = " · ".join(filter(None, (row.label or row.arm, row.stage)))
+        name = joined(row.shown_as, row.stage)
         unit, factor = formatting.display_unit(row.unit, filter(None, pair))
         sections.setdefault(title, []).append(
             [

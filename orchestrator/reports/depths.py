@@ -6,12 +6,11 @@ from itertools import pairwise
 
 from orchestrator.analysis.result import Result
 from orchestrator.llama_output.names import name_of_test, parse_test
-from orchestrator.reports.formatting import case_title, shared_params, significant
+from orchestrator.reports.formatting import bar, case_title, shared_params, significant
 from orchestrator.reports.rows import Row, rows_by_case
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Sheet
 from orchestrator.vocabulary import case_key
 
-_BARS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 16
 _MOST_TOLD = 2
 _CURVE = "curve: the speed from the first depth to the last, on one scale from 0 for each test"
@@ -100,7 +99,4 @@ def _curve(shares: Sequence[float | None]) -> str:
         for start, end in pairwise(shares)
         for step in range(steps)
     ]
-    heights = (
-        point and min(int(point * len(_BARS)), len(_BARS) - 1) for point in (*points, shares[-1])
-    )
-    return "".join("·" if height is None else _BARS[int(height)] for height in heights)
+    return "".join("·" if point is None else bar(point) for point in (*points, shares[-1]))

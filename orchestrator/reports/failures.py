@@ -32,7 +32,7 @@ def failure_remarks(result: Result) -> Iterator[Remark]:
 
 def describe_failure(group: Sequence[Measurement]) -> str:
     first = group[0]
-    arms = listed(list(dict.fromkeys(row.label or row.arm for row in group)))
+    arms = listed(list(dict.fromkeys(row.shown_as for row in group)))
     cases = len({case_key(row.case) for row in group})
     where = describe(first.case) if cases == 1 else f"{cases:,} cases"
     subject = f"{arms} on {where}" if where else arms

@@ -4,11 +4,12 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 
-from orchestrator.analysis.result import Comparison, Measurement
+from orchestrator.analysis.result import Measurement
 from orchestrator.vocabulary import Params, Scalar, describe, spell
 
 # amdgpu's gttsize is in MiB, and ttm's pages_limit in pages.
 _BYTES_PER_UNIT = {"_bytes": 1, "model_size": 1, "gttsize": 2**20, "pages_limit": 4096}
+_BARS = "▁▂▃▄▅▆▇█"
 
 
 def significant(value: float | None, digits: int = 3) -> str:
@@ -27,21 +28,23 @@ def percent(value: float | None) -> str:
     return f"{value:+.1f}%" if abs(value) < 99.95 else f"{value:+.0f}%"
 
 
+def share_text(share: float | None) -> str:
+    """A margin or an error rate, with the digits that it was given: `2%`, `0.5%`."""
+    return f"{100 * (share or 0):g}%"
+
+
+def bar(share: float) -> str:
+    """A character of a sparkline, from 0 to 1."""
+    return _BARS[min(int(share * len(_BARS)), len(_BARS) - 1)]
+
+
 def ratio(value: float) -> str:
     """One more digit near 1, where the margin is."""
     return significant(value, 4 if 1 <= value < 1.2 else 3)
 
 
-def speedup(row: Comparison) -> str:
-    return "" if row.speedup is None else f"{ratio(row.speedup)}×"
-
-
 def gain_as_speedup(gain_pct: float | None) -> str:
     return "" if gain_pct is None else f"{ratio(100 / (100 - gain_pct))}×"
-
-
-def speedup_interval(row: Comparison) -> str:
-    return ratio_interval(row.speedup, row.low, row.high)
 
 
 def ratio_interval(estimate: float | None, low: float | None, high: float | None) -> str:
@@ -111,3 +114,12 @@ def shared_params(cases: Iterable[Mapping[str, Scalar]]) -> Params:
 
 def case_title(case: Mapping[str, Scalar], shared: Params) -> str:
     return describe({key: value for key, value in case.items() if key not in shared})
+
+
+def joined(*names: str | None) -> str:
+    """Those that there are, as one title."""
+    return " · ".join(filter(None, names))
+
+
+def status_text(status: str) -> str:
+    return status.replace("_", " ")

@@ -8,7 +8,7 @@ from statistics import median
 
 from orchestrator.history.result import ChangePoint, History, Point, Series, Topic
 from orchestrator.reports.formats import print_text
-from orchestrator.reports.formatting import fact, percent, scaled_unit, significant
+from orchestrator.reports.formatting import bar, fact, percent, scaled_unit, share_text, significant
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Verbatim
 from orchestrator.reports.spreadsheet import records_as_csv
 from orchestrator.reports.wording import Wording, listed, noun_of
@@ -18,7 +18,6 @@ _MOST_IN_FULL = 3
 _LAST_POINTS = 15
 _MOST_SENTENCES = 10
 _DOUBTS = ("suspect", "last_point", "short")
-_BARS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 20
 _LEAST_SPARK_RANGE = math.log(1.05)
 _LONGEST_SUBJECT = 40
@@ -45,7 +44,7 @@ def headline(history: History) -> str:
     changes, count = history.change_points, len(history.series)
     where = f" in {count:,} series" if count > 1 else ""
     if not changes:
-        return f"No change of over {100 * history.margin:g}% is proven{where}."
+        return f"No change of over {share_text(history.margin)} is proven{where}."
     losses = sum(change.speedup < 1 for change in changes)
     kinds = ((losses, "for the worse"), (len(changes) - losses, "for the better"))
     told = [f"{number:,} {kind}" if len(changes) > 1 else kind for number, kind in kinds if number]
@@ -270,7 +269,7 @@ def _sparkline(values: Sequence[float]) -> str:
     )
     logs = [math.log(median(part)) for part in parts]
     size = max(max(logs) - min(logs), _LEAST_SPARK_RANGE)
-    return "".join(_BARS[round((log - min(logs)) / size * (len(_BARS) - 1))] for log in logs)
+    return "".join(bar((log - min(logs)) / size) for log in logs)
 
 
 def _records(history: History) -> Iterator[dict[str, object]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.analysis.matrix import Leader, Matrix, MatrixRow, Test
 from orchestrator.analysis.result import Measurement
-from orchestrator.reports.formatting import display_unit, significant
+from orchestrator.reports.formatting import display_unit, joined, significant, status_text
 from orchestrator.reports.sheet import Cell, Grid, Header, Remark, Tone
 from orchestrator.reports.wording import noun_of
 
@@ -61,7 +61,7 @@ def row_titles(matrix: Matrix) -> list[str]:
     for row in matrix.rows:
         tests = " / ".join(test.name for test in row.tests) * names_tests
         title = f"{row.model * has_models} {tests}".strip()
-        titles.append(" · ".join(filter(None, (title, noun_of(row.metric or "")))))
+        titles.append(joined(title, noun_of(row.metric or "")))
     return titles
 
 
@@ -124,7 +124,7 @@ def _cell(row: MatrixRow, arm: str) -> Cell:
     failures = [own for _, own in found if own.status != "ok"]
     failures += [row.failures[arm]] if arm in row.failures else []
     for status in dict.fromkeys(failure.status for failure in failures):
-        parts.append(Cell(f"⚠ {status.replace('_', ' ')}", "bad"))
+        parts.append(Cell(f"⚠ {status_text(status)}", "bad"))
     return Cell.joined(parts, " / ") if parts else _NOT_RUN
 
 

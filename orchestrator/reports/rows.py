@@ -5,6 +5,7 @@ from typing import Literal
 
 from orchestrator.analysis.matrix import rank
 from orchestrator.analysis.result import Comparison, Measurement, Result
+from orchestrator.reports.formatting import joined
 from orchestrator.vocabulary import case_key
 
 Sort = Literal["config", "time"]
@@ -22,8 +23,7 @@ class Row:
 
     @property
     def name(self) -> str:
-        name = self.measurement.label or self.measurement.arm
-        return f"{name} · {self.measurement.stage}" if self.measurement.stage else name
+        return joined(self.measurement.shown_as, self.measurement.stage)
 
     @property
     def verdict(self) -> str:

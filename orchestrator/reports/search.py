@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.result import Measurement, Result, Tuning
 from orchestrator.reports import formatting
+from orchestrator.reports.formatting import status_text
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Verbatim
 from orchestrator.reports.wording import labels, listed, noun_of, wordings
 from orchestrator.spec.metrics import PEAK_MEMORY
@@ -31,7 +32,7 @@ def search_sheet(result: Result, most: int | None = _MOST_SHOWN) -> Sheet:
         sheet.append(Heading(heading))
         if working := [row for row in rows if row.value][:most]:
             sheet.append(_grid(result, tuning, working))
-        failures = Counter(row.status.replace("_", " ") for row in rows if row.status != "ok")
+        failures = Counter(status_text(row.status) for row in rows if row.status != "ok")
         limits = Counter(name for names in tuning.beyond_limits.values() for name in names)
         ruled_out = [f"{count:,} {status}" for status, count in failures.most_common()]
         ruled_out += [f"{n:,} beyond the limit on {noun_of(name)}" for name, n in limits.items()]
@@ -65,7 +66,7 @@ def _sentences(result: Result, tuning: Tuning) -> Iterator[str]:
     rows = {row.arm: row for row in _trials(result, tuning)}
     baseline, own = names[tuning.baseline], rows[tuning.baseline]
     if own.status not in ("ok", "incomplete"):
-        yield f"The baseline failed ({own.status.replace('_', ' ')}), so there is no gain to state."
+        yield f"The baseline failed ({status_text(own.status)}), so there is no gain to state."
     elif passed := tuning.beyond_limits.get(tuning.baseline):
         yield f"The baseline is beyond the limit on {listed([*map(noun_of, passed)])}."
     if tuning.leader is None:
@@ -134,7 +135,7 @@ def _grid(result: Result, tuning: Tuning, rows: list[Measurement]) -> Grid:
     unit, factor = formatting.display_unit(rows[0].unit, rows)
 
     def stem(row: Measurement) -> str:
-        return (row.label or row.arm).partition(":")[0] if row.varied else row.label or row.arm
+        return row.shown_as.partition(":")[0] if row.varied else row.shown_as
 
     has_stems = len(set(map(stem, rows))) > 1
     limited = [name for name in tuning.limits if name != PEAK_MEMORY.name]

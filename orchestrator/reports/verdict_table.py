@@ -9,7 +9,7 @@ from orchestrator.analysis.notes import ACROSS_DEVICES, SCOPE
 from orchestrator.analysis.result import Comparison, Measurement, Result
 from orchestrator.reports import formatting
 from orchestrator.reports.failures import failure_remarks
-from orchestrator.reports.formatting import percent, significant
+from orchestrator.reports.formatting import joined, percent, share_text, significant
 from orchestrator.reports.rows import Row, Sort, has_pairs, sorted_rows_by_case
 from orchestrator.reports.search import confirmed, search_sheet
 from orchestrator.reports.serving_table import serving_sheet
@@ -84,9 +84,9 @@ def verdict_grid(result: Result, sort: Sort = "config") -> Grid:
         title = f"{case or ('' if is_one_case else describe(shared))} {place(rows)}".strip()
         rows.sort(key=lambda row: places[row.measurement.metric])
         for metric, own in groupby(rows, key=lambda row: row.measurement.metric):
-            parts = title, words[metric].noun if len(words) > 1 else ""
+            noun = words[metric].noun if len(words) > 1 else ""
             cells = [[column.cell(row) for column in columns] for row in own]
-            sections.append((" · ".join(filter(None, parts)), cells))
+            sections.append((joined(title, noun), cells))
     titles = "metric" if is_one_case and len(words) > 1 else "case"
     return Grid([column.header for column in columns], sections, titles).without_empty_columns()
 
@@ -96,7 +96,7 @@ def device_remarks(result: Result) -> Iterator[Remark]:
     arms: dict[str, dict[str, None]] = {}
     for row in result.measurements:
         if row.device:
-            arms.setdefault(row.device, {})[row.label or row.arm] = None
+            arms.setdefault(row.device, {})[row.shown_as] = None
     if len(arms.keys() - {_HOST_CPU}) > 1 and not _is_across_devices(result):
         yield from (Remark(f"On {device}: {', '.join(arms[device])}", "fact") for device in arms)
 
@@ -145,7 +145,7 @@ def _place_of_case(result: Result) -> Callable[[Sequence[Row]], str]:
 def _columns(result: Result, words: Mapping[str, Wording]) -> list[_Column]:
     sureness = _MEANINGS["interval"]
     if result.alpha and any(row.verdict != "unpaired" for row in result.comparisons):
-        sureness += f"; in {100 * (1 - result.alpha):g}% of runs, all of them hold it"
+        sureness += f"; in {share_text(1 - result.alpha)} of runs, all of them hold it"
     pairs, names = has_pairs(result), labels(result)
     names_devices = _is_across_devices(result)
     # With two arms the verdict says it all, and a set of every arm says nothing.

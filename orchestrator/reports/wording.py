@@ -130,7 +130,7 @@ def other_metrics(result: Result) -> list[Wording]:
 
 def labels(result: Result) -> dict[str, str]:
     """By arm: what to call it."""
-    return {row.arm: row.label or row.arm for row in result.measurements}
+    return {row.arm: row.shown_as for row in result.measurements}
 
 
 def listed(names: Sequence[str], most: int = _MOST_NAMED) -> str:

@@ -9,7 +9,7 @@ from orchestrator.analysis.pairing import Pair
 from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.unpaired import are_tied, compare_unpaired, spread
 from orchestrator.reports.compare_table import changes_sheet
-from orchestrator.reports.formatting import quantity
+from orchestrator.reports.formatting import joined, quantity, share_text, status_text
 from orchestrator.reports.html.forest import Forest, Line, Mark
 from orchestrator.reports.html.looks import Look, looks
 from orchestrator.reports.html.parts import (
@@ -18,7 +18,6 @@ from orchestrator.reports.html.parts import (
     Part,
     Section,
     first_rows,
-    joined,
     parts_of,
 )
 from orchestrator.reports.html.plots import curves
@@ -53,7 +52,7 @@ def comparison_sections(compared: BeforeAfter) -> list[Section]:
     both = Subject(replace(compared.after, result=compared.result, runs=()))
     later = [row for row in compared.result.measurements if row.side == "after"]
     after = compared.result.model_copy(update={"measurements": later})
-    own_looks = looks({pair.row.arm: pair.row.label or pair.row.arm for pair in compared.pairs})
+    own_looks = looks({pair.row.arm: pair.row.shown_as for pair in compared.pairs})
     sections = (
         Section("results", "Results", list(_results(compared, both, own_looks))),
         Section("changes", "What changed", list(parts_of(changes_sheet(compared)))),
@@ -68,7 +67,7 @@ def _looks_of_sides(compared: BeforeAfter, own: dict[str, Look]) -> dict[str, Lo
     rows, found = iter(compared.result.measurements), {}
     for pair in compared.pairs:
         for row in (next(rows) for side in pair if side):
-            name, is_earlier = row.label or row.arm, row.side == "before"
+            name, is_earlier = row.shown_as, row.side == "before"
             found[row.arm] = replace(own[pair.row.arm], name=name, is_earlier=is_earlier)
     return found
 
@@ -94,7 +93,7 @@ def _results(compared: BeforeAfter, both: Subject, own_looks: dict[str, Look]) -
     if shown:
         headers = [Header(text, is_number=True) for text in ("before", "after", "change")]
         yield Forest("", "after against before; right is better", headers, shown, margin)
-        yield Caption(f"{_CAPTION} The band is ±{100 * margin:g}%, the margin.")
+        yield Caption(f"{_CAPTION} The band is ±{share_text(margin)}, the margin.")
     if rest:
         yield Caption(f"Left out: {counted(rest, 'more row')}. `--format csv` has them all.")
 
@@ -114,7 +113,7 @@ def _side(row: Measurement | None, opening: str = "") -> Cell:
     if row is None:
         return Cell(f"{opening}—", "dim")
     if not row.value:
-        return Cell(opening + row.status.replace("_", " "), "bad")
+        return Cell(opening + status_text(row.status), "bad")
     parts = [Cell(opening + quantity(row, 4))]
     if (share := spread(row)) is not None:
         parts.append(Cell(f"±{share:.1%}", "dim"))

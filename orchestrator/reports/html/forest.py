@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.analysis.result import Comparison, Measurement, Overall
 from orchestrator.analysis.unpaired import spread
-from orchestrator.reports.html.scale import Scale
+from orchestrator.reports.html.scale import Scale, Span
 from orchestrator.reports.sheet import Cell, Header, Tone
 from orchestrator.reports.verdict_table import TONES, verdict_text
 from orchestrator.reports.wording import Wording
@@ -55,15 +55,12 @@ class Forest:
 
     @cached_property
     def scale(self) -> Scale:
-        """A very wide interval runs off the edge, rather than squeeze all the others."""
-        ends = []
-        for mark in (line.mark for _, lines in self.groups for line in lines if line.mark):
-            ends.append(max(mark.low or mark.at, mark.at / _WIDEST_INTERVAL))
-            ends.append(min(mark.high or mark.at, mark.at * _WIDEST_INTERVAL))
+        marks = (line.mark for _, lines in self.groups for line in lines if line.mark)
+        spans = [(mark.low or mark.at, mark.at, mark.high or mark.at) for mark in marks]
         if self.margin is not None:
             near = 1 + max(2 * self.margin, 0.01)
-            ends += [1 / near, near]
-        return Scale.around(ends)
+            spans += [(end, end, end) for end in (1 / near, near)]
+        return Scale.around_spans(spans, _WIDEST_INTERVAL)
 
 
 def of_ratios(
@@ -85,10 +82,11 @@ def is_reversed(words: Wording) -> bool:
     return not words.is_speed and words.better == "lower"
 
 
-def band(row: Measurement) -> tuple[float, float, float]:
-    """A value between the ends of its interval, or of the deviation that its file states."""
+def band(row: Measurement, factor: float = 1) -> Span:
+    """With its interval, or the deviation that its file states."""
     value, share = row.value or 0, min(spread(row) or 0, _WIDEST_SPREAD)
-    return row.low or value * (1 - share), value, row.high or value * (1 + share)
+    low, high = row.low or value * (1 - share), row.high or value * (1 + share)
+    return low * factor, value * factor, high * factor
 
 
 def mark_of(row: Comparison | Overall) -> Mark | None:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from orchestrator.analysis.result import Result
 from orchestrator.history.result import ChangePoint, History, Series
 from orchestrator.reports import history as told
-from orchestrator.reports.formatting import scaled_unit
+from orchestrator.reports.formatting import scaled_unit, share_text
 from orchestrator.reports.html.drawing import FAILURE, FAINT, PAPER, chart, mark
 from orchestrator.reports.html.looks import PALETTE
 from orchestrator.reports.html.page import fill_page
@@ -73,7 +73,7 @@ def history_page(history: History) -> str:
         facts=[
             counted(len(runs), "run"),
             counted(len(machines), "machine"),
-            f"{100 * history.alpha:g}% chance of any false change point",
+            f"{share_text(history.alpha)} chance of any false change point",
         ],
         is_finished=True,
     )

@@ -17,12 +17,13 @@ from orchestrator.analysis.matrix import Matrix
 from orchestrator.analysis.result import Result
 from orchestrator.analysis.source import Source
 from orchestrator.reports.answer import answer
+from orchestrator.reports.formatting import joined
 from orchestrator.reports.headline import comparison_headline
 from orchestrator.reports.html.bisection import bisection_sections
 from orchestrator.reports.html.chosen import as_chosen
 from orchestrator.reports.html.comparison import comparison_counts, comparison_sections
 from orchestrator.reports.html.forest import tone_of
-from orchestrator.reports.html.parts import Section, joined
+from orchestrator.reports.html.parts import Section
 from orchestrator.reports.html.sections import sections_of
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.rows import Sort

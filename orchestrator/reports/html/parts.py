@@ -115,7 +115,3 @@ def first_rows(
             kept.append((title, rows[:most]))
         most -= len(rows)
     return kept, max(-most, 0)
-
-
-def joined(*names: str | None) -> str:
-    return " · ".join(filter(None, names))

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 _MULTIPLES = ((1e9, "G"), (1e6, "M"), (1, ""))
+Span = tuple[float, float, float]
+"""A value between the ends of its interval."""
 
 
 class Scale(NamedTuple):
@@ -16,6 +18,12 @@ class Scale(NamedTuple):
         low, *_, high = sorted([*values] * 2)
         padding = max((high / low) ** 0.06, 1.005)
         return cls(low / padding, high * padding)
+
+    @classmethod
+    def around_spans(cls, spans: Iterable[Span], widest: float = 1.5) -> Self:
+        """An interval beyond this factor runs off the edge, rather than squeeze all the others."""
+        ends = ((max(low, at / widest), min(high, at * widest)) for low, at, high in spans)
+        return cls.around(end for pair in ends for end in pair)
 
     def percent(self, value: float) -> float:
         """How far along it is. What lies beyond an end is put at that end."""

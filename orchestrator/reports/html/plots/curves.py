@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from orchestrator.analysis.matrix import rank
 from orchestrator.analysis.result import Measurement
 from orchestrator.llama_output.names import name_of_test, parse_test
+from orchestrator.reports.formatting import joined
 from orchestrator.reports.html import drawing
 from orchestrator.reports.html.forest import band
 from orchestrator.reports.html.looks import Look
-from orchestrator.reports.html.parts import Caption, Legend, Part, Section, Tile, Tiles, joined
+from orchestrator.reports.html.parts import Caption, Legend, Part, Section, Tile, Tiles
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.html.subject import Subject
 from orchestrator.vocabulary import Params, case_key, counted
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 PLACE = 20
 _MOST_CHARTS = 8
 _MOST_ARMS = 8
-_WIDEST_BAND = 1.5
 _CHARACTERS_ACROSS = 44
 _BANDS = "A band is a value's interval, or the standard deviation that its file states."
 
@@ -173,7 +173,7 @@ def _draw(
         chart.axes.axvline(between, color=drawing.INK, linewidth=0.8, linestyle=(0, (4, 3)))
     chart.axes.set_xlim(-0.05, 1.05)
     drawing.mark(chart.axes.xaxis, _ticks(places))
-    chart.log_y(Scale.around(end * factor for row in rows for end in _framed(row)))
+    chart.log_y(Scale.around_spans(band(row, factor) for row in rows))
     title = joined(
         f"By {family.key}", subject.case_title(family.others), subject.metric_title(family.metric)
     )
@@ -185,19 +185,10 @@ def _draw_arm(
     chart: drawing.Chart, points: Sequence[tuple[float, Measurement]], look: Look, factor: float
 ) -> None:
     xs = [x for x, _ in points]
-    lows, values, highs = (
-        [end * factor for end in ends]
-        for ends in zip(*(band(row) for _, row in points), strict=True)
-    )
+    lows, values, highs = zip(*(band(row, factor) for _, row in points), strict=True)
     chart.axes.fill_between(xs, lows, highs, color=look.colour, alpha=0.18, linewidth=0)
     style = ":" if look.is_earlier else f"{look.marker}-"
     chart.axes.plot(xs, values, style, color=look.colour, linewidth=1.3, markersize=4)
-
-
-def _framed(row: Measurement) -> tuple[float, float]:
-    """A very wide band runs off the edge, rather than flatten the curves."""
-    low, value, high = band(row)
-    return max(low, value / _WIDEST_BAND), min(high, value * _WIDEST_BAND)
 
 
 def _places(numbers: Sequence[float]) -> dict[float, float]:

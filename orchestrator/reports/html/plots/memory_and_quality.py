@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from orchestrator.reports.formatting import scaled_unit
+from orchestrator.reports.formatting import joined, scaled_unit
 from orchestrator.reports.html import drawing
 from orchestrator.reports.html.forest import band
-from orchestrator.reports.html.parts import Caption, Part, Section, Tile, Tiles, joined, table
+from orchestrator.reports.html.parts import Caption, Part, Section, Tile, Tiles, table
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.menu_table import TITLE, menu_grid, subtitle
@@ -16,7 +16,6 @@ from orchestrator.reports.sheet import Heading
 PLACE = 9
 _MOST_MENUS = 4
 _MOST_TESTS = 4
-_WIDEST_INTERVAL = 1.5
 _ROOM_FOR_ZERO = 0.3
 _CAPTION = Caption(
     "A marker is an arm, and its line is the interval of its speed. Up and to the left is better."
@@ -72,9 +71,5 @@ def _tile(subject: Subject, axis: _Axis, place: int, test: str) -> Tile:
             chart.axes.plot(x or zero, value, look.marker, color=look.colour, markersize=7)
         chart.axes.set(xscale="log", xlim=scale)
         drawing.mark(chart.axes.xaxis, ticks)
-        ends = (
-            (max(lo, v / _WIDEST_INTERVAL), min(hi, v * _WIDEST_INTERVAL))
-            for lo, v, hi in map(band, rows)
-        )
-        chart.log_y(Scale.around(end for pair in ends for end in pair))
+        chart.log_y(Scale.around_spans(map(band, rows)))
         return Tile(joined(f"Speed against {axis.noun}", test), chart.svg())

@@ -6,9 +6,9 @@ from typing import Any
 
 from orchestrator.analysis.figures import cold_bytes
 from orchestrator.analysis.result import Measurement
-from orchestrator.reports.formatting import significant
+from orchestrator.reports.formatting import joined, significant
 from orchestrator.reports.html import drawing
-from orchestrator.reports.html.parts import Caption, Section, Tile, Tiles, joined
+from orchestrator.reports.html.parts import Caption, Section, Tile, Tiles
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.html.subject import Subject
 from orchestrator.system.opencl import names_of_the_cpu

@@ -10,9 +10,10 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
+from orchestrator.reports.formatting import joined
 from orchestrator.reports.html import drawing, samples
 from orchestrator.reports.html.looks import Look
-from orchestrator.reports.html.parts import Caption, Section, Tile, Tiles, joined
+from orchestrator.reports.html.parts import Caption, Section, Tile, Tiles
 from orchestrator.reports.html.samples import Floats, Panel, Trace
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.html.subject import Subject

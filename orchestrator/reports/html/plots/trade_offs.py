@@ -6,26 +6,23 @@ from orchestrator.analysis.result import Overall
 from orchestrator.reports.html import drawing
 from orchestrator.reports.html.forest import is_reversed
 from orchestrator.reports.html.parts import Caption, Section, Tile, Tiles
-from orchestrator.reports.html.scale import Scale
+from orchestrator.reports.html.scale import Scale, Span
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.wording import listed
 
 PLACE = 11
 _MOST_ARMS = 16
 _MOST_NAMED = 8
-_WIDEST_INTERVAL = 1.5
 _UNBOUNDED = 1e6
 _CAPTION = Caption(
     "A marker is an arm against the baseline, over all cases, and its lines are its intervals. "
     "Up and to the right is better."
 )
-_Span = tuple[float, float, float]
-"""A speedup between the ends of its interval."""
 
 
 def section(subject: Subject) -> Section | None:
     rows = subject.result.overall
-    spans: dict[str, dict[str, _Span]] = {}
+    spans: dict[str, dict[str, Span]] = {}
     for row in rows:
         if row.speedup and row.baseline == rows[0].baseline:
             spans.setdefault(row.metric, {row.baseline: (1, 1, 1)})[row.arm] = _span(row)
@@ -40,14 +37,12 @@ def section(subject: Subject) -> Section | None:
     return Section("trade-offs", "Trade-offs", [_CAPTION, subject.legend(arms), Tiles(tiles)])
 
 
-def _span(row: Overall) -> _Span:
+def _span(row: Overall) -> Span:
     at = row.speedup or 1
     return row.low or at / _UNBOUNDED, at, row.high or at * _UNBOUNDED
 
 
-def _tile(
-    subject: Subject, across: str, up: str, points: Mapping[str, tuple[_Span, _Span]]
-) -> Tile:
+def _tile(subject: Subject, across: str, up: str, points: Mapping[str, tuple[Span, Span]]) -> Tile:
     words = subject.words[across], subject.words[up]
     x_name, y_name = ("speed" if own.is_speed else own.noun for own in words)
     with drawing.chart(x_name, y_name) as chart:
@@ -57,8 +52,7 @@ def _tile(
             axes.plot([left, right], [y, y], [x, x], [bottom, top], color=look.colour, linewidth=1)
             axes.plot(x, y, look.marker, color=look.colour, markersize=6)
         x_scale, y_scale = (
-            Scale.around(end for point in points.values() for end in _framed(point[index]))
-            for index in (0, 1)
+            Scale.around_spans(point[index] for point in points.values()) for index in (0, 1)
         )
         axes.set(xscale="log", yscale="log", xlim=x_scale, ylim=y_scale)
         for axis, scale, own in zip(
@@ -69,12 +63,7 @@ def _tile(
         return Tile(f"{y_name} against {x_name}", chart.svg(), _remark(subject, points))
 
 
-def _framed(span: _Span) -> tuple[float, float]:
-    low, at, high = span
-    return max(low, at / _WIDEST_INTERVAL), min(high, at * _WIDEST_INTERVAL)
-
-
-def _remark(subject: Subject, points: Mapping[str, tuple[_Span, _Span]]) -> str:
+def _remark(subject: Subject, points: Mapping[str, tuple[Span, Span]]) -> str:
     """Names the arms whose intervals both lie wholly behind another arm's."""
     behind = [
         subject.looks[arm].name

@@ -5,6 +5,7 @@ from itertools import islice
 
 from orchestrator.analysis.result import Measurement
 from orchestrator.reports.failures import failure_groups
+from orchestrator.reports.formatting import status_text
 from orchestrator.reports.html.parts import Caption, Code, Fold, Part, Section
 from orchestrator.reports.html.subject import Subject
 from orchestrator.vocabulary import counted, describe
@@ -24,7 +25,7 @@ def section(subject: Subject) -> Section | None:
             _who_and_where(subject, group),
             list(_evidence(group)),
             is_open=len(groups) <= _MOST_OPEN,
-            alarm=group[0].status.replace("_", " "),
+            alarm=status_text(group[0].status),
             detail=group[0].cause or "",
         )
         for group in groups[:_MOST_KINDS]
@@ -37,7 +38,7 @@ def section(subject: Subject) -> Section | None:
 def _who_and_where(subject: Subject, group: Sequence[Measurement]) -> str:
     first = group[0]
     where = f"{len(group):,} cases" if len(group) > 1 else subject.case_title(first.case)
-    return " on ".join(filter(None, (first.label or first.arm, where)))
+    return " on ".join(filter(None, (first.shown_as, where)))
 
 
 def _evidence(group: Sequence[Measurement]) -> Iterator[Part]:

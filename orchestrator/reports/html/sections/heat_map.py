@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.journal.records import ArmRecord
-from orchestrator.reports.formatting import display_unit, significant
+from orchestrator.reports.formatting import display_unit, joined, significant, status_text
 from orchestrator.reports.html.parts import (
     Caption,
     HeatMap,
@@ -13,7 +13,6 @@ from orchestrator.reports.html.parts import (
     Shaded,
     Tile,
     Tiles,
-    joined,
 )
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.rows import Row, rows_by_case
@@ -97,7 +96,7 @@ def _case_by_case(subject: Subject) -> Iterator[tuple[str, dict[str, _Standing]]
                 own.arm: _Standing(
                     f"{significant(own.value * factor)} {unit}"
                     if own.value
-                    else own.status.replace("_", " "),
+                    else status_text(own.status),
                     _speed(row),
                     own.arm in best,
                 )

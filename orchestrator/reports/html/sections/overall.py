@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 from orchestrator.analysis.matrix import Test
+from orchestrator.reports.formatting import joined
 from orchestrator.reports.html.forest import (
     BASELINE_CELLS,
     Forest,
@@ -13,7 +14,7 @@ from orchestrator.reports.html.forest import (
     mark_of,
     of_ratios,
 )
-from orchestrator.reports.html.parts import Caption, Part, Section, joined
+from orchestrator.reports.html.parts import Caption, Part, Section
 from orchestrator.reports.html.subject import Subject, kind_title
 from orchestrator.reports.sheet import Cell, Header, Heading
 from orchestrator.vocabulary import counted

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from orchestrator.analysis.result import Comparison, Measurement, Result
-from orchestrator.reports.formatting import quantity
+from orchestrator.reports.formatting import joined, quantity, share_text
 from orchestrator.reports.html.forest import (
     BASELINE_CELLS,
     Line,
@@ -13,7 +13,7 @@ from orchestrator.reports.html.forest import (
     mark_of,
     of_ratios,
 )
-from orchestrator.reports.html.parts import Caption, Fold, Part, Section, joined
+from orchestrator.reports.html.parts import Caption, Fold, Part, Section
 from orchestrator.reports.html.sections.overall import sums_up
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.rows import Row, sorted_rows_by_case
@@ -35,7 +35,7 @@ def section(subject: Subject) -> Section | None:
         "have no verdict. The arms that none is shown to beat are highlighted."
     )
     if result.margin:
-        caption += f" The band is ±{100 * result.margin:g}%, the difference that counts as none."
+        caption += f" The band is ±{share_text(result.margin)}, the difference that counts as none."
     parts.append(Caption(caption))
     # The picture above has the answer, and the next ones should not be far below it.
     if len(result.comparisons) > _MOST_UNFOLDED and sums_up(subject):

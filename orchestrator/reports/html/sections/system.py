@@ -10,6 +10,7 @@ from orchestrator.reports.formatting import fact
 from orchestrator.reports.html.parts import Facts, Part, Section, table
 from orchestrator.reports.html.subject import Subject
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading
+from orchestrator.reports.wording import listed
 
 PLACE = 90
 _MOST_NAMES = 12
@@ -57,7 +58,8 @@ def _identities(subject: Subject) -> Iterator[list[Cell]]:
             holders.setdefault(key, {}).setdefault(fact(key, value), {})[name] = None
     for key, values in holders.items():
         for value, names in values.items():
-            yield [Cell(key), Cell(value), Cell(_listed(list(names), len(subject.looks)), "dim")]
+            arms = "all" if len(names) == len(subject.looks) > 1 else listed([*names], _MOST_NAMES)
+            yield [Cell(key), Cell(value), Cell(arms, "dim")]
 
 
 def _identity_of_each(subject: Subject) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -67,11 +69,4 @@ def _identity_of_each(subject: Subject) -> Iterator[tuple[str, Mapping[str, Any]
     for row in source.result.measurements:
         stated = (row.settings or {}).items()
         own = {k: v for k, v in stated if k in OF_THE_MACHINE and k not in source.system}
-        yield row.label or row.arm, own
-
-
-def _listed(names: Sequence[str], arm_count: int) -> str:
-    if len(names) == arm_count > 1:
-        return "all"
-    rest = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {rest:,} more" * (rest > 0)
+        yield row.shown_as, own

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from orchestrator.analysis.result import Measurement
-from orchestrator.reports.formatting import display_unit, quantity
+from orchestrator.reports.formatting import display_unit, joined, quantity
 from orchestrator.reports.html.forest import Forest, Line, Mark, band
-from orchestrator.reports.html.parts import Caption, Part, Section, joined
+from orchestrator.reports.html.parts import Caption, Part, Section
 from orchestrator.reports.html.subject import Subject, kind_title
 from orchestrator.reports.sheet import Cell, Header, Heading
 
@@ -42,7 +42,7 @@ def _plot(subject: Subject, rows: Sequence[Measurement]) -> Forest:
     groups: dict[str, list[Line]] = {}
     for row in rows:
         look, case = subject.looks[row.arm], subject.case_title(row.case)
-        low, value, high = (end * factor for end in band(row))
+        low, value, high = band(row, factor)
         title, name = (case, look.name) if has_rivals else ("", case)
         line = Line(name, look.shade, Mark(value, low, high), [Cell(quantity(row), "best")])
         groups.setdefault(title, []).append(line)
