@@ -1,7 +1,7 @@
 """Which row of one source stands for the same thing as which row of another."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from orchestrator.analysis.result import CIRCUMSTANCES, Measurement
@@ -73,15 +73,25 @@ def _match(
     fit: Callable[[Measurement, Measurement], bool],
 ) -> dict[int, int]:
     """Takes out the rows that fit each other and nothing else."""
-    buckets = defaultdict(list)
-    for index, row in new.items():
-        buckets[key(row)].append(index)
-    fits = [(i, j) for i, row in old.items() for j in buckets[key(row)] if fit(row, new[j])]
-    old_counts, new_counts = Counter(i for i, _ in fits), Counter(j for _, j in fits)
-    partners = {i: j for i, j in fits if old_counts[i] == new_counts[j] == 1}
+    buckets: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, rows in enumerate((old, new)):
+        for index, row in rows.items():
+            buckets[key(row)][side].append(index)
+    partners = {}
+    for olds, news in buckets.values():
+        for i in olds:
+            j = _only(j for j in news if fit(old[i], new[j]))
+            if j is not None and _only(i for i in olds if fit(old[i], new[j])) is not None:
+                partners[i] = j
     for i, j in partners.items():
         del old[i], new[j]
     return partners
+
+
+def _only(indices: Iterator[int]) -> int | None:
+    """It stops at a second, since thousands of rows can all fit each other."""
+    first = next(indices, None)
+    return first if next(indices, None) is None else None
 
 
 def _are_compatible(one: Measurement, other: Measurement) -> bool:

@@ -171,7 +171,8 @@ def foreign_source(
     rows = distinguish(reading.measurements, anonymous)
     contests = reading.contests if len(files) == 1 else []
     comparisons = [row for own in contests for row in against_first([rows[i] for i in own])]
-    notes = [note for note in reading.notes if comparisons or note.kind != "unpaired"]
+    distinct = {note.text: note for note in reading.notes}.values()
+    notes = [note for note in distinct if comparisons or note.kind != "unpaired"]
     notes += unlike_gpus(rows)
     config = _shared_settings(rows)
     system = {key: config.pop(key) for key in OF_THE_MACHINE if key in config}

@@ -66,7 +66,7 @@ class Reading:
         offset = len(self.measurements)
         self.contests += [[offset + index for index in own] for own in other.contests]
         self.measurements += other.measurements
-        self.notes += [note for note in other.notes if note not in self.notes]
+        self.notes += other.notes
         self.skipped += other.skipped
 
 
