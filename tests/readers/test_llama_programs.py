@@ -1,6 +1,7 @@
 """llama-batched-bench, llama-sweep-bench, llama-benchy and comparison tables."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from orchestrator.runners.llama.models import Synthetic
 from orchestrator.runners.llama.synthetic import write_once
 from tests.foreign_files import SAMPLES, compared, rates, read, result_of, table, write
 from tests.llama_support import build
-from tests.support import ROOT, call_cli
+from tests.support import ROOT, call_cli, wait_until
 
 BATCHED = (SAMPLES / "batched-bench.log").read_text()
 SWEEP = (SAMPLES / "sweep-bench.log").read_text()
@@ -31,13 +32,18 @@ def test_the_log_of_a_real_batched_bench(number, format):
     tiny = yaml.safe_load((ROOT / "conf/models/tiny.yaml").read_text())["tiny"]["synthetic"]
     command = [Path(build(number)).with_name("llama-batched-bench"), "--output-format", format]
     command += ["-m", write_once(Synthetic(**tiny)), "-c", "512", "-t", "1"]
-    with Path("a.log").open("w") as log:
-        shapes = ["-npp", "8", "-ntg", "4", "-npl", "1,2,4,8"]
-        subprocess.run([*command, *shapes], stdout=log, stderr=log, check=True)
+    # The program can exit before its logger has written, so it gets far more to do, and is stopped.
+    command += ["-npp", "8", "-ntg", "4", "-npl", "1" + ",2" * 20_000]
+    path, row = Path("a.log"), re.compile(rb'(?m)(?:^\| +8 \||"pp": 8).*\n')
+    with path.open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as program:
+        try:
+            wait_until(lambda: len(row.findall(path.read_bytes())) > 1)
+        finally:
+            program.kill()
+    path.write_bytes(path.read_bytes().rpartition(b"\n")[0] + b"\n")
     result = result_of("a.log")
     assert not result.notes
     assert {row.status for row in result.measurements} == {"ok"}
-    # The program does not flush its logger, and so may lose its last lines.
     cases = [(row.case["test"], row.case["concurrency"]) for row in result.measurements[:4]]
     assert cases == [("pp8", 1), ("tg4", 1), ("pp8", 2), ("tg4", 2)]
 

@@ -23,7 +23,7 @@ from tests.foreign_files import (
     table,
 )
 
-CUTS = 60
+CUTS = 12
 RECORDS = [record(), record(0, 128, 40.25, n_depth=1024)]
 TABLE = table({"pp512": 800.55, "tg128 @ d1024": 40.25})
 
@@ -66,7 +66,9 @@ def test_any_prefix_gives_whole_rows_or_an_error(name):
     text = TEXTS[name]
     whole = valued(text)
     assert whole
-    ends = {*random.Random(name).choices(range(len(text)), k=CUTS), *range(len(text))[-30:]}
+    choose, anywhere = random.Random(name).choices, range(len(text))
+    in_numbers = [digit.start() for digit in re.finditer(r"(?<=[\d.])[\d.]", text)]
+    ends = {*choose(anywhere, k=CUTS), *choose(in_numbers, k=CUTS), *anywhere[-20:]}
     for end in sorted(ends):
         try:
             rows = valued(text[:end])

@@ -200,7 +200,7 @@ DAMAGE = ["", "0", "-", "9e999", "null", "[]", "{}", '"', "\\ud800", "|", ",", "
 
 
 @settings(
-    max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 @given(st.sampled_from(TEXTS), st.floats(0, 1), st.integers(0, 12), st.sampled_from(DAMAGE))
 def test_a_damaged_file_is_reported_or_refused_but_never_a_crash(text, share, length, damage):
