@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
+from itertools import groupby
 from pathlib import PurePath
 
 from orchestrator.analysis.result import CIRCUMSTANCES, Measurement, Note
@@ -37,8 +38,18 @@ def distinguish(rows: Sequence[Measurement], anonymous: Container[str | None]) -
                 name = f"{arm}:{describe(told, ',')}" if told else arm
                 seen[name] += 1
                 name += f" #{seen[name]}" if seen[name] > 1 else ""
-                renamed[index] = rows[index].model_copy(update={"arm": name, "backend": arm})
+                names = {"arm": name, "backend": arm}
+                if gpus := str(told.get(_GPU, "")):
+                    label = name.replace(gpus, _counted_gpus(gpus), 1)
+                    names |= {"label": label} if label != name else {}
+                renamed[index] = rows[index].model_copy(update=names)
     return renamed
+
+
+def _counted_gpus(gpus: str) -> str:
+    """`8× RTX 4090`, where a log names each of them."""
+    runs = ((gpu, len([*alike])) for gpu, alike in groupby(gpus.split(", ")))
+    return ", ".join(f"{count}× {gpu}" if count > 1 else gpu for gpu, count in runs)
 
 
 def _with_one_spelling(rows: Sequence[Measurement]) -> list[Measurement]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from matplotlib.image import imread
 
+from tests.foreign_files import table, vulkan, write
 from tests.support import ROOT, call_cli
 
 LOGS = ROOT / "examples" / "pasted_logs"
@@ -16,10 +17,10 @@ def test_the_page_shows_what_its_commands_give(capsys):
     Path("examples").symlink_to(ROOT / "examples")
     page = (ROOT / "docs" / "jobs" / "forum-post.md").read_text()
     commands = re.findall(r"```sh\n(.*?)```", page.replace("\\\n", " "), re.DOTALL)
-    rows, table, curves = (call_cli(capsys, *shlex.split(line)[1:]) for line in commands)
-    assert (rows[0], table[0], curves[0]) == (0, 0, 0)
-    assert "| Llama 8B |" in table[1]
-    assert table[1] in page
+    rows, matrix, curves = (call_cli(capsys, *shlex.split(line)[1:]) for line in commands)
+    assert (rows[0], matrix[0], curves[0]) == (0, 0, 0)
+    assert "| Llama 8B |" in matrix[1]
+    assert matrix[1] in page
     assert "best pp" in curves[1]
     picture = imread("curves.png")
     assert (picture[..., 3] == 1).all()  # legible on a dark page too
@@ -65,3 +66,33 @@ def test_arms_that_ran_none_of_the_chosen_models_have_no_column(capsys):
     assert header("--format=markdown").startswith("| model | test | CUDA |")
     assert "ROCm" not in header("--format=markdown")
     assert "ROCm" in header("--format=markdown", "--backend=ROCm", "--backend=CUDA")
+
+
+def picture_of(capsys, *logs):
+    write("thread.md", "\n".join(logs))
+    assert call_cli(capsys, "report", "thread.md", "--curves", "curves.svg")[0] == 0
+    return Path("curves.svg").read_text()
+
+
+def test_an_arm_is_not_beaten_at_a_length_that_it_left_out(capsys):
+    fast = table({"pp512": 900, "pp4096": 700}, backend="CUDA")
+    slow = table({"pp512": 400, "pp2048": 390, "pp4096": 380}, backend="Metal")
+    assert "Best: CUDA throughout." in picture_of(capsys, fast, slow)
+
+
+def test_each_chart_has_all_its_arms_in_colours_of_their_own(capsys):
+    """Ten arms, of which the first and the ninth meet on one model."""
+    picture = picture_of(
+        capsys,
+        *(table({"pp8": n + 9, "pp16": n + 8}, f"model {n % 8 // 4}", f"B{n}") for n in range(10)),
+    )
+    assert "Left out" not in picture
+    charts = picture.split('<g id="axes_')[1:]
+    lines = (re.findall(r"stroke: (#\w+); stroke-width: 1.3", own) for own in charts)
+    assert [len(set(colours)) for colours in lines] == [6, 4]
+
+
+def test_a_machine_with_several_like_gpus_has_a_short_name(capsys):
+    logs = (vulkan(*gpus) + table({"pp512": 9}, backend="Vulkan") for gpus in ("AAAB", "A"))
+    output = call_cli(capsys, "report", write("thread.md", "".join(logs)), "--matrix")[1]
+    assert "Vulkan:gpu_info=3× A, B " in output

@@ -1,7 +1,7 @@
 """What tells arms apart in every plot."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 PALETTE = ("#3d4551", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8f8420")
 """Okabe and Ito's, which stay apart in each kind of colour blindness. The style sheet has them
@@ -31,3 +31,18 @@ def looks(names: Mapping[str, str]) -> dict[str, Look]:
         arm: Look(name, index % len(PALETTE), *_MARKERS[index % len(_MARKERS)])
         for index, (arm, name) in enumerate(names.items())
     }
+
+
+def set_apart(looks: Mapping[str, Look], charts: Sequence[Container[str]]) -> dict[str, Look]:
+    """With more arms than colours, one takes another where its own is in use in a chart of its."""
+    found: dict[str, Look] = {}
+    for arm, look in looks.items():
+        own = [chart for chart in charts if arm in chart]
+        taken = {
+            other.shade
+            for name, other in found.items()
+            if other.marker == look.marker or any(name in chart for chart in own)
+        }
+        free = (shade for shade in (look.shade, *range(len(PALETTE))) if shade not in taken)
+        found[arm] = replace(look, shade=next(free, look.shade))
+    return found

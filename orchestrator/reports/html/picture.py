@@ -64,7 +64,7 @@ def _figure(curves: Curves, title: str) -> Figure:
         alignment="left",
         frameon=False,
     )
-    caption = " ".join(["The values are on a logarithmic axis.", curves.caption, *curves.left_out])
+    caption = f"The values are on a logarithmic axis. {curves.caption}"
     figure.text(0.005 / columns, 0, _wrapped(caption, columns), va="top")
     return figure
 

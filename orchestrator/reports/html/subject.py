@@ -59,6 +59,14 @@ class Subject:
         return {metric: build_matrix(own) for metric, own in self.by_metric.items()}
 
     @cached_property
+    def arms_tried(self) -> dict[str, set[str]]:
+        """By the key of a case, whether or not they worked."""
+        found: dict[str, set[str]] = {}
+        for row in self.result.measurements:
+            found.setdefault(case_key(row.case), set()).add(row.arm)
+        return found
+
+    @cached_property
     def _unbeaten(self) -> dict[tuple[str, str], list[str]]:
         return {(case_key(own.case), own.metric): own.best for own in self.result.rankings}
 

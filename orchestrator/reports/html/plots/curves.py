@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,10 +14,11 @@ from orchestrator.llama_output.names import name_of_test, parse_test
 from orchestrator.reports.formatting import joined
 from orchestrator.reports.html import drawing
 from orchestrator.reports.html.forest import band
-from orchestrator.reports.html.looks import Look
-from orchestrator.reports.html.parts import Caption, Legend, Part, Section, Tile, Tiles
+from orchestrator.reports.html.looks import Look, set_apart
+from orchestrator.reports.html.parts import Caption, Legend, Section, Tile, Tiles
 from orchestrator.reports.html.scale import Scale
 from orchestrator.reports.html.subject import Subject
+from orchestrator.reports.wording import listed
 from orchestrator.vocabulary import Params, case_key, counted
 
 if TYPE_CHECKING:
@@ -43,6 +45,10 @@ class _Family:
     def rows(self) -> list[Measurement]:
         return [row for by_arm in self.points.values() for row in by_arm.values()]
 
+    @cached_property
+    def arms(self) -> set[str]:
+        return {row.arm for row in self.rows}
+
 
 class _Reign(NamedTuple):
     """A stretch over which these arms are all in every best set."""
@@ -61,15 +67,19 @@ class Curves:
             (family, _reigns(subject, family) if marks_best else [])
             for family in _families(subject)
         ]
-        telling = sorted(range(len(families)), key=lambda index: len(families[index][1]) < 2)
+        dullness = [(len(reigns) < 2, len(family.arms) < 2) for family, reigns in families]
+        telling = sorted(range(len(families)), key=dullness.__getitem__)
         self.shown = [families[index] for index in sorted(telling[:_MOST_CHARTS])]
         self.arms = _drawn_arms(self.shown, looks)
+        if marks_best:  # otherwise an arm's two sides share a colour on purpose
+            self.arms = set_apart(self.arms, [family.arms for family, _ in self.shown])
         self.caption = _BANDS
         if any(len(reigns) > 1 for _, reigns in self.shown):
             self.caption += " A dashed line marks where the best arm changes."
-        all_arms = {row.arm for family, _ in self.shown for row in family.rows}
+        all_arms = {arm for family, _ in self.shown for arm in family.arms}
         rest = {"chart": len(families) - len(self.shown), "arm": len(all_arms) - len(self.arms)}
-        self.left_out = [f"Left out: {counted(n, f'more {of}')}." for of, n in rest.items() if n]
+        if more := [counted(count, f"more {noun}") for noun, count in rest.items() if count]:
+            self.caption += f" Left out: {listed(more)}."
 
     def draw(self, index: int, canvas: "SubFigure | None" = None) -> tuple[str, drawing.Chart, str]:
         """Its title, the chart, and who is best. Call it in `drawing.style()`."""
@@ -87,8 +97,8 @@ def curves(subject: Subject, looks: Mapping[str, Look], *, marks_best: bool) -> 
     with drawing.style():
         drawn = map(own.draw, range(len(own.shown)))
         tiles = [Tile(title, chart.svg(), remark) for title, chart, remark in drawn]
-    parts: list[Part] = [Caption(own.caption), Legend(list(own.arms.values())), Tiles(tiles)]
-    return Section("curves", "Curves", [*parts, *map(Caption, own.left_out)])
+    parts = Caption(own.caption), Legend(list(own.arms.values())), Tiles(tiles)
+    return Section("curves", "Curves", parts)
 
 
 def _numbers(case: Params) -> Iterator[tuple[str, float, Params]]:
@@ -127,8 +137,16 @@ def _families(subject: Subject) -> list[_Family]:
 def _reigns(subject: Subject, family: _Family) -> list[_Reign]:
     """Tied arms may swap places by chance, so a reign lasts until its last arm is beaten."""
     reigns: list[_Reign] = []
-    for number, by_arm in sorted(family.points.items()):
-        best = subject.best_set(next(iter(by_arm.values())).case, family.metric)
+    points = sorted(family.points.items())
+    last = {arm: number for number, by_arm in points for arm in by_arm}
+    for number, by_arm in points:
+        case = next(iter(by_arm.values())).case
+        best = subject.best_set(case, family.metric)
+        # An arm that was not run at a number between its others is not beaten there.
+        reigning = reigns[-1].arms if reigns else ()
+        tried = subject.arms_tried[case_key(case)]
+        if any(arm not in tried and number < last.get(arm, number) for arm in reigning):
+            continue
         if reigns and (still := [arm for arm in reigns[-1].arms if arm in best]):
             reigns[-1] = _Reign(reigns[-1].first, number, still)
         elif best:
@@ -139,14 +157,17 @@ def _reigns(subject: Subject, family: _Family) -> list[_Reign]:
 def _drawn_arms(
     shown: Sequence[tuple[_Family, list[_Reign]]], looks: Mapping[str, Look]
 ) -> dict[str, Look]:
-    """Of too many: those that are best somewhere, then those that come nearest."""
+    """Of too many in a chart: those that are best somewhere, then those that come nearest."""
     places: dict[str, list[int]] = {}
     for by_arm in (by_arm for family, _ in shown for by_arm in family.points.values()):
         for place, row in enumerate(sorted(by_arm.values(), key=rank)):
             places.setdefault(row.arm, []).append(place)
     leaders = [reign.arms[0] for _, reigns in shown for reign in reigns]
     others = sorted(places, key=lambda arm: fmean(places[arm]))
-    kept = list(dict.fromkeys(leaders + others))[:_MOST_ARMS]
+    kept: set[str] = set()
+    for arm in leaders + others:
+        if all(len(kept & family.arms) < _MOST_ARMS for family, _ in shown if arm in family.arms):
+            kept.add(arm)
     return {arm: look for arm, look in looks.items() if arm in kept}
 
 
@@ -177,8 +198,7 @@ def _draw(
     title = joined(
         f"By {family.key}", subject.case_title(family.others), subject.metric_title(family.metric)
     )
-    has_rivals = len({row.arm for row in family.rows}) > 1
-    return title, chart, _who_is_best(subject, family, reigns) * has_rivals
+    return title, chart, _who_is_best(subject, reigns) * (len(family.arms) > 1)
 
 
 def _draw_arm(
@@ -216,7 +236,7 @@ def _ticks(places: Mapping[float, float]) -> dict[float, str]:
     return dict(sorted(ticks.items()))
 
 
-def _who_is_best(subject: Subject, family: _Family, reigns: Sequence[_Reign]) -> str:
+def _who_is_best(subject: Subject, reigns: Sequence[_Reign]) -> str:
     def told(reign: _Reign) -> str:
         names = [subject.looks[arm].name for arm in reign.arms]
         who = f"{', '.join(names)} (tied)" if len(names) > 1 else names[0]
