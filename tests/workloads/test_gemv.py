@@ -9,8 +9,8 @@ import pytest
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.kernel.devices import choose_device
+from orchestrator.runners.kernel.worker.batching import cold_set
 from orchestrator.runners.kernel.worker.inputs import Footprint
-from orchestrator.runners.kernel.worker.job import cold_set
 from orchestrator.system.opencl import Device
 from orchestrator.workloads.gemv.reference import GemvCase, problem
 from tests.support import read_journal, read_json, run_cli

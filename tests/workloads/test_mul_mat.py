@@ -6,7 +6,7 @@ import gguf
 import numpy as np
 import pytest
 
-from orchestrator.runners.kernel.worker.job import launches_per_sample
+from orchestrator.runners.kernel.worker.batching import launches_per_sample
 from orchestrator.workloads.mul_mat.formats import FORMATS
 from orchestrator.workloads.mul_mat.reference import MulMatCase, problem
 from tests.support import call_cli, read_journal, read_json, run_cli

@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
-from pathlib import Path
 from statistics import median
 
 from orchestrator.runners.kernel.crew import Crew
@@ -14,7 +12,7 @@ from orchestrator.runners.kernel.draws import LONGEST_PREPARATION_S
 from orchestrator.runners.kernel.messages import MeasureCeilings
 from orchestrator.runners.kernel.process import FailureError
 from orchestrator.runners.kernel.recipes import Recipe
-from orchestrator.runners.kernel.sources import read_source
+from orchestrator.runners.kernel.sources import read_source, shipped_kernels
 from orchestrator.runners.outcome import Outcome
 from orchestrator.system.opencl import Device
 
@@ -89,4 +87,4 @@ class Ceilings:
 
 @cache
 def _source() -> str:
-    return read_source(Path(str(files("orchestrator.kernels")), "roofline.cl"))
+    return read_source(shipped_kernels() / "roofline.cl")

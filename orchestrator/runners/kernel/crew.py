@@ -16,6 +16,7 @@ from orchestrator.system.resources import allowed_cpus
 
 T = TypeVar("T")
 _LONGEST_TIDYING_S = 60
+_FILES_PER_WORKER, _OTHER_FILES = 2, 240
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Crew:
             if self._is_called_off:
                 raise _CalledOffError
             if key not in self.workers:
+                _allow_open_files(_FILES_PER_WORKER * len(self.workers) + _OTHER_FILES)
                 self.workers[key] = Worker(WorkerProcess(self._environment, self._log))
             return self.workers[key]
 
@@ -91,3 +93,13 @@ class Crew:
                 pool.shutdown(cancel_futures=True)
                 self._is_called_off = False
                 raise
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual limit of 1,024, or macOS's 256, is too low for a process for each arm."""
+    import resource  # not on Windows
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < count:
+        with suppress(ValueError, OSError):  # beyond the hard limit
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count, hard))

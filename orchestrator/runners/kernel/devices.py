@@ -18,6 +18,11 @@ def choose_device(devices: Sequence[Device], wanted: str | None) -> Device | Non
     return min(matches, key=lambda device: device.kind != "gpu", default=None)
 
 
+def cpu_device() -> Device | None:
+    """Its ceilings bound the arms that run on the CPU, in any language."""
+    return next((device for device in opencl_devices() if device.kind == "cpu"), None)
+
+
 def resource_of(wanted: str | None) -> str:
     """The name under which the device is locked."""
     devices = opencl_devices()

@@ -57,12 +57,12 @@ class Placement:
         worker = self.crew.workers.get(self.key(name))
         return worker.residents.get(name) if worker else None
 
-    def unload(self, names: Iterable[str]) -> None:
+    def unload(self, names: Iterable[str], pages_kept_s: float = 0.0) -> None:
         for group in self.groups([*filter(self.loading, names)]):
             key = self.key(group[0])
             for name in group:
                 del self.crew.workers[key].residents[name]
-            self.crew.tidy(key, Unload(tuple(group)))
+            self.crew.tidy(key, Unload(tuple(group), pages_kept_s))
 
     def ask(self, name: str, request: Request) -> Any:
         """Raises FailureError."""

@@ -128,6 +128,8 @@ class Visit:
 @dataclass(frozen=True)
 class Unload:
     names: tuple[str, ...]
+    pages_kept_s: float
+    """Their memory goes back to the system, unless some did within this time."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 """What a worker needs to make an arm. Each kernel language has a recipe, and a toolchain for it."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
+from orchestrator.runners.kernel.source_tree import SourceTree
 from orchestrator.system.opencl import Device
 from orchestrator.vocabulary import Params, Scalar
 from orchestrator.workloads.functions import Function
-
-if TYPE_CHECKING:
-    from orchestrator.runners.kernel.source_tree import SourceTree
 
 Tolerance = float | dict[str, float] | None
 """For all outputs, or for some by name."""
@@ -173,7 +171,7 @@ class CRecipe(Recipe):
     )
     OWN_CLOCK = "wall"
 
-    tree: "SourceTree"
+    tree: SourceTree
     kernel: str | None
     compiler: tuple[str, ...]
 
@@ -187,7 +185,7 @@ class CudaRecipe(Recipe):
     TOOLCHAIN = "orchestrator.runners.kernel.worker.cuda:CudaArm"
     OWN_CLOCK = "device"
 
-    tree: "SourceTree"
+    tree: SourceTree
     kernel: str | None
     ordinal: int
     sizes: dict[str, tuple[str, ...]]

@@ -12,6 +12,8 @@ from orchestrator.runners.kernel.loading import Placement
 _ALWAYS_AFFORDABLE_S = 1.5
 _LIFE_IN_STARTS = 4
 _LIFE_IN_LOADINGS = 32
+# New pages can cost more than filling them, so short blocks reuse those of the last.
+_PAGES_KEPT_S = 3.0
 _OUTLIVES_BLOCKS = (
     "its process is slow to start, so one served several blocks. Whatever luck a process brings "
     "is then only partly in the interval: confirm a difference of a few percent with a second run."
@@ -23,12 +25,12 @@ class Renewal:
         self._placement = placement
         self._kept: set[str] = set()
 
-    def replace_due(self, names: Sequence[str]) -> None:
-        """Before a block."""
+    def before_block(self) -> None:
+        """Also ends the processes of arms that are not in it, of which a search leaves many."""
         crew, self._kept = self._placement.crew, set()
-        for name in names:
+        for name, recipe in self._placement.recipes.items():
             key = self._placement.key(name)
-            if key not in crew.workers or not self._placement.recipes[name].is_users_code:
+            if key not in crew.workers or not recipe.is_users_code:
                 continue
             worker = crew.workers[key]
             if is_due(worker.start_s, time.monotonic() - worker.started):
@@ -36,8 +38,8 @@ class Renewal:
             else:
                 self._kept.add(name)
 
-    def to_unload(self, names: Sequence[str]) -> list[str]:
-        """After a block. Only onnxruntime's sessions may stay, as the self-comparison allows."""
+    def after_block(self, names: Sequence[str]) -> None:
+        """Only onnxruntime's sessions may stay, as the self-comparison allows."""
         slow = {
             name: loading
             for name in names
@@ -46,8 +48,8 @@ class Renewal:
         }
         now = time.monotonic()
         if any(now - each.began >= _LIFE_IN_LOADINGS * each.seconds for each in slow.values()):
-            return list(names)  # together, since they load side by side
-        return [name for name in names if name not in slow]
+            slow = {}  # all go together, since they load side by side
+        self._placement.unload((name for name in names if name not in slow), _PAGES_KEPT_S)
 
     def caveats(self, name: str) -> dict[str, str]:
         return {"lasting_process": _OUTLIVES_BLOCKS} if name in self._kept else {}

@@ -76,7 +76,7 @@ class KernelRunner(Runner):
         is_new_block = not self._is_set_up
         self._is_set_up.update(names)
         if is_new_block:
-            self._renewal.replace_due(names)
+            self._renewal.before_block()
         outcomes |= loader.load_all(names, is_new_block)
         for name in names:
             if name in outcomes:
@@ -124,7 +124,7 @@ class KernelRunner(Runner):
     def tear_down(self, arms: Sequence[Arm]) -> None:
         names = [arm.name for arm in arms if arm.name in self._is_set_up]
         self._is_set_up.difference_update(names)
-        self._placement.unload(self._renewal.to_unload(names))
+        self._renewal.after_block(names)
 
     def close(self) -> None:
         self._crew.dismiss(self._crew.workers)

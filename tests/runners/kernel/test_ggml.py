@@ -151,6 +151,7 @@ def test_the_faster_way_is_chosen_unless_another_arm_s_is_close(monkeypatch, fav
     run = Function(str(Path("ways.py").resolve()), "run", source)
     now = run.load_module().now
     monkeypatch.setattr("time.perf_counter_ns", lambda: now[0])
+    monkeypatch.setattr("orchestrator.runners.kernel.worker.choice._SHORTEST_S", 0)
     unused = dict.fromkeys(["layout", "tolerance", "setup", "synchronize", "device"])
     ways = [PythonRecipe(stages=(run,), tuning=(("ns", ns),), **unused) for ns in (950, 800, 850)]
     case = HeldCase()
@@ -162,7 +163,7 @@ def test_the_faster_way_is_chosen_unless_another_arm_s_is_close(monkeypatch, fav
 
 
 class Unpinned:
-    def expect_new_arm(self, is_python): ...
+    def expect_new_arm(self, has_own_process): ...
 
     def watching(self):
         return nullcontext()

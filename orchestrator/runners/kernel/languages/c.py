@@ -11,13 +11,13 @@ from typing import Self
 from orchestrator.errors import UsageError
 from orchestrator.runners.files import digest_of
 from orchestrator.runners.kernel.arm_files import ArmFiles
+from orchestrator.runners.kernel.devices import cpu_device
 from orchestrator.runners.kernel.languages.c_family import CFamilyBackend, Words
 from orchestrator.runners.kernel.recipes import CRecipe, Recipe
 from orchestrator.runners.kernel.source_tree import CPP_SUFFIXES
 from orchestrator.spec.config import Config
 from orchestrator.spec.metrics import CPU_SECONDS, SECONDS
 from orchestrator.spec.origin import Origin
-from orchestrator.system.opencl import opencl_devices
 from orchestrator.system.resources import CPU
 from orchestrator.system.sources import output_of
 from orchestrator.vocabulary import Params
@@ -58,7 +58,7 @@ class CBackend(CFamilyBackend):
             layout=files.optional_function(self.layout),
             tuning=tuple(self.defines.items()),
             tolerance=self.tolerance,
-            device=next((device for device in opencl_devices() if device.kind == "cpu"), None),
+            device=cpu_device(),
             tree=tree,
             kernel=self.kernel,
             compiler=compiler,

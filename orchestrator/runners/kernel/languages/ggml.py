@@ -11,6 +11,7 @@ from typing import Self
 from orchestrator.errors import UsageError
 from orchestrator.runners.files import digest_of
 from orchestrator.runners.kernel.arm_files import ArmFiles
+from orchestrator.runners.kernel.devices import cpu_device
 from orchestrator.runners.kernel.recipes import GgmlRecipe, Recipe
 from orchestrator.runners.kernel.settings import KernelBackend
 from orchestrator.spec.config import Config
@@ -18,7 +19,6 @@ from orchestrator.spec.metrics import CPU_SECONDS, SECONDS
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import Text
 from orchestrator.system.instructions import cpu_flags
-from orchestrator.system.opencl import opencl_devices
 from orchestrator.system.resources import CPU
 from orchestrator.vocabulary import Params
 
@@ -88,7 +88,7 @@ class GgmlBackend(KernelBackend):
             layout=None,
             tuning=(),
             tolerance=self.tolerance,
-            device=next((device for device in opencl_devices() if device.kind == "cpu"), None),
+            device=cpu_device(),
             workload=self.workload,
             files=libraries,
             sha256=sha256,

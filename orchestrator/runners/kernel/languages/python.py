@@ -7,6 +7,7 @@ from pydantic import Field
 
 from orchestrator.errors import UsageError, suggest
 from orchestrator.runners.kernel.arm_files import ArmFiles
+from orchestrator.runners.kernel.devices import cpu_device
 from orchestrator.runners.kernel.inspection import inspect_module
 from orchestrator.runners.kernel.python_files import find_function
 from orchestrator.runners.kernel.recipes import PythonRecipe, Recipe
@@ -21,7 +22,6 @@ from orchestrator.spec.config import Config
 from orchestrator.spec.metrics import CPU_SECONDS, PEAK_MEMORY, SECONDS
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.validation import OneOrMore, Text, Value
-from orchestrator.system.opencl import opencl_devices
 from orchestrator.vocabulary import Params
 from orchestrator.workloads.functions import Function
 
@@ -65,8 +65,6 @@ class PythonBackend(KernelBackend):
         return name in self.arguments
 
     def recipe(self, files: ArmFiles, threads: int) -> tuple[Recipe | None, Params]:
-        # With `synchronize`, it runs on a device that only the function knows.
-        cpus = (device for device in opencl_devices() if device.kind == "cpu")
         recipe = PythonRecipe(
             stages=tuple(map(files.function, self.function)),
             layout=files.optional_function(self.layout),
@@ -74,7 +72,8 @@ class PythonBackend(KernelBackend):
             synchronize=files.optional_function(self.synchronize),
             tuning=tuple(self.arguments.items()),
             tolerance=self.tolerance,
-            device=None if self.synchronize else next(cpus, None),
+            # With `synchronize`, it runs on a device that only the function knows.
+            device=None if self.synchronize else cpu_device(),
         )
         where: Params = {} if self.synchronize else {"device": "cpu"}
         return recipe, where | {"threads": threads}

@@ -25,7 +25,6 @@ from orchestrator.vocabulary import Status
 from orchestrator.workloads.functions import WorkloadError
 from orchestrator.workloads.interface import UnsupportedError
 
-_PAGES_KEPT_S = 3.0
 _NOT_THE_USERS = (
     "<",
     *(
@@ -57,9 +56,8 @@ class _Server:
             self._connection.send(answer)
 
     def _is_time_to_return_memory(self, request: messages.Request) -> bool:
-        """New pages can cost more than filling them, so short blocks reuse those of the last."""
         if isinstance(request, messages.Unload):
-            return time.monotonic() - self._returned_at > _PAGES_KEPT_S
+            return time.monotonic() - self._returned_at >= request.pages_kept_s
         return isinstance(request, messages.Make | messages.Forget)
 
     def _answer(self, request: messages.Request) -> object:
@@ -69,7 +67,7 @@ class _Server:
             case messages.Load():
                 self._case.packing_s = 0.0
                 self._residents[request.name] = Resident(self._case, request)
-                self._cores.expect_new_arm(is_python=request.recipe.company is None)
+                self._cores.expect_new_arm(has_own_process=request.recipe.company is None)
                 return self._case.packing_s
             case messages.Unload(names):
                 self._residents = {n: r for n, r in self._residents.items() if n not in names}

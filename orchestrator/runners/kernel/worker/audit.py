@@ -1,23 +1,37 @@
-"""Before an arm is timed on a case: does every call do the whole work, on its own inputs?"""
+"""Does every call do the whole work, on its own inputs?
 
-from typing import Any
+It is asked before an arm is timed on a case, and again after some of its visits.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.runners.kernel.messages import REMEMBERS, Audit, Audited
+from orchestrator.runners.kernel.messages import REMEMBERS, Audit, Audited, Load
+from orchestrator.runners.kernel.worker.batching import Batching
 from orchestrator.runners.kernel.worker.case import HeldCase, Ready
-from orchestrator.runners.kernel.worker.job import Batching
 from orchestrator.runners.kernel.worker.memory import growth_bytes
 from orchestrator.runners.kernel.worker.prepared import ArmError, LoadedArm
 from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot, timed_call
 from orchestrator.runners.kernel.worker.values import are_same, copy_of
 
-# Far more than caches explain, and every time in a row.
-_SLOWER_WHEN_FRESH = 4
-_SLOWER_WHEN_FRESH_S = 50e-6
-_TRIALS = 6
-_SLOWER_AT_FIRST = 20
-_SLOWER_AT_FIRST_S = 200e-6
+
+class _Margin(NamedTuple):
+    times: float
+    plus_s: float
+
+    def separates(self, slow_s: float, quick_s: float) -> bool:
+        return slow_s > self.times * quick_s + self.plus_s
+
+
+# Far more than caches explain, between two calls that follow the same writes.
+_WHEN_FRESH = _Margin(4, 50e-6)
+# Far more than cold caches or a stall explain: beside a second call, and beside a visit's best.
+_AT_FIRST = _Margin(20, 200e-6)
+_AFTER_A_VISIT = _Margin(20, 500e-6)
+# An arm is refused only if it is slow in every trial. On a busy machine, one in four is by chance.
+_TRIALS = 12
+_TRIALS_AFTER_A_VISIT = 3
 _GAINS_BY_REPEATING = (
     "a call is many times quicker when it finds its buffers as the last call left them, so timing "
     "it again and again would flatter it. Make each call do the whole work"
@@ -68,6 +82,23 @@ def audit(case: HeldCase, request: Audit) -> Audited:
     )
 
 
+def recheck(
+    case: HeldCase, request: Load, loaded: LoadedArm, own: Ready, copy: int, call_s: float
+) -> None:
+    """On other inputs in the buffers that were just timed, for an arm that learns to skip."""
+    if request.others is None:
+        return
+    other = case.ready(request.recipe, request.others, request.changed_inputs)
+    for _ in range(_TRIALS_AFTER_A_VISIT):
+        if loaded.adopt(other.arm, copy) is None:
+            return
+        seconds = checked_call(loaded, other, request.recipe.tolerance, copy)
+        loaded.adopt(own.arm, copy)
+        if not (request.recipe.is_users_code and _AFTER_A_VISIT.separates(seconds, call_s)):
+            return
+    raise ArmError("wrong_result", REMEMBERS)
+
+
 def _on_other_inputs(
     loaded: LoadedArm, second: Ready, request: Audit
 ) -> tuple[float, bool, str | None]:
@@ -82,8 +113,8 @@ def _on_other_inputs(
         restore(loaded, snapshot(loaded, written or ()) | pristine)
         again_s = timed_call(loaded)
         if is_opaque:
-            return again_s, False, _OPAQUE if _is_slow_at_first(fresh_s, again_s) else None
-        if not _is_slow_when_fresh(fresh_s, again_s):
+            return again_s, False, _OPAQUE if _AT_FIRST.separates(fresh_s, again_s) else None
+        if not _WHEN_FRESH.separates(fresh_s, again_s):
             return min(fresh_s, again_s), trial > 0, None
     raise ArmError("wrong_result", _GAINS_BY_REPEATING)
 
@@ -91,7 +122,7 @@ def _on_other_inputs(
 def _on_altered_inputs(loaded: LoadedArm, before: dict[str, Any], first_s: float) -> str | None:
     """Where every draw is the same. No reference is known for them, but the output must move."""
     restore(loaded, before)
-    if not _is_slow_at_first(first_s, timed_call(loaded)):
+    if not _AT_FIRST.separates(first_s, timed_call(loaded)):
         return None
     answer, rng = copy_of(loaded.read_outputs()), np.random.default_rng(0)
     floats = {n: v for n, v in before.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"}
@@ -108,17 +139,9 @@ def _on_altered_inputs(loaded: LoadedArm, before: dict[str, Any], first_s: float
             again_s = timed_call(loaded)
         except Exception:  # such inputs may well be invalid
             return _UNCHANGING
-        if has_moved and not _is_slow_when_fresh(fresh_s, again_s):
+        if has_moved and not _WHEN_FRESH.separates(fresh_s, again_s):
             return None
     raise ArmError("wrong_result", REMEMBERS)
-
-
-def _is_slow_when_fresh(fresh_s: float, again_s: float) -> bool:
-    return fresh_s > _SLOWER_WHEN_FRESH * again_s + _SLOWER_WHEN_FRESH_S
-
-
-def _is_slow_at_first(first_s: float, again_s: float) -> bool:
-    return first_s > _SLOWER_AT_FIRST * again_s + _SLOWER_AT_FIRST_S
 
 
 def _have_same_inputs(first: Ready, second: Ready) -> bool:

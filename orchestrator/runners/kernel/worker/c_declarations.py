@@ -62,8 +62,9 @@ def definitions_in(source: str) -> dict[str, Definition]:
 
 
 def aliases_in(code: str) -> dict[str, str]:
-    typedefs = re.findall(r"\btypedef\s([\w\s:*]+[\s*])(\w+)\s*;", code)
-    usings = re.findall(r"\busing\s+(\w+)\s*=([\w\s:*]+);", code)
+    # With \b first, a search of immintrin.h takes longer than preprocessing it.
+    typedefs = re.findall(r"typedef(?<=\btypedef)\s([\w\s:*]+[\s*])(\w+)\s*;", code)
+    usings = re.findall(r"using(?<=\busing)\s+(\w+)\s*=([\w\s:*]+);", code)
     return {name: meaning for meaning, name in typedefs} | dict(usings)
 
 

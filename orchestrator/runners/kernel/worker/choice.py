@@ -28,7 +28,7 @@ def choose(case: HeldCase, request: Choose, cores: Cores) -> int:
     if len(supported) < 2:
         return 0
     ways = [(index, Resident(case, load)) for index, load in supported.items()]
-    cores.expect_new_arm(is_python=True)
+    cores.expect_new_arm(has_own_process=True)
     wins, start = dict.fromkeys(supported, 0), time.monotonic()
     while True:
         seconds = {index: median(way.visit(cores).samples) for index, way in ways}

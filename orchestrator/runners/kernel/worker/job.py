@@ -1,37 +1,27 @@
 """An arm that is loaded for a block, and each visit to it: warm up, sample, check."""
 
 import gc
-import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import Self, cast
+from typing import cast
 
-from orchestrator.runners.kernel.messages import REMEMBERS, Load, Method
-from orchestrator.runners.kernel.worker.case import HeldCase, Ready
-from orchestrator.runners.kernel.worker.inputs import Footprint
+from orchestrator.runners.kernel.messages import Load, Method
+from orchestrator.runners.kernel.worker.audit import recheck
+from orchestrator.runners.kernel.worker.batching import Batching
+from orchestrator.runners.kernel.worker.case import HeldCase
 from orchestrator.runners.kernel.worker.memory import growth_bytes, small_pages
 from orchestrator.runners.kernel.worker.prepared import ArmError, Outputs, SelfTiming
-from orchestrator.runners.kernel.worker.probe import checked_call, restore, snapshot
+from orchestrator.runners.kernel.worker.probe import restore, snapshot
 from orchestrator.runners.kernel.worker.threads import Cores, CpuClock
 from orchestrator.runners.kernel.worker.values import are_same, copy_of
 from orchestrator.runners.outcome import Outcome
 
-COLD_SET_IN_CACHES = 3
-_MOST_COPIES = 256
-_MOST_COPIED_BYTES = 2**30
-_MOST_LAUNCHES = 64
-# About half a millisecond of a good kernel, beside which waiting for the device is small.
-_FLOPS_PER_SAMPLE = {"cpu": 2**25, "gpu": 2**30}
-_BYTES_PER_SAMPLE = {"cpu": 2**23, "gpu": 2**28}
 # On a CPU, waking threads and refilling the small caches costs a visit 0.1 to 0.4 ms, mostly in
 # its first sample. That is little in a long visit, and a short sample is cheap to discard.
 _VISIT_THAT_NEEDS_NO_WAKING_S = {"cpu": 0.008, "gpu": 0.1}
 _CHEAP_TO_DISCARD_S = {"cpu": 0.001, "gpu": 0.02}
 _VISITS_WITH_A_RECHECK = {4**power for power in range(16)}
-# Far more than cold caches or a stall explain.
-_SLOWER, _SLOWER_S, _SLOW_IN_A_ROW = 20, 500e-6, 3
 _DEVICE_TICK_S = 0.5e-6
 _ON_THE_WALL_CLOCK = (
     "not every arm is CUDA, so all were timed on the wall clock, which includes launching from "
@@ -41,25 +31,6 @@ _RESTORED = (
     "it changes its input {} in place, so each call got a copy that was restored beforehand, "
     "outside the timing."
 )
-
-
-@dataclass(frozen=True)
-class Batching:
-    launches: int
-    """In a sample."""
-    copies: int
-    """Of the weights, which the launches take in turn."""
-    evict_bytes: int
-    """To flush before a sample."""
-
-    @classmethod
-    def of(cls, ready: Ready, method: Method, changes_inputs: bool) -> Self:
-        guess = launches_per_sample(ready.flops, ready.input_bytes, method.uses_gpu)
-        launches, footprint = method.launches or guess, ready.arm.footprint
-        copies, evict_bytes = 1, 0
-        if method.cold and footprint.cold_read:
-            copies, evict_bytes = cold_set(footprint, ready.arm.cache_bytes, launches)
-        return cls(launches, max(copies, launches) if changes_inputs else copies, evict_bytes)
 
 
 class Resident:
@@ -104,7 +75,8 @@ class Resident:
             gc.enable()
         self._case.visits[self._request.name] += 1
         if self._case.visits[self._request.name] in _VISITS_WITH_A_RECHECK:
-            self._recheck(min(samples))
+            last = self._spoilt[-1]
+            recheck(self._case, self._request, self._arm, self._ready, last, min(samples))
         self._case.sample_s[self._request.name] = min(samples) * self._batching.launches
         if on_device := self._device_seconds[len(warmup) :]:
             series["device_seconds"] = on_device
@@ -174,21 +146,6 @@ class Resident:
         self._arm.finish()
         return (time.perf_counter_ns() - start) / len(batch) / 1e9
 
-    def _recheck(self, call_s: float) -> None:
-        """On other inputs in the buffers that were just timed, for an arm that learns to skip."""
-        request, copy = self._request, self._spoilt[-1]
-        if request.others is None:
-            return
-        other = self._case.ready(request.recipe, request.others, request.changed_inputs)
-        for _ in range(_SLOW_IN_A_ROW):
-            if self._arm.adopt(other.arm, copy) is None:
-                return
-            seconds = checked_call(self._arm, other, request.recipe.tolerance, copy)
-            self._arm.adopt(self._ready.arm, copy)
-            if not request.recipe.is_users_code or seconds < _SLOWER * call_s + _SLOWER_S:
-                return
-        raise ArmError("wrong_result", REMEMBERS)
-
     def _check(self) -> None:
         """What the last timed call gave. Mostly that is what the last visit gave, bit for bit."""
         reference = self._ready.reference
@@ -251,18 +208,3 @@ def needs_waking(sample_s: float, method: Method) -> bool:
     kind = "gpu" if method.uses_gpu else "cpu"
     visit_s = max(method.sampling.samples * sample_s, method.sampling.min_time_s)
     return visit_s < _VISIT_THAT_NEEDS_NO_WAKING_S[kind] or sample_s < _CHEAP_TO_DISCARD_S[kind]
-
-
-def launches_per_sample(flops: int, input_bytes: int, uses_gpu: bool) -> int:
-    """From the problem alone: arms that batched differently would pay different overheads."""
-    kind = "gpu" if uses_gpu else "cpu"
-    share = max(flops / _FLOPS_PER_SAMPLE[kind], input_bytes / _BYTES_PER_SAMPLE[kind])
-    return min(math.ceil(1 / share), _MOST_LAUNCHES) if share else 1
-
-
-def cold_set(footprint: Footprint, cache_bytes: int, launches: int) -> tuple[int, int]:
-    """How many copies of the weights to rotate, and how many bytes to flush before a sample."""
-    cold_bytes = COLD_SET_IN_CACHES * cache_bytes
-    copies = math.ceil(cold_bytes / footprint.cold_read)
-    most = min(_MOST_COPIES, max(1, _MOST_COPIED_BYTES // footprint.cold_stored))
-    return (copies, 0) if copies <= most else (min(launches, most), cold_bytes)

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from orchestrator.runners.kernel.messages import MeasureCeilings
-from orchestrator.runners.kernel.worker.job import COLD_SET_IN_CACHES
+from orchestrator.runners.kernel.worker.batching import COLD_SET_IN_CACHES
 from orchestrator.runners.kernel.worker.opencl_device import (
     cache_bytes,
     kernels_of,

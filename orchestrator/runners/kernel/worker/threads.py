@@ -53,9 +53,9 @@ class Cores:
         self._looks_left = 0
         self._callers: int | None = None
 
-    def expect_new_arm(self, is_python: bool) -> None:
-        """An OpenCL driver places its own threads."""
-        self._looks_left = _LOOKS_PER_LOADING if is_python else 0
+    def expect_new_arm(self, has_own_process: bool) -> None:
+        """Where arms share a process, their driver places its own threads."""
+        self._looks_left = _LOOKS_PER_LOADING if has_own_process else 0
 
     @contextmanager
     def watching(self) -> Iterator[None]:
