@@ -1,11 +1,37 @@
 """A user's files in a folder, and a sweep of them."""
 
+import os
+import sys
 import textwrap
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from subprocess import CompletedProcess
 
-from tests.support import read_json, run_cli, write_sweep
+import pytest
+
+from orchestrator.cli.main import main
+from tests.support import read_json, write_sweep
 
 SHORT = {"max_blocks": 2, "rounds": 2, "warmup": 1, "samples": 2, "min_time_s": 0, "launches": 1}
+
+
+@contextmanager
+def steady_clock():
+    """For the workers that start meanwhile."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("steady_clock")), os.pathsep)
+        yield
+
+
+def call_in(folder, *arguments):
+    """The command line, in this process, and with workers on a steady clock."""
+    out, err = StringIO(), StringIO()
+    with steady_clock(), chdir(folder), redirect_stdout(out), redirect_stderr(err):
+        path = list(sys.path)  # a workload's folder joins it
+        status = main(list(map(str, arguments)))
+        sys.path[:] = path
+    return CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
 
 def write_project(folder, files, backends, plan=None, **config):
@@ -23,7 +49,7 @@ def write_project(folder, files, backends, plan=None, **config):
 
 def run_project(folder, *arguments, **options):
     """Returns result.json."""
-    done = run_cli(*write_project(folder, *arguments, **options), cwd=folder)
+    done = call_in(folder, *write_project(folder, *arguments, **options))
     assert done.returncode == 0, done.stderr
     return read_json(Path(folder, "run", "result.json"))
 

@@ -1,6 +1,8 @@
 """`runner: c`, with the real compiler."""
 
 import os
+import subprocess
+import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -255,3 +257,11 @@ def test_a_bad_setting_is_refused_before_anything_runs(tmp_path, capsys, own, wo
     project = write_project(tmp_path, EXAMPLE, {"k": SOFTMAX | own}, **CONFIG)
     status, _, err = call_cli(capsys, *project, "dry_run=true")
     assert (status, words in err) == (2, True), err
+
+
+def test_a_worker_starts_without_the_libraries_that_check_a_config():
+    """It starts for every arm in every block."""
+    worker = "orchestrator.runners.kernel.worker"
+    code = f"import sys, {worker}.__main__, {worker}.c, {worker}.host; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"numpy", "pydantic", "yaml", "pyopencl"}.intersection(imported) == {"numpy"}

@@ -80,6 +80,14 @@ def environment(tmp_path_factory, headers):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _gpus_are_listed_anew():
+    """The list is kept for a process, and the tests change the driver."""
+    _gpus.cache_clear()
+    yield
+    _gpus.cache_clear()
+
+
 @pytest.fixture(scope="module")
 def stand_in(tmp_path_factory, headers):
     """The folder of a libcuda.so.1 that runs on the CPU."""
@@ -99,6 +107,7 @@ def launched(request, tmp_path_factory):
     shapes = {name: {"workload": "gemv", **shape} for name, shape in GEMV.items()}
     shapes["own"] = {"workload": "w.py", "size": 100}
     backends = {name: {"workload": "w.py"} | own for name, own in BACKENDS.items()}
+    _gpus.cache_clear()
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "stand-in":
             patch.setenv("LD_LIBRARY_PATH", str(request.getfixturevalue("stand_in")))

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import ROOT, read_journal, read_json, run_cli
+from orchestrator.runners.kernel.process import WorkerProcess
+from tests.runners.kernel.support import call_in
+from tests.support import ROOT, read_journal, read_json
 
 GOOD = (ROOT / "kernels" / "gemv_simple.cl").read_text()
 START = "float sum = 0;"
@@ -20,23 +22,33 @@ SOURCES = {
     ),
 }
 SMALL = ["shapes=[]", "+shapes.one={n:40,k:64}", "grid.symmetric=true", "cache=warm", "threads=1"]
-PLAN = ["plan.max_blocks=2", "plan.timeout_s=20", "plan.min_time_s=0", "tracking.enabled=false"]
+PLAN = ["plan.max_blocks=2", "plan.rounds=1", "plan.min_time_s=0", "tracking.enabled=false"]
 
 
 def run_kernels(folder, names, *overrides):
     for name in names:
         (folder / f"{name}.cl").write_bytes(SOURCES[name].encode())
     backends = [f"+backends.{name}={{runner:opencl,source:{name}.cl}}" for name in names]
-    return run_cli(
-        "+sweep=gemv", *SMALL, *PLAN, *backends, "hydra.run.dir=run", *overrides, cwd=folder
-    )
+    return call_in(folder, "+sweep=gemv", *SMALL, *PLAN, *backends, "hydra.run.dir=run", *overrides)
+
+
+def impatient_with_the_hang(ask):
+    """A short `plan.timeout_s` would catch the others too, on a busy machine."""
+
+    def asking(process, request, timeout_s, *more, **options):
+        hangs = getattr(getattr(request, "recipe", None), "file_name", None) == "hang.cl"
+        return ask(process, request, 1.5 if hangs else timeout_s, *more, **options)
+
+    return asking
 
 
 @pytest.fixture(scope="module")
 def faulty(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faulty")
     named = "+backends.misnamed.kernel=gemv"
-    done = run_kernels(folder, SOURCES, "backends=[numpy_dense]", named)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(WorkerProcess, "ask", impatient_with_the_hang(WorkerProcess.ask))
+        done = run_kernels(folder, SOURCES, "backends=[numpy_dense]", named)
     assert done.returncode == 0, done.stderr
     rows = {row["arm"]: row for row in read_json(folder / "run/result.json")["measurements"]}
     return done, rows, folder / "run"

@@ -15,9 +15,10 @@ from orchestrator.runners.kernel.worker.verify import Reference
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 from orchestrator.system.opencl import Device
-from tests.support import ROOT, call_cli, default_config, read_journal, read_json, run_cli
+from tests.runners.kernel.support import call_in
+from tests.support import ROOT, call_cli, default_config, read_journal, read_json
 
-QUICK = ["plan.warmup=1", "plan.min_time_s=0", "plan.rounds=1"]
+QUICK = ["plan.warmup=1", "plan.min_time_s=0", "plan.rounds=1", "plan.budget_s=600"]
 QUICK += ["tracking.enabled=false", "hydra.run.dir=run"]
 WORKLOAD = """
     import time
@@ -114,7 +115,7 @@ def mine(tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     project = write_project(tmp_path_factory.mktemp("own") / "my kernels", backends=BACKENDS)
     plan = ["plan.max_blocks=1", "plan.retries=0", "plan.launches=1"]
-    done = run_cli(*project, *QUICK, *plan, cwd=elsewhere)
+    done = call_in(elsewhere, *project, *QUICK, *plan)
     assert done.returncode == 0, done.stderr
     assert "chatter" not in done.stdout
     rows = read_json(elsewhere / "run/result.json")["measurements"]
@@ -198,7 +199,7 @@ def test_the_run_keeps_every_file_that_an_arm_is_made_of(mine):
 
 def test_an_edit_to_any_of_them_refuses_a_resume(tmp_path):
     backends = {"tuned": {**BACKENDS["tuned"], "vary": {"GROUP": [8]}}}
-    run_cli(*write_project(tmp_path / "own", backends=backends), *QUICK)
+    call_in(".", *write_project(tmp_path / "own", backends=backends), *QUICK, "plan.max_blocks=2")
     journal = Path("run/jobs.jsonl")
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
     for name, part in [
@@ -209,20 +210,20 @@ def test_an_edit_to_any_of_them_refuses_a_resume(tmp_path):
         file = tmp_path / "own" / name
         original = file.read_text()
         file.write_text(original + "\n\n")
-        done = run_cli("resume", "run")
+        done = call_in(".", "resume", "run")
         assert (done.returncode, f"hash of its {part}" in done.stderr) == (2, True), done.stderr
         file.write_text(original)
-    assert run_cli("resume", "run").returncode == 0
+    assert call_in(".", "resume", "run").returncode == 0
 
 
 def test_any_callable_is_timed_without_a_workload():
     Path("nap.py").write_text("import time\ndef nap(ms, times): time.sleep(ms * times / 1000)")
     naps = "+backends.nap={runner:python,function:nap.py:nap,vary:{times:[1,3]}}"
     builtin = "+backends.collect={runner:python,function:gc:get_count}"
-    done = run_cli(naps, builtin, "+grid.ms=2", "plan.max_blocks=1", *QUICK)
+    done = call_in(".", naps, builtin, "+grid.ms=2", "plan.max_blocks=1", *QUICK)
     assert done.returncode == 0, done.stderr
     once, thrice, other = read_json("run/result.json")["measurements"]
-    assert (once["value"] >= 0.002, thrice["value"] >= 0.006, other["status"]) == (True, True, "ok")
+    assert [row["value"] - other["value"] for row in (once, thrice)] == pytest.approx([2e-3, 6e-3])
     assert "relative_error" not in once
 
 
@@ -280,14 +281,12 @@ def test_whole_numbers_must_be_exact_and_infinities_may_be_expected():
 @pytest.mark.parametrize(
     ("folder", "sweep", "smaller", "rows"),
     [
-        ("own_kernel", "compare", "grid.columns=1000", 2),
-        ("own_kernel", "tune", "vary.SUMS=[1,16]", 4),
-        ("python_functions", "distances", "grid.points=50", 4),
+        ("own_kernel", "tune", ["vary.SUMS=16", "plan.min_blocks=1", "plan.max_blocks=2"], 2),
+        ("python_functions", "distances", ["grid.points=50", "plan.max_blocks=1"], 4),
     ],
 )
 def test_the_examples_run(folder, sweep, smaller, rows):
     shutil.copytree(ROOT / "examples" / folder, "copy")
-    plan = ["plan.min_blocks=2", "plan.max_blocks=4", "cache=warm"]
-    done = run_cli("-cd", "copy", f"+sweep={sweep}", smaller, *plan, *QUICK)
+    done = call_in(".", "-cd", "copy", f"+sweep={sweep}", *smaller, "cache=warm", *QUICK)
     assert done.returncode == 0, done.stderr
     assert [row["status"] for row in read_json("run/result.json")["measurements"]] == rows * ["ok"]

@@ -1,18 +1,25 @@
 """Kernel arms in their workers: apart, renewed, stopped while idle, and within memory."""
 
 import json
+import math
+import resource
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
 import psutil
 import pytest
 
-from orchestrator.runners.kernel import loading
+from orchestrator.runners.kernel import draws, loading, process
+from orchestrator.runners.kernel.crew import Crew
 from orchestrator.runners.kernel.renewal import is_due
+from orchestrator.runners.kernel.runner import KernelRunner
 from orchestrator.runners.kernel.worker.opencl_device import unit_of
+from orchestrator.spec.origin import Origin
+from orchestrator.spec.sweep import build_sweep
 from tests.processes import own_processes
 from tests.runners.kernel.support import notes_on, rows_of, run_project, write_project
-from tests.support import call_cli, read_journal, read_json, start_cli, wait_until
+from tests.support import default_config, read_journal, start_cli, wait_until
 
 WORKLOAD = """
     import numpy as np
@@ -56,6 +63,8 @@ def calls(tmp_path_factory):
     folder = tmp_path_factory.mktemp("versions")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder / "new"))
+        patch.setattr(draws, "_CHEAP_S", math.inf)  # however busy the machine is
+        patch.setattr(process, "_LONGEST_WAIT_FOR_STOP_S", 60)
         run_project(folder, TWO_VERSIONS, BOTH, workload="doubling.py")
     found = {}
     for version in VERSIONS:
@@ -66,7 +75,7 @@ def calls(tmp_path_factory):
 
 
 def test_two_versions_of_a_package_each_get_a_new_process_for_every_block(calls):
-    pids = {process[0][0] for version in VERSIONS for process in calls[version]}
+    pids = {block[0][0] for version in VERSIONS for block in calls[version]}
     assert len(pids) == 2 * 2
 
 
@@ -89,6 +98,29 @@ def test_a_process_that_is_slow_to_start_serves_several_blocks(start_s, age_s, d
     assert is_due(start_s, age_s) == due
 
 
+def test_an_arm_that_has_left_the_blocks_keeps_no_process(tmp_path):
+    backends = {name: {"runner": "python", "function": "gc:get_count"} for name in "ab"}
+    sweep = build_sweep(default_config(backends=backends), Origin(launch_dir=tmp_path))
+    with closing(KernelRunner(sweep, tmp_path)) as runner:
+        for arm in sweep.arms:
+            runner.identify(arm)
+        for arm in sweep.arms:  # one after another, as a search tries them
+            assert runner.set_up(sweep.cases[0], [arm])[arm.name].status == "ok"
+            assert len(own_processes()) == 2  # the worker and its guard
+            runner.tear_down([arm])
+
+
+def test_the_limit_on_open_files_grows_with_the_workers(tmp_path):
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    crew = Crew(1, tmp_path / "log")
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 2, before[1]))
+        assert crew.worker("a") != crew.worker("b")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+        crew.dismiss(crew.workers)
+
+
 def test_kill_9_leaves_no_stopped_worker(tmp_path):
     endless = {"rounds": 100_000, "budget_s": 7000}
     sweep = start_cli(*write_project(tmp_path, TWO_VERSIONS, BOTH, endless, workload="doubling.py"))
@@ -99,12 +131,10 @@ def test_kill_9_leaves_no_stopped_worker(tmp_path):
     wait_until(lambda: not own_processes())
 
 
-def test_arms_that_do_not_fit_together_run_one_at_a_time(tmp_path, capsys, monkeypatch):
+def test_arms_that_do_not_fit_together_run_one_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "available_bytes", lambda: 0)
     plan = {"max_blocks": 1, "rounds": 1}
-    project = write_project(tmp_path, TWO_VERSIONS, BOTH, plan, workload="doubling.py")
-    assert call_cli(capsys, *project)[0] == 0
-    result = read_json("run/result.json")
+    result = run_project(tmp_path, TWO_VERSIONS, BOTH, plan, workload="doubling.py")
     assert [row["status"] for row in rows_of(result).values()] == ["ok", "ok"]
     assert "do not fit in memory together" in notes_on(result, "one_at_a_time")
     assert json.loads(Path("new.log").read_text().splitlines()[-1])[2] is None
@@ -121,7 +151,7 @@ def test_memory_and_cpu_time_get_verdicts(tmp_path):
     }
     backends = {name: {"function": f"arms.py:{name}"} for name in ("sleeps", "fills")}
     metrics = ["seconds", "cpu_seconds", "peak_memory_bytes"]
-    result = run_project(tmp_path, files, backends, {"metrics": metrics})
+    result = run_project(tmp_path, files, backends, {"metrics": metrics, "rounds": 1})
     assert [row["metric"] for row in result["comparisons"]] == metrics
     memory = rows_of(result, "peak_memory_bytes")
     assert memory["fills"]["value"] == pytest.approx(2**25, rel=0.1)
