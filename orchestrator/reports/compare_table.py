@@ -15,7 +15,7 @@ from orchestrator.reports import formatting
 from orchestrator.reports.failures import failure_remarks
 from orchestrator.reports.formatting import joined
 from orchestrator.reports.sheet import Cell, Grid, Header, Heading, Remark, Sheet, Tone
-from orchestrator.reports.wording import Wording, noun_of, other_metrics
+from orchestrator.reports.wording import Wording, listed, noun_of, other_metrics
 from orchestrator.vocabulary import describe
 
 _ALL_DIGITS = 15
@@ -136,16 +136,29 @@ def _unchanged(compared: BeforeAfter) -> Iterator[Remark]:
     sources = compared.before, compared.after
     changed = {change.area for change in compared.result.changes}
     are_alike = bool(compared.before.runs) == bool(compared.after.runs)
+    unjoined = _differing_without_a_partner(compared.pairs)
     for area, where, recorded in (
         ("machine", "on the machine", [states_machine(source) for source in sources]),
         ("config", "in the config", [states_config(source) for source in sources]),
     ):
         if area in changed:
             continue
-        if all(recorded) and are_alike:
+        if keys := [key for key in unjoined if (key in OF_THE_MACHINE) == (area == "machine")]:
+            yield Remark(f"Rows without a partner differ {where}: {listed(keys)}.", "warning")
+        elif all(recorded) and are_alike:
             yield Remark(f"Nothing changed {where}, as far as it is recorded.", "fact")
         else:
             yield Remark(f"No change is known {where}: {_RECORDED_BY[tuple(recorded)]}.", "fact")
+
+
+def _differing_without_a_partner(pairs: Sequence[Pair]) -> list[str]:
+    """The settings that such rows state on both sides, with other values."""
+    old: dict[str, set[object]] = {}
+    new: dict[str, set[object]] = {}
+    for pair in (pair for pair in pairs if not all(pair)):
+        for key, value in (pair.row.settings or {}).items():
+            (old if pair.before else new).setdefault(key, set()).add(value)
+    return [key for key in old if new.get(key, old[key]) != old[key]]
 
 
 def _side(row: Measurement | None, factor: float) -> list[Cell]:

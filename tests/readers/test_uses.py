@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator import load_result
 from orchestrator.readers import read_sources
-from tests.foreign_files import SAMPLES, read
+from tests.foreign_files import SAMPLES, read, table, vulkan, write
 from tests.mlflow_support import shared_store, stored_runs, write_here
 from tests.support import call_cli
 
@@ -56,3 +56,11 @@ def test_each_value_reaches_mlflow():
 def test_a_comparison_says_once_what_its_files_cannot_show(name, caveat, capsys):
     output = call_cli(capsys, "compare", SAMPLES / name, SAMPLES / name)[1]
     assert " ".join(output.split()).count(caveat) == 1
+
+
+def test_rows_of_other_gpus_that_join_nothing_do_not_pass_for_an_unchanged_machine(capsys):
+    for side, gpus in (("old", "AB"), ("new", "CD")):
+        write(side, "".join(vulkan(gpu) + table({"pp512": 9}, backend="Vulkan") for gpu in gpus))
+    output = call_cli(capsys, "compare", "old", "new")[1]
+    assert "Rows without a partner differ on the machine: gpu_info." in output
+    assert "Nothing changed on the machine" not in output
