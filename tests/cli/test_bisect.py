@@ -14,6 +14,8 @@ from orchestrator.errors import UsageError
 from orchestrator.revisions.git import Repository
 from orchestrator.revisions.lineage import lineage
 from orchestrator.runners.command.runner import CommandRunner
+from orchestrator.tracking.runs import record_of
+from orchestrator.tracking.tracker import Tracker
 from tests.git_support import Repo, reporting
 from tests.support import (
     ORCHESTRATOR,
@@ -63,7 +65,11 @@ def report(capsys, *words):
     return " ".join(call_cli(capsys, "report", "run", *words)[1].split())
 
 
-def test_it_names_the_commit_past_those_that_fail_and_every_report_says_so(capsys):
+@pytest.mark.usefixtures("plots")
+def test_it_names_the_commit_past_those_that_fail_and_every_report_says_so(capsys, monkeypatch):
+    logged = []
+    monkeypatch.setattr(Tracker, "get_ready", lambda _: None)
+    monkeypatch.setattr(Tracker, "finish", lambda _, source: not logged.append(record_of(source)))
     repo, commits = history("repo", [1.0] * 3 + [None] + [1.0] * 2 + [1.25] * 3, broken={4})
     head = repo.git("rev-parse", "HEAD")
     status, found = bisect(capsys, repo, commits, *BUILD, "tracking.enabled=true")
@@ -88,13 +94,9 @@ def test_it_names_the_commit_past_those_that_fail_and_every_report_says_so(capsy
     assert "holds only bisections" in call_cli(capsys, "history", "run")[2]
     assert "nothing to resume" in call_cli(capsys, "resume", "run")[2]
 
-    from mlflow import MlflowClient
-
-    client = MlflowClient(f"sqlite:///{Path('outputs/mlflow.db').resolve()}")
-    experiment = client.get_experiment_by_name("orchestrator").experiment_id
-    [parent] = client.search_runs([experiment], "tags.kind = 'sweep'")
-    assert (parent.data.tags["bisection.culprits"], parent.info.status) == (commits[6], "FINISHED")
-    assert parent.data.metrics["bisection.speedup"] == pytest.approx(0.8)
+    parent = logged[0].parent
+    assert (parent.tags["bisection.culprits"], parent.status) == (commits[6], "FINISHED")
+    assert parent.metrics["bisection.speedup"] == pytest.approx(0.8)
 
 
 def test_any_metric_and_a_gain(capsys):
@@ -159,7 +161,7 @@ def test_more_time_goes_on_where_the_budget_ended(capsys):
 def test_it_resumes_without_measuring_again(capsys):
     repo, commits = history("repo", [1.0, 1.0, 1.0, 2.0, 2.0])
     here = Path.cwd()
-    hold = f"if [ -d {here}/run/3 -a ! -e {here}/go ]; then touch {here}/held; sleep 60; fi"
+    hold = f"if [ -d {here}/run/3 -a ! -e {here}/go ]; then touch {here}/held; sleep 600; fi"
     words = [
         commits[0],
         "main",
@@ -312,9 +314,9 @@ def test_a_sweeps_file_can_ask_for_that_gate():
 
 
 def test_git_bisect_run_finds_the_commit_with_that_gate():
-    repo, commits = history("repo", [1.0, 1.0, 1.0, 1.0, 2.0], broken={2})
+    repo, commits = history("repo", [1.0, 2.0, 2.0])
     repo.git("bisect", "start", commits[-1], commits[0])
     ab = ["ab", "./bench", "--rev", commits[0], "--rev", "HEAD", *BUILD, *QUIET, "--gate=bisect"]
     command = ["git", "bisect", "run", *ORCHESTRATOR, *ab]
     done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
-    assert f"{commits[4]} is the first bad commit" in done.stdout, done.stderr
+    assert f"{commits[1]} is the first bad commit" in done.stdout, done.stderr

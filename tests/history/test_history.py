@@ -59,7 +59,7 @@ def kinds(found):
 
 @pytest.fixture(scope="module")
 def line(tmp_path_factory):
-    """Ten commits, made within moments, and one on a side branch."""
+    """Ten commits, all of one date, and one on a side branch."""
     repo = Repo(tmp_path_factory.mktemp("line"))
     commits = [repo.commit(subject=f"<b>{number}</b> | *x*") for number in range(10)]
     repo.git("checkout", "-q", "--detach", commits[2])

@@ -186,26 +186,38 @@ def test_a_placeholder_of_that_name_keeps_its_meaning(key):
 
 def test_sweeps_that_want_the_same_build_share_it(repo, tmp_path):
     repo.commit()
-    sweep = sweep_at("main", build=f"echo >> {tmp_path}/builds; sleep 0.2; touch done")
-    with ThreadPoolExecutor() as pool:
-        seen = list(pool.map(lambda _: files_in(*folders(sweep)), range(3)))
+    waiting = tmp_path / "waiting"
+    waiting.touch()
+    until_both_wait = f"until [ $(wc -l < {waiting}) = 2 ]; do sleep 0.02; done"
+    sweep = sweep_at("main", build=f"echo >> {tmp_path}/builds; {until_both_wait}; touch done")
+
+    def say(text):
+        with waiting.open("a") as file:
+            file.write("\n" * text.startswith("Waiting"))
+
+    def use(_):
+        with built(sweep, tmp_path / "logs", say) as (ready, _):
+            return files_in(Path(ready.arms[0].settings.cwd))
+
+    with ThreadPoolExecutor(3) as pool:
+        seen = list(pool.map(use, range(3)))
     assert (seen, (tmp_path / "builds").read_text()) == (3 * [{"done": ""}], "\n")
 
 
 def test_a_build_that_was_killed_is_made_afresh(repo, tmp_path):
     repo.commit()
     hang = tmp_path / "hang"
-    build = f"mkdir half; touch half/x; chmod a-w half; if [ -e {hang} ]; then sleep 86.5; fi"
+    build = f"mkdir half; touch half/x; chmod a-w half; if [ -e {hang} ]; then sleep 686.5; fi"
     hang.touch()
     code = f"from {__name__} import *; folders(sweep_at('main', build={build!r}))"
     path = os.pathsep.join([str(ROOT), str(Path(__file__).parent)])
     with subprocess.Popen(
         [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path}
     ) as one:
-        wait_until(lambda: processes_running("sleep 86.5") or one.poll() is not None)
+        wait_until(lambda: processes_running("sleep 686.5") or one.poll() is not None)
         one.kill()
     assert one.returncode == -signal.SIGKILL
-    wait_until(lambda: not processes_running("sleep 86.5"))
+    wait_until(lambda: not processes_running("sleep 686.5"))
     assert [entry.is_built for entry in Entry.all()] == [False]
     hang.unlink()
     assert [files_in(own) for own in folders(sweep_at("main", build=build))] == [{"half/x": ""}]
@@ -213,14 +225,14 @@ def test_a_build_that_was_killed_is_made_afresh(repo, tmp_path):
 
 def test_a_build_fails_at_its_first_error_or_its_timeout_and_is_tried_again(repo, tmp_path):
     repo.commit()
-    lines = [f"cat {tmp_path}/needed\ntrue", "sleep 86.5"]
-    sweep = sweep_at(config={"vary": {"build": lines}, "plan": {"build_timeout_s": 0.5}})
-    with provided(sweep) as (_, failures):
-        missing, slow = failures.values()
-    assert "No such file" in missing.excerpt
-    assert "plan.build_timeout_s" in slow.cause
+    incomplete = sweep_at("main", build=f"cat {tmp_path}/needed\ntrue")
+    with provided(incomplete) as (_, failures):
+        assert ["No such file" in own.excerpt for own in failures.values()] == [True]
+    hanging = sweep_at("main", config={"plan": {"build_timeout_s": 0.05}}, build="sleep 686.5")
+    with provided(hanging) as (_, failures):
+        assert ["plan.build_timeout_s" in own.cause for own in failures.values()] == [True]
     (tmp_path / "needed").touch()
-    assert folders(sweep_at(".", build=lines[0]))
+    assert folders(incomplete)
 
 
 def test_the_cache_is_listed_and_removed_but_not_while_in_use(repo, capsys):

@@ -115,11 +115,11 @@ def _obstacle(execution: Execution, seen: Seen) -> str | None:
         return "leaves a daemon or other work running"
     if seen.gpu:
         return f"uses a GPU ({seen.gpu})"
+    if seen.has_other_groups:
+        return "does work in another process group, as daemons and some build tools do"
     if seen.waiting > MOST_WAITING * seen.looks:
         share = f"{seen.waiting / seen.looks:.0%}"
         return f"waits for {share} of its time: it sleeps, or waits for I/O or for another process"
-    if seen.has_other_groups:
-        return "does work in another process group, as daemons and some build tools do"
     return None
 
 

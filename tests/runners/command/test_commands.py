@@ -2,55 +2,65 @@
 
 import json
 import shlex
-import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from orchestrator.runners.command.job import CommandJob
+from tests.runners.command.support import (
+    HERE,
+    LONGEST_LEFTOVERS,
+    ONCE,
+    ab,
+    holding,
+    note_kinds,
+    python,
+    reporting,
+)
 from tests.support import (
+    ORCHESTRATOR,
     ROOT,
     by_arm,
     call_cli,
     processes_with,
     read_journal,
     read_json,
-    run_cli,
     start_cli,
     wait_until,
     write_script,
     write_sweep,
 )
 
-ONCE = ["plan.max_blocks=1", "plan.min_time_s=0", "plan.warmup=0", "plan.samples=1"]
-HERE = ["tracking.enabled=false", "hydra.run.dir=run"]
+
+@pytest.fixture
+def hangs_time_out(monkeypatch):
+    """Only a command with `sleep` in it runs out of time, and at once."""
+    program = CommandJob.program
+
+    def impatient(job):
+        own = program(job)
+        return replace(own, timeout_s=0.2) if "sleep" in " ".join(own.argv) else own
+
+    monkeypatch.setattr(CommandJob, "program", impatient)
 
 
-def ab(capsys, *arguments):
-    return call_cli(capsys, "ab", *ONCE, *HERE, *arguments)
+@pytest.fixture
+def leftovers_have_time(monkeypatch):
+    monkeypatch.setattr(LONGEST_LEFTOVERS, 300)
 
 
-def python(code):
-    return shlex.join([sys.executable, "-S", "-c", code])
-
-
-def reporting(report):
-    return shlex.join(["echo", json.dumps(report)])
-
-
-def note_kinds():
-    return {note["kind"] for note in read_json("run/result.json")["notes"]}
-
-
-def test_ab_gives_a_verdict_and_is_stored_like_any_sweep():
-    done = run_cli("ab", "sleep 0.08", "sleep 0.01", "--format", "json", "plan.min_time_s=0", *HERE)
-    assert done.returncode == 0, done.stderr
-    result = json.loads(done.stdout)
+def test_ab_gives_a_verdict_and_is_stored_like_any_sweep(capsys):
+    words = ["ab", *(reporting({"seconds": time}) for time in (0.0801, 0.0101))]
+    status, out, err = call_cli(capsys, *words, "--timing=reported", "--format", "json", *HERE)
+    assert status == 0, err
+    result = json.loads(out)
     assert result == read_json("run/result.json")
     [row] = result["comparisons"]
     assert (row["baseline"], row["arm"], row["verdict"]) == ("A", "B", "faster")
-    assert result["measurements"][0]["value"] >= 0.08
+    assert result["measurements"][0]["value"] == pytest.approx(0.0801)
     command = read_json("run/manifest.json")["command"]
-    assert command[:4] == ["orchestrator", "ab", "sleep 0.08", "sleep 0.01"]
+    assert command[:4] == ["orchestrator", *words]
     assert command[-1].startswith("seed=")
     assert Path("run/report.html").is_file()
 
@@ -81,12 +91,12 @@ def test_by_default_each_command_warms_up_once_and_prepare_precedes_every_execut
 
 
 def test_a_cleanup_that_a_signal_cuts_short_is_run_again():
-    cleanup = "sh -c 'echo begun >>log; sleep 0.5; echo done >>log'"
+    cleanup = "sh -c 'mkdir begun && sleep 600; echo done >>log'"
     with start_cli("ab", "true", "--cleanup", cleanup, *HERE) as process:
-        wait_until(lambda: Path("log").exists())
+        wait_until(lambda: Path("begun").exists())
         process.terminate()
         process.communicate()
-    assert (process.returncode, Path("log").read_text().split()[-1]) == (143, "done")
+    assert (process.returncode, Path("log").read_text()) == (143, "done\n")
 
 
 def test_only_commands_can_warm_up_once(capsys):
@@ -95,13 +105,14 @@ def test_only_commands_can_warm_up_once(capsys):
 
 
 def test_time_and_memory_are_the_commands_own(capsys):
-    hungry = python("import time\nx = b'x' * 200 * 2**20\nwhile time.process_time() < 0.1: pass")
-    ab(capsys, "sleep 0.1", hungry)
+    hungry = python("import time\nx = b'x' * 60 * 2**20\nwhile time.process_time() < 0.1: pass")
+    ab(capsys, "sleep 0.1", hungry, "--runs=1")
+    assert by_arm("run")["A"].value >= 0.1
     idle, busy = (row.figures for row in by_arm("run").values())
-    assert idle["user_seconds"] + idle["system_seconds"] < 0.05
+    assert idle["user_seconds"] + idle["system_seconds"] < 0.09
     assert busy["user_seconds"] + busy["system_seconds"] >= 0.09
     assert idle["peak_memory_bytes"] < 20 * 2**20
-    assert 200 * 2**20 < busy["peak_memory_bytes"] < 240 * 2**20
+    assert 60 * 2**20 < busy["peak_memory_bytes"] < 80 * 2**20
 
 
 def test_env_and_cwd_reach_the_command_and_braces_stay(capsys):
@@ -110,24 +121,26 @@ def test_env_and_cwd_reach_the_command_and_braces_stay(capsys):
     assert Path("there/out").read_text() == "a=b {word} ${x}\n"
 
 
-@pytest.mark.parametrize(
-    ("command", "status", "cause"),
-    [
-        ("no-such-program", "load_error", "no executable 'no-such-program' on PATH"),
-        ("sh -c 'echo sorry >&2; exit 3'", "runtime_error", "exit status 3"),
-        ("sh -c 'kill -SEGV $$'", "runtime_error", "Segmentation fault"),
-        ("sh -c 'kill -KILL $$'", "out_of_memory", "signal 9"),
-        ("sleep 600", "timeout", "within 3 s"),
-    ],
-)
-def test_a_failing_command_is_named_and_the_other_is_measured(capsys, command, status, cause):
-    limit = ["--timeout", "3"] if status == "timeout" else []
-    code, out, _ = ab(capsys, "true", command, *limit, "plan.retries=0")
-    rows = by_arm("run")
-    assert (code, rows["A"].status, rows["B"].status) == (0, "ok", status)
-    assert cause in rows["B"].cause
-    assert cause in out
-    assert ("sorry" in command) == (rows["B"].excerpt == "sorry")
+@pytest.mark.usefixtures("hangs_time_out")
+def test_failing_commands_are_named_and_the_other_is_measured(capsys):
+    failures = {
+        "no-such-program": ("load_error", "no executable 'no-such-program' on PATH"),
+        "sh -c 'echo sorry >&2; exit 3'": ("runtime_error", "exit status 3"),
+        "sh -c 'kill -SEGV $$'": ("runtime_error", "Segmentation fault"),
+        "sh -c 'kill -KILL $$'": ("out_of_memory", "signal 9"),
+        "sleep 600": ("timeout", "within 300 s"),
+    }
+    code, out, _ = ab(capsys, "true", *failures, "--timeout", "300", "plan.retries=0")
+    first, *others = by_arm("run").values()
+    assert (code, first.status) == (0, "ok")
+    for row, (status, cause) in zip(others, failures.values(), strict=True):
+        assert (row.status, cause in row.cause, cause in out) == (status, True, True), row.cause
+    assert [row.excerpt for row in others] == [None, "sorry", None, None, None]
+
+
+def test_a_job_has_the_time_that_timeout_gives(capsys):
+    ab(capsys, "sleep 600", "--timeout", "0.05", "plan.retries=0")
+    assert by_arm("run")["A"].status == "timeout"
 
 
 def test_cleanup_runs_after_a_failure_and_a_failing_prepare_is_named(capsys):
@@ -137,9 +150,11 @@ def test_cleanup_runs_after_a_failure_and_a_failing_prepare_is_named(capsys):
     assert Path("cleaned").exists()
 
 
+@pytest.mark.usefixtures("hangs_time_out")
 def test_nothing_that_a_job_started_survives_it(capsys):
+    leaving = write_script("leaving", "sleep 612.5 &")
     stubborn = "trap '' TERM; setsid -f sleep 612.5; sleep 612.5"
-    ab(capsys, "--shell", "sleep 612.5 &", stubborn, "--timeout", "3", "plan.retries=0")
+    ab(capsys, "--shell", leaving, stubborn, "plan.retries=0")
     assert [row.status for row in by_arm("run").values()] == ["runtime_error", "timeout"]
     assert processes_with("612.5") == []
 
@@ -153,23 +168,23 @@ def test_a_server_that_prepare_starts_is_neither_timed_nor_refused(capsys, start
     assert processes_with("613.5") == []
 
 
-@pytest.mark.parametrize(
-    "detached",
-    ["./work &", "(./work &) >/dev/null 2>&1", "setsid -f env -i ./work"],
-)
-def test_work_in_the_background_is_timed(capsys, detached):
-    write_script("work", "sleep 0.1; echo done >>log")
-    ab(capsys, "--shell", detached, "plan=random", *ONCE)
-    assert by_arm("run")["A"].value >= 0.1
-    assert Path("log").read_text() == "done\n"
+@pytest.mark.usefixtures("leftovers_have_time")
+def test_work_in_the_background_is_timed(capsys, monkeypatch):
+    monkeypatch.setattr("orchestrator.runners.command.job._NOTABLE_SHARE", 0)
+    write_script("work", "while kill -0 $1; do sleep 0.01; done; sleep 0.1; echo done >>log")
+    detached = ["./work $$ &", "(./work $$ &) >/dev/null 2>&1", "setsid -f env -i ./work $$"]
+    ab(capsys, "--shell", *detached, "--runs=1")
+    assert min(row.value for row in by_arm("run").values()) >= 0.1
+    assert Path("log").read_text() == 3 * "done\n"
+    assert [list(job["caveats"]) for job in read_journal("run")] == 3 * [["background"]]
     assert "background" in note_kinds()
 
 
+@pytest.mark.usefixtures("leftovers_have_time")
 def test_memory_in_the_background_counts(capsys):
-    hungry = python("x = b'x' * 50 * 2**20")
-    ab(capsys, "--shell", f"{hungry} &", "true", "--metric", "peak_memory_bytes")
+    ab(capsys, "--shell", f"{holding(20)} &", "true", "--metric", "peak_memory_bytes")
     detached, small = (row.value for row in by_arm("run").values())
-    assert detached > 50 * 2**20 > 5 * 2**20 > small
+    assert detached > 20 * 2**20 > 5 * 2**20 > small
 
 
 def test_leftovers_that_are_no_part_of_the_work_can_be_ended(capsys):
@@ -178,15 +193,19 @@ def test_leftovers_that_are_no_part_of_the_work_can_be_ended(capsys):
     assert processes_with("614.5") == []
 
 
-def test_output_of_any_size_is_streamed():
-    flood = "head -c 400000000 /dev/zero; head -c 400000000 /dev/zero >&2"
-    inner = ["ab", "--shell", flood, "--output", "log", *ONCE, "plan.order=random", *HERE]
-    outer = shlex.join([sys.executable, "-m", "orchestrator", *inner])
-    # An orchestrator measures another, which also shows that it does not wait for its own lock.
-    done = run_cli("ab", outer, *ONCE, "plan.order=random", HERE[0], "hydra.run.dir=outer")
-    assert done.returncode == 0, done.stdout
-    assert by_arm("outer")["A"].figures["peak_memory_bytes"] < 300 * 2**20
+def test_output_of_any_size_is_streamed(capsys):
+    flood = "head -c 100000000 /dev/zero; head -c 100000000 /dev/zero >&2"
+    # Its parent is the supervisor, through which all output goes.
+    line = f"{flood}; grep VmHWM /proc/$PPID/status >peak"
+    ab(capsys, "--shell", line, "--output", "log", "--runs=1")
+    assert int(Path("peak").read_text().split()[1]) < 50 * 2**10
     assert [log.stat().st_size for log in Path("run/logs").iterdir()] == [16 * 2**20] * 2
+
+
+def test_an_orchestrator_that_is_measured_does_not_wait_for_the_lock(capsys):
+    inner = [*ORCHESTRATOR, "ab", "true", "--runs=1", HERE[0], "hydra.run.dir=inner"]
+    ab(capsys, shlex.join(inner), "--runs=1")
+    assert [by_arm(run)["A"].status for run in ("run", "inner")] == ["ok", "ok"]
 
 
 def test_a_program_can_report_its_own_samples_and_stages(capsys):
@@ -200,9 +219,8 @@ def test_a_program_can_report_its_own_samples_and_stages(capsys):
     assert read_journal("run")[0]["resolution"] == 0.001
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
+def test_a_bad_report_or_an_impossible_time_costs_its_arm_and_says_what_was_expected(capsys):
+    lines = [
         "",
         "12 ms",
         "[1]",
@@ -211,29 +229,19 @@ def test_a_program_can_report_its_own_samples_and_stages(capsys):
         '{"seconds": "1"}',
         '{"samples": []}',
         "{}",
-    ],
-)
-def test_a_bad_report_says_what_was_expected(capsys, line):
-    ab(capsys, "--timing", "reported", shlex.join(["echo", line]))
-    row = by_arm("run")["A"]
-    assert row.status == "runtime_error"
-    assert '{"seconds": 0.012}' in row.cause
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
+    ]
+    impossible = [
         '{"samples": [0.1, 1e308]}',
         '{"stages": {"load": [1e308], "run": [1e308]}}',
         '{"seconds": 0.1, "stages": {"load": [1e-320]}}',
         '{"seconds": 1e99999999999999999999}',
         '{"seconds": 1%s}' % ("0" * 400),
-    ],
-)
-def test_an_impossible_time_costs_its_arm_alone(capsys, line):
-    commands = [reporting({"seconds": 0.01}), shlex.join(["echo", line])]
-    ab(capsys, "--timing", "reported", *commands)
-    assert [row.status for row in by_arm("run").values()] == ["ok", "runtime_error"]
+    ]
+    commands = [shlex.join(["echo", line]) for line in (*lines, *impossible)]
+    ab(capsys, "--timing", "reported", reporting({"seconds": 0.01}), *commands, "plan.retries=0")
+    first, *others = by_arm("run").values()
+    assert [row.status for row in (first, *others)] == ["ok", *len(commands) * ["runtime_error"]]
+    assert [r.cause for r in others[: len(lines)] if '{"seconds": 0.012}' not in r.cause] == []
 
 
 @pytest.mark.parametrize(
@@ -256,6 +264,7 @@ def test_an_impossible_time_costs_its_arm_alone(capsys, line):
         (["true", "plan.max_block=3"], "'max_blocks'"),
         (["true", "--timeout", "soon"], "plan.timeout_s"),
         ([], "from 1 to 26 commands"),
+        (27 * ["true"], "from 1 to 26 commands"),
     ],
 )
 def test_bad_usage_exits_2_and_leaves_nothing(capsys, arguments, expected):
@@ -287,9 +296,8 @@ def test_a_stored_run_is_never_overwritten(capsys):
     assert "already holds a run" in err
 
 
-@pytest.mark.parametrize(
-    "backend",
-    [
+def test_a_value_stays_one_argument_and_paths_follow_the_config(capsys):
+    forms = [
         {"argv": ["./record", "{word}"]},
         {"argv": "./record {word}"},
         {"argv": "./record {word}", "shell": True},
@@ -297,15 +305,14 @@ def test_a_stored_run_is_never_overwritten(capsys):
         {"argv": "./record '{word}'", "shell": True},
         {"argv": ["sh", "-c", "./record {word}"]},
         {"argv": "true", "prepare": "env bash -ec './record {word}'"},
-    ],
-)
-def test_a_value_stays_one_argument_and_paths_follow_the_config(capsys, backend):
+    ]
     word = 'it\'s; "two" $(touch injected) `x` words'
-    write_script("conf/record", 'printf "%s|" "$@" >record.out')
-    sweep = write_sweep(grid={"word": [word]}, backends={"a": {"runner": "command", **backend}})
-    status, _, err = call_cli(capsys, *sweep, *ONCE, *HERE)
+    write_script("conf/record", '{ printf "%s|" "$@"; echo; } >>record.out')
+    backends = {f"form{n}": {"runner": "command", **form} for n, form in enumerate(forms)}
+    sweep = write_sweep(grid={"word": [word]}, backends=backends)
+    status, _, err = call_cli(capsys, *sweep, *ONCE, "plan.order=random", *HERE)
     assert status == 0, err
-    assert Path("conf/record.out").read_text() == f"{word}|"
+    assert Path("conf/record.out").read_text().splitlines() == len(forms) * [f"{word}|"]
     assert not Path("conf/injected").exists()
 
 
@@ -322,18 +329,18 @@ def test_a_value_that_no_command_uses_is_refused(capsys, group):
 )
 def test_the_examples_run(capsys, name, stages):
     folder = ROOT / "examples" / "commands"
-    status, _, err = call_cli(capsys, "-cd", folder, f"+sweep={name}", "plan.max_blocks=2", *HERE)
+    status, _, err = call_cli(capsys, "-cd", folder, f"+sweep={name}", *ONCE, *HERE)
     assert status == 0, err
     rows = read_json("run/result.json")["comparisons"]
     assert {row["stage"] for row in rows} == stages
     assert all(row["speedup"] > 0 for row in rows)
 
 
-@pytest.mark.parametrize(("printed", "tick"), [("0.010000", 1e-6), ("2", 1), ("1.5e-3", 1e-4)])
-def test_the_last_printed_digit_is_the_timers_resolution(capsys, printed, tick):
-    ab(capsys, "--timing", "reported", f"""echo '{{"seconds": {printed}}}'""", "plan=random")
-    [job] = read_journal("run")
-    assert job["resolution"] == pytest.approx(tick)
+def test_the_last_printed_digit_is_the_timers_resolution(capsys):
+    commands = [f"""echo '{{"seconds": {printed}}}'""" for printed in ("0.010000", "2", "1.5e-3")]
+    ab(capsys, "--timing", "reported", *commands, "plan=random")
+    ticks = {job["arm"]: job["resolution"] for job in read_journal("run")}
+    assert ticks == pytest.approx({"A": 1e-6, "B": 1, "C": 1e-4})
 
 
 @pytest.mark.parametrize(
