@@ -5,6 +5,7 @@ from typing import Any
 from orchestrator.errors import UsageError
 from orchestrator.revisions.git import Repository, git
 
+MOST_COMMITS = 100_000
 _FIELDS = {
     "hash": "%H",
     "short": "%h",
@@ -18,7 +19,12 @@ _LONGEST_TEXT = 200
 
 def lineage(repository: Repository, old: str, new: str) -> list[dict[str, Any]]:
     """From `old` to `new`, by first parents; but through a merge's side if only that has `old`."""
-    later = _described(repository, "--ancestry-path", f"{old}..{new}")
+    later = _described(repository, f"-{MOST_COMMITS + 1}", "--ancestry-path", f"{old}..{new}")
+    if len(later) > MOST_COMMITS:
+        raise UsageError(
+            f"over {MOST_COMMITS:,} commits lie between GOOD and BAD, with those of merged "
+            "branches. Compare a few releases with `ab --rev`, and bisect between two of them."
+        )
     if new not in later:
         raise UsageError(_why_not(repository, old, new))
     commits = later | _described(repository, "-1", old)

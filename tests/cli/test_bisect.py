@@ -248,6 +248,20 @@ def test_mistakes_are_named_and_leave_nothing(capsys, three, words, said):
     assert (status, said in err, Path("outputs").exists()) == (2, True, False), err
 
 
+def test_too_many_commits_are_refused(capsys, three, monkeypatch):
+    monkeypatch.setattr("orchestrator.revisions.lineage.MOST_COMMITS", 1)
+    words = ["main", "./bench", "--repo", three[0].path, "dry_run=true"]
+    assert call_cli(capsys, "bisect", "main~1", *words)[0] == 0
+    status, _, err = call_cli(capsys, "bisect", "main~2", *words)
+    assert (status, "over 1 commits lie between" in err) == (2, True), err
+
+
+def test_too_many_cases_are_refused(capsys, three):
+    words = ["main~2", "main", "./bench {n}", "--repo", three[0].path, "grid.n=range(65)"]
+    status, _, err = call_cli(capsys, "bisect", *words)
+    assert (status, "on at most 64" in err) == (2, True), err
+
+
 def test_the_manuals_commands_are_taken(capsys):
     repo = Repo(".")
     shutil.copytree(ROOT / "examples/own_kernel", "examples/own_kernel")
