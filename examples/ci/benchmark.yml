@@ -49,7 +49,8 @@ jobs:
           git update-ref refs/change HEAD
           orchestrator ab --rev base --rev change --build "$BUILD" "$BENCHMARK" \
             --gate --budget 300 --format markdown \
-            plan.precision=0.01 tracking.enabled=false hydra.run.dir=comparison \
+            plan.precision=0.01 plan.max_blocks=100000 \
+            tracking.enabled=false hydra.run.dir=comparison \
             | tee -a "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v4
