@@ -36,7 +36,8 @@ def shipped_group(group: str) -> dict[str, Any]:
 
 
 def _shipped(name: str) -> dict[str, Any]:
-    return dict(yaml.safe_load(files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()))
+    text = files("orchestrator.conf").joinpath(f"{name}.yaml").read_text()
+    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))  # 10× as fast
 
 
 def _value_of(setting: str) -> object:
