@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.harness import Targets, on_all_cores
 from benchmarks.replay import MACHINES, TRACES, Replay, Times, default_rule
-from orchestrator.history.lineage import Lineage
+from orchestrator.history.commit_order import CommitOrder
 from orchestrator.history.readings import Ratio, Reading, Reference
 from orchestrator.history.result import Topic
 from orchestrator.history.summary import Options, summarise
@@ -104,7 +104,8 @@ def rates(make: Maker, count: int, seed: int = 0) -> tuple[float, float, float]:
         flat, stepped = np.exp(rng.normal(0, _LUCK_OF_A_BUILD, (2, COMMITS)))
         stepped[at:] *= STEP
         none, history = (
-            summarise(list(make(times)), Lineage((), ()), Options()) for times in (flat, stepped)
+            summarise(list(make(times)), CommitOrder((), ()), Options())
+            for times in (flat, stepped)
         )
         false += bool(none.change_points)
         found = history.change_points

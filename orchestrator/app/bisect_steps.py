@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from orchestrator.analysis.bisection.readings import Reader
+from orchestrator.analysis.bisection.readings import StepReader
 from orchestrator.analysis.bisection.rows import step_row
 from orchestrator.analysis.bisection.search import Readings, Search
 from orchestrator.analysis.bisection.stored import step_directory
@@ -42,9 +42,9 @@ class _StoppedError(Exception):
 class _Watch:
     """Ends a step from between its jobs."""
 
-    reader: Reader
-    is_over: Callable[[Reader], bool]
-    tell: Callable[[Reader], None]
+    reader: StepReader
+    is_over: Callable[[StepReader], bool]
+    tell: Callable[[StepReader], None]
     told: float = field(default_factory=time.monotonic)
 
     def before_job(self, case: CaseTally, slot: Slot) -> None:
@@ -101,41 +101,41 @@ class Steps:
     def _measure(self, number: int, is_enough: Callable[[Readings], bool]) -> Readings:
         step, own = self._steps[number], step_directory(self._directory, number)
         fewest = 0 if step.purpose == "search" else self._plan.min_blocks
-        before = Reader(read_tally(own), step.commits) if own.manifest_file.exists() else None
+        before = StepReader(read_tally(own), step.commits) if own.manifest_file.exists() else None
         spent_s = before.case.spent_s if before else 0.0
         until_s = spent_s + self._more_s if before and self._is_at_a_limit(before) else 0.0
 
-        def is_over(reader: Reader) -> bool:
+        def is_over(reader: StepReader) -> bool:
             readings = reader.read()
             if readings.failed or (len(readings.last) >= fewest and is_enough(readings)):
                 return True
             return self._is_at_a_limit(reader) and reader.case.spent_s >= until_s
 
         retries = self._retry_failed and number not in self._read
-        if own.error_file.exists() and not retries:
-            self._read[number] = Readings(failed=set(step.commits[1:-1]))
-        elif before and is_over(before) and not (retries and before.read().failed):
+        if before and is_over(before) and not (retries and before.read().failed):
             self._read[number] = before.read()
-        elif reader := self._run(number, own, is_over):
+        elif (retries or not own.error_file.exists()) and (
+            reader := self._run(number, own, is_over)
+        ):
             self._more_s -= min(reader.case.spent_s - spent_s, self._more_s) if until_s else 0
             self._tell(number, reader)
         else:
-            self._read[number] = Readings(failed=set(step.commits[1:-1]))
+            self._read[number] = Readings.of_a_refused_candidate(step)
         return self._read[number]
 
-    def _is_at_a_limit(self, reader: Reader) -> bool:
+    def _is_at_a_limit(self, reader: StepReader) -> bool:
         case, plan = reader.case, self._plan
         is_late = plan.budget_s is not None and case.spent_s >= plan.budget_s
         return is_late or len(case.blocks) - case.revived_at >= plan.max_blocks
 
     def _run(
-        self, number: int, own: RunDirectory, is_over: Callable[[Reader], bool]
-    ) -> Reader | None:
+        self, number: int, own: RunDirectory, is_over: Callable[[StepReader], bool]
+    ) -> StepReader | None:
         """None if its candidate could not even be identified."""
         step, readers = self._steps[number], []
 
         def watch(tally: Tally) -> nullcontext[_Watch]:
-            readers.append(Reader(tally, step.commits))
+            readers.append(StepReader(tally, step.commits))
             return nullcontext(_Watch(readers[0], is_over, lambda r: self._tell(number, r, True)))
 
         self._store()
@@ -156,7 +156,7 @@ class Steps:
             return None
         return readers[0]
 
-    def _tell(self, number: int, reader: Reader, so_far: bool = False) -> None:
+    def _tell(self, number: int, reader: StepReader, so_far: bool = False) -> None:
         self._read[number] = reader.read()
         row, metric = step_row(self._record, number, self._read), self._record.metric
         known = reader.case.metrics.get(metric)

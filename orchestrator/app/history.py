@@ -9,7 +9,7 @@ from orchestrator.analysis.source import StoredRun
 from orchestrator.analysis.stored import is_stored, read_stored
 from orchestrator.app.catch_up import catch_up
 from orchestrator.errors import UsageError, suggest
-from orchestrator.history.lineage import Lineage
+from orchestrator.history.commit_order import CommitOrder
 from orchestrator.history.readings import Machines, Reading, readings_of
 from orchestrator.history.result import History
 from orchestrator.history.summary import Options, summarise
@@ -57,7 +57,7 @@ def read_history(choice: Choice, options: Options, warn: Warn) -> History:
             folders |= dict.fromkeys(own)
     readings = _chosen([each for _, own in runs.values() for each in own], choice)
     commits = {each.commit for each in readings if each.commit}
-    return summarise(readings, Lineage(commits, filter(Path.is_dir, folders)), options)
+    return summarise(readings, CommitOrder(commits, filter(Path.is_dir, folders)), options)
 
 
 def _runs_at(place: str, experiment: str | None, warn: Warn) -> Iterator[tuple[str, StoredRun]]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from orchestrator.app.revisions import commands_at
+from orchestrator.app.ab import commands_at
 from orchestrator.cli.command import Exit, Parser, add_revisions
 from orchestrator.cli.command_options import (
     add_command_options,

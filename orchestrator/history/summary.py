@@ -8,8 +8,8 @@ from orchestrator.analysis.changes import differences, flatten
 from orchestrator.analysis.result import Note
 from orchestrator.errors import UsageError
 from orchestrator.history import detection
+from orchestrator.history.commit_order import CommitOrder
 from orchestrator.history.detection import FEWEST_POINTS, Found
-from orchestrator.history.lineage import Lineage
 from orchestrator.history.readings import Reading
 from orchestrator.history.result import Axis, ChangePoint, History, Point, Series
 from orchestrator.history.track import Track, track_of
@@ -27,11 +27,13 @@ class Options:
     margin: float = 0.02
 
 
-def summarise(readings: Sequence[Reading], lineage: Lineage, options: Options) -> History:
+def summarise(readings: Sequence[Reading], commit_order: CommitOrder, options: Options) -> History:
     alike: dict[str, list[Reading]] = {}
     for reading in sorted(readings, key=lambda own: own.time):
         alike.setdefault(reading.key, []).append(reading)
-    every = {key: track_of(own, options.over, options.last, lineage) for key, own in alike.items()}
+    every = {
+        key: track_of(own, options.over, options.last, commit_order) for key, own in alike.items()
+    }
     tracks = {key: track for key, track in every.items() if track.spots}
     if not tracks:
         raise UsageError("--over commits: none of these runs is of a commit. Use --over time.")
@@ -44,9 +46,9 @@ def summarise(readings: Sequence[Reading], lineage: Lineage, options: Options) -
     return History(
         alpha=options.alpha,
         margin=options.margin,
-        series=[_series(track, lineage) for track, _ in kept],
+        series=[_series(track, commit_order) for track, _ in kept],
         change_points=[
-            _change_point(track, index, each, lineage)
+            _change_point(track, index, each, commit_order)
             for index, (track, found) in enumerate(kept)
             for each in found
         ],
@@ -54,12 +56,12 @@ def summarise(readings: Sequence[Reading], lineage: Lineage, options: Options) -
     )
 
 
-def _series(track: Track, lineage: Lineage) -> Series:
+def _series(track: Track, commit_order: CommitOrder) -> Series:
     topic, places = track.latest.topic, {index: p for p, index in enumerate(track.working)}
     sign, points = 1 if topic.better == "higher" else -1, []
     for index, spot in enumerate(track.spots):
         first, place = spot[0], places.get(index)
-        commit = lineage.known.get(first.commit or "")
+        commit = commit_order.known.get(first.commit or "")
         level = None if place is None else track.levels.get(place)
         points.append(
             Point(
@@ -77,7 +79,7 @@ def _series(track: Track, lineage: Lineage) -> Series:
     return Series(**dict(topic), over=track.over, points=points)
 
 
-def _change_point(track: Track, index: int, found: Found, lineage: Lineage) -> ChangePoint:
+def _change_point(track: Track, index: int, found: Found, commit_order: CommitOrder) -> ChangePoint:
     step, is_over_commits = found.step, track.over == "commits"
     old, new = track.at(step.after)[0], track.at(step.at)[0]
     after, at = (own.commit if is_over_commits else own.time.isoformat() for own in (old, new))
@@ -95,7 +97,7 @@ def _change_point(track: Track, index: int, found: Found, lineage: Lineage) -> C
         series=index,
         points=(track.working[step.after], track.working[step.at]),
         plausible=(track.working[step.span[0]], track.working[step.span[1]]),
-        commits_between=lineage.between(old.commit, new.commit) if is_over_commits else None,
+        commits_between=commit_order.between(old.commit, new.commit) if is_over_commits else None,
         also_changed=[own for own in changes if not own.key.startswith(_NOT_THE_MACHINE)],
     )
 

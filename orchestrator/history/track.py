@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby, pairwise
 from statistics import fmean
 
-from orchestrator.history.lineage import Lineage
+from orchestrator.history.commit_order import CommitOrder
 from orchestrator.history.readings import Reading, Reference
 from orchestrator.history.result import Axis
 from orchestrator.stats.chain import Link, chained
@@ -86,13 +86,15 @@ class Track:
         return found
 
 
-def track_of(readings: Sequence[Reading], over: Axis | None, last: int, lineage: Lineage) -> Track:
+def track_of(
+    readings: Sequence[Reading], over: Axis | None, last: int, commit_order: CommitOrder
+) -> Track:
     """By default over commits, unless most of its points are not distinct commits of one line."""
     by_revision: dict[object, Spot] = {}
     for own in sorted(readings, key=lambda own: own.time):
         by_revision.setdefault((own.commit, own.changes) if own.committed else own, []).append(own)
     spots = list(by_revision.values())
-    on_the_line = list(_on_the_line(spots, lineage))
+    on_the_line = list(_on_the_line(spots, commit_order))
     commits = len({spot[0].commit for spot in on_the_line})
     if over == "time" or (over is None and (commits < 2 or 2 * len(on_the_line) < len(spots))):
         return Track("time", spots[-last:], 0)
@@ -102,14 +104,14 @@ def track_of(readings: Sequence[Reading], over: Axis | None, last: int, lineage:
         first_seen.setdefault(spot[0].commit, spot[0].committed or spot[0].time)
 
     def order(spot: Spot) -> tuple[datetime, int]:
-        commit = lineage.known.get(spot[0].commit or "")
+        commit = commit_order.known.get(spot[0].commit or "")
         return (commit.time, commit.depth) if commit else (first_seen[spot[0].commit], 0)
 
     return Track("commits", sorted(on_the_line, key=order)[-last:], len(spots) - len(on_the_line))
 
 
-def _on_the_line(spots: list[Spot], lineage: Lineage) -> Iterator[Spot]:
+def _on_the_line(spots: list[Spot], commit_order: CommitOrder) -> Iterator[Spot]:
     """A working tree that was measured as a revision is an experiment, and no commit."""
     spots = [own for own in spots if own[0].commit and not (own[0].committed and own[0].changes)]
-    aside = lineage.side_branches(str(spot[0].commit) for spot in spots)
+    aside = commit_order.side_branches(str(spot[0].commit) for spot in spots)
     return (spot for spot in spots if spot[0].commit not in aside)

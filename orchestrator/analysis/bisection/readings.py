@@ -8,7 +8,7 @@ from orchestrator.analysis.tally import Tally
 from orchestrator.stats.rounds import trimmed
 
 
-class Reader:
+class StepReader:
     """Keeps up block by block, since the search asks after each."""
 
     def __init__(self, tally: Tally, commits: Sequence[int]) -> None:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from orchestrator.analysis.bisection.belief import STRONG, Belief, log_odds_of_bad
 from orchestrator.analysis.bisection.levels import Levels
@@ -37,6 +37,10 @@ class Readings:
     middle: list[float] = field(default_factory=list)
     variance_floor: float = 0.0
     failed: set[int] = field(default_factory=set)
+
+    @classmethod
+    def of_a_refused_candidate(cls, step: Step) -> Self:
+        return cls(failed=set(step.commits[1:-1]))
 
     def interval(self, step: Step) -> MedianInterval:
         return median_interval(self.last, step.alpha, self.variance_floor)

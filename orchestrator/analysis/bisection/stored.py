@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.analysis.bisection.readings import Reader
+from orchestrator.analysis.bisection.readings import StepReader
 from orchestrator.analysis.bisection.rows import bisection_of, step_row
 from orchestrator.analysis.bisection.search import Readings
 from orchestrator.analysis.measurements import measure
@@ -31,7 +31,7 @@ def read_bisection(directory: RunDirectory) -> Source:
         own = step_directory(directory, number)
         if own.manifest_file.is_file():
             tally = Tally(own.read_manifest(), own.read_jobs())
-            read[number] = Reader(tally, step.commits).read()
+            read[number] = StepReader(tally, step.commits).read()
             rows.append(step_row(record, number, read))
             runs.append(_run_of(own, tally, rows[-1], record))
             if step.purpose != "search" and not read[number].failed:
@@ -39,7 +39,7 @@ def read_bisection(directory: RunDirectory) -> Source:
                 found = [*notes(tally, []), *(alike if step.purpose == "ends" else ())]
                 caveats |= {note.kind: note for note in found}
         elif own.error_file.is_file():
-            read[number] = Readings(failed=set(step.commits[1:-1]))
+            read[number] = Readings.of_a_refused_candidate(step)
             rows.append(step_row(record, number, read))
             said = own.error_file.read_text(errors="replace").strip()
             caveats[f"step {number}"] = Note(kind="skipped", text=f"Step {number + 1}: {said}")

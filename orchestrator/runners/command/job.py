@@ -33,7 +33,7 @@ class Recipe:
     stderr: Capture
     is_reported: bool
     waits_for_leftovers: bool
-    stage: dict[str, Program]
+    setup_hooks: dict[str, Program]
     """`setup` and `teardown`, if given."""
     stdin: str
     shown: dict[int, int]

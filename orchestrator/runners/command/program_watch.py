@@ -75,7 +75,7 @@ class ProgramWatch:
             if key not in self._libraries:
                 self._libraries[key] = own_libraries(path, recipe.env, recipe.cwd, self._spawner)
             files |= dict.fromkeys(self._libraries[key], True)
-        may_build = bool(recipe.hooks or recipe.stage) or is_compound(recipe.argv)
+        may_build = bool(recipe.hooks or recipe.setup_hooks) or is_compound(recipe.argv)
         writable = {path for path, is_run in files.items() if may_build or not is_run}
         return _Cell({path: self._digest(path) for path in files}, writable)
 

@@ -14,7 +14,7 @@ from orchestrator.runners.command.placeholders import fill
 from orchestrator.runners.command.program_watch import ProgramWatch
 from orchestrator.runners.command.programs import is_compound, is_the_systems, named_files
 from orchestrator.runners.command.settings import CommandBackend
-from orchestrator.runners.command.stage import STAGE_HOOKS, Stage
+from orchestrator.runners.command.setups import SETUP_HOOKS, Setups
 from orchestrator.runners.command.unused import Unused
 from orchestrator.runners.files import digest_of, log_stem
 from orchestrator.runners.hooks import HOOKS, JobFailedError
@@ -40,7 +40,7 @@ class CommandRunner(Runner):
         self._environment = dict(os.environ)
         shows = any(getattr(arm.settings, "output", None) == "inherit" for arm in sweep.arms)
         self._spawner = self.SPAWNER(sweep.redactor.secrets, shows_output=shows)
-        self._stage = Stage(Spawner(sweep.redactor.secrets, shows_output=shows))
+        self._setups = Setups(Spawner(sweep.redactor.secrets, shows_output=shows))
         self._case: Case | None = None
         self._recipes: dict[str, Recipe] = {}
         self._warm: set[str] = set()
@@ -76,15 +76,15 @@ class CommandRunner(Runner):
 
     def close(self) -> None:
         self._spawner.close()
-        self._stage.close(is_interrupted=isinstance(sys.exception(), SystemExit))
+        self._setups.close(is_interrupted=isinstance(sys.exception(), SystemExit))
 
     def _visit(self, case: Case, arm: Arm) -> Outcome:
-        self._set_stage(case, arm)
+        self._run_setup(case, arm)
         recipe = self._recipe(case, arm)
         return self._watch.visit((case.key, arm.name), recipe, partial(self._warm_job, recipe, arm))
 
-    def _set_stage(self, case: Case, arm: Arm) -> None:
-        if self._stage.set_for(arm.name, self._recipe(case, arm).stage):
+    def _run_setup(self, case: Case, arm: Arm) -> None:
+        if self._setups.switch_to(arm.name, self._recipe(case, arm).setup_hooks):
             self._watch.forget()
             self._warm.discard(arm.name)
 
@@ -149,9 +149,9 @@ class CommandRunner(Runner):
             stderr=stderr,
             is_reported=is_reported,
             waits_for_leftovers=settings.leftovers == "wait",
-            stage={
+            setup_hooks={
                 name: replace(hook, argv=commands[name], shown=shown)
-                for name in STAGE_HOOKS
+                for name in SETUP_HOOKS
                 if name in commands
             },
             stdin=settings.stdin or os.devnull,

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.runners.command.runner import CommandRunner
+from orchestrator.runners.command.setups import are_alike
 from orchestrator.runners.command.slice_check import SliceCheck, refuse
 from orchestrator.runners.command.sliced import sliced_jobs
-from orchestrator.runners.command.stage import are_alike
 from orchestrator.runners.hooks import JobFailedError
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import SlicingSpawner
@@ -57,7 +57,7 @@ class SlicedRunner(CommandRunner):
             self._collected.discard(arm.name)
 
     def _visit(self, case: Case, arm: Arm) -> Outcome:
-        self._set_stage(case, arm)
+        self._run_setup(case, arm)
         job = partial(self._collect, case, arm)
         return self._watch.visit((case.key, arm.name), self._recipe(case, arm), job)
 
@@ -76,11 +76,11 @@ class SlicedRunner(CommandRunner):
         arms = [arm for arm in self.sweep.arms if case.has_arm(arm.name)]
         where = f" on {describe(case.params)}" if case.params else ""
         recipes = {f"'{arm.label}'{where}": self._recipe(case, arm) for arm in arms}
-        first, *others = (recipe.stage for recipe in recipes.values())
+        first, *others = (recipe.setup_hooks for recipe in recipes.values())
         if not all(are_alike(first, other) for other in others):
             refuse("they run at the same time, so their setup and its directory must be the same.")
         for arm in arms:
-            self._set_stage(case, arm)
+            self._run_setup(case, arm)
         once = self.sweep.plan.model_copy(update={"samples": 1, "min_time_s": 0, "warmup": 0})
         check = SliceCheck(self._spawner, recipes, once)
         self._fits_one_core[case.key] = check.applies()

@@ -1,7 +1,8 @@
 """A supervisor that can also let programs take turns, a few milliseconds at a time. Linux only.
 
 No program stays stopped. If the orchestrator dies, this process ends them, and the other way
-round. If both die, Linux sends SIGHUP and SIGCONT to the stopped groups that they orphan.
+round. If both die, Linux sends SIGHUP and SIGCONT to the groups that they orphan, if those
+have stopped by then.
 """
 
 import os

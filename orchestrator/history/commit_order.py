@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.revisions.git import GitError, git
 
 
-class Commit(NamedTuple):
+class KnownCommit(NamedTuple):
     depth: int
     """Along first parents."""
     time: datetime
@@ -19,9 +19,9 @@ class Commit(NamedTuple):
     """The nearest of its first parents that was measured."""
 
 
-class Lineage:
+class CommitOrder:
     def __init__(self, measured: Collection[str], folders: Iterable[Path]) -> None:
-        self.known: dict[str, Commit] = {}
+        self.known: dict[str, KnownCommit] = {}
         for folder in folders:
             if unknown := {commit for commit in measured if commit not in self.known}:
                 with suppress(GitError):
@@ -47,18 +47,18 @@ class Lineage:
         return max(self.known[later].depth - self.known[earlier].depth - 1, 0)
 
 
-def _walk(folder: Path, measured: set[str]) -> dict[str, Commit]:
+def _walk(folder: Path, measured: set[str]) -> dict[str, KnownCommit]:
     options = ("--first-parent", "--topo-order", "--reverse", "--no-show-signature")
     wanted = ("--format=%H%x09%P%x09%ct%x09%s", "-z", "--ignore-missing", "--stdin")
     hashes = "".join(f"{name}\n" for name in measured if name.isalnum())
-    commits: dict[str, Commit] = {}
+    commits: dict[str, KnownCommit] = {}
     for entry in git(folder, "log", *options, *wanted, given=hashes).split("\0")[:-1]:
         name, parents, seconds, subject = entry.split("\t", 3)
         parent, time = parents.partition(" ")[0], datetime.fromtimestamp(int(seconds), UTC)
         subject = subject.encode(errors="replace").decode()
         if above := commits.get(parent):
             before = parent if parent in measured else above.before
-            commits[name] = Commit(above.depth + 1, max(time, above.time), subject, before)
+            commits[name] = KnownCommit(above.depth + 1, max(time, above.time), subject, before)
         else:
-            commits[name] = Commit(0, time, subject, None)
+            commits[name] = KnownCommit(0, time, subject, None)
     return {name: commit for name, commit in commits.items() if name in measured}

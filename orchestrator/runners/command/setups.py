@@ -11,18 +11,18 @@ from dataclasses import replace
 from orchestrator.runners.hooks import JobFailedError, check
 from orchestrator.runners.processes.spawner import Program, Spawner
 
-STAGE_HOOKS = ("setup", "teardown")
+SETUP_HOOKS = ("setup", "teardown")
 _TEARDOWN_AFTER_SIGNAL_S = 10
 
 
-class Stage:
+class Setups:
     def __init__(self, spawner: Spawner) -> None:
         """The spawner is its own, since what `setup` starts outlasts a job."""
         self._spawner = spawner
         self._hooks: dict[str, Program] = {}
         self._had_own_turn: set[Hashable] = set()
 
-    def set_for(self, key: Hashable, hooks: dict[str, Program]) -> bool:
+    def switch_to(self, key: Hashable, hooks: dict[str, Program]) -> bool:
         """Whether a hook ran. Raises JobFailedError."""
         if _effect(hooks) == _effect(self._hooks) and (key in self._had_own_turn or not hooks):
             return False
