@@ -12,6 +12,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
+from orchestrator.journal.records import Job
+from orchestrator.plugin import Outcome
 from tests.git_support import Repo
 from tests.support import ROOT, by_arm, call_cli, read_journal, write_sweep
 
@@ -90,6 +92,11 @@ def test_the_kind_in_the_docs_runs(capsys, monkeypatch):
         (2, 3)
     ]
     assert by_arm("run")["a"].value >= 0.002
+
+
+def test_the_journal_has_a_place_for_all_that_a_runner_reports():
+    """A job is made from an outcome's fields, and would drop one that it lacks."""
+    assert vars(Outcome()).keys() - Job.model_fields.keys() == {"permanent"}
 
 
 def test_the_example_imports_only_what_is_public():
