@@ -97,11 +97,7 @@ class Replay:
         self._machine = machine
         self._rule = rule
         self._rng = np.random.default_rng(seed)
-        # Drawing each comparison's order from a pool is many times faster than shuffling anew.
-        shuffler = random.Random(seed)
-        self._orders = [
-            np.array([slot.arm == "b" for slot in self._slots(order, shuffler)]) for _ in range(200)
-        ]
+        self._orders = _orders(order, rule.max_blocks, seed)
 
     def compare(self, slowdown: float = 1.0) -> Stop:
         is_b = self._orders[self._rng.integers(len(self._orders))]
@@ -120,15 +116,22 @@ class Replay:
         )
         return sum(alarms) / sweeps
 
-    def _slots(self, order: Order, shuffler: random.Random) -> list[Slot]:
+
+@cache
+def _orders(order: Order, blocks: int, seed: int) -> list[NDArray[np.bool_]]:
+    """Which jobs are `b`'s. Drawing from this pool is many times faster than shuffling anew."""
+    shuffler = random.Random(seed)
+
+    def slots() -> list[Slot]:
         if order == "sequential":
-            return sequential_blocks("ab", range(self._rule.max_blocks))
-        blocks = range(self._rule.max_blocks)
+            return sequential_blocks("ab", range(blocks))
         return [
             slot
-            for block in blocks
+            for block in range(blocks)
             for slot in interleaved_block(order, {"a": 1, "b": 1}, block, shuffler)
         ]
+
+    return [np.array([slot.arm == "b" for slot in slots()]) for _ in range(200)]
 
 
 def stop_on(log_ratios: list[float], rule: Rule, variance_floor: float = 0.0) -> Stop:

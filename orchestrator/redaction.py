@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from orchestrator.errors import UsageError
-from orchestrator.secret_spellings import MARKER, SECRET_NAME, encodings, find_secrets
+from orchestrator.secret_spellings import (
+    MARKER,
+    SECRET_NAME,
+    could_be_a_password,
+    encodings,
+    find_secrets,
+)
 
 T = TypeVar("T")
 
@@ -59,6 +65,11 @@ class Redactor:
                 if start in text:
                     text = re.sub(f"(?m){re.escape(start)}$", "***", text)
         return text
+
+    def is_surely_secret(self, key: str, value: str) -> bool:
+        """Stricter than what gets a marker: a plain word may be a password and a setting too."""
+        own = (secret for _, secret in find_secrets({key: value}) if not _REFERENCE.match(secret))
+        return any(map(could_be_a_password, [*own, *re.findall(self._pattern, value)]))
 
     def _marker_for(self, found: re.Match[str]) -> str:
         return found[0] if found[1] else f"<secret:{self._names[found[0]]}>"

@@ -92,6 +92,10 @@ def encodings(secret: str) -> set[str]:
     }
 
 
+def could_be_a_password(value: str) -> bool:
+    return _looks_random("password", value)
+
+
 def _is_secret(key: str, value: str) -> bool:
     is_doubtful = key.isupper() and re.search(f"{_DOUBTFUL_NAME}$", key, re.IGNORECASE)
     return bool(SECRET_NAME.search(key) or (is_doubtful and _looks_random(key, value)))

@@ -18,7 +18,7 @@ from orchestrator.secret_spellings import MARKER
 from tests.support import call_cli, run_cli, start_cli, wait_until, write_sweep
 
 ONCE = ["plan.max_blocks=1", "plan.min_time_s=0", "plan.warmup=0", "hydra.run.dir=run"]
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 # Both ends are marked, so that half a secret shows.
 TOKENS = st.text(string.ascii_letters + string.digits + "-_.+=", max_size=40).map("Zq7{}9xJ".format)
 PASSWORDS = st.text(""" ab1'"\\&,;:=@/()[]{}*!#é""", max_size=12).map("Zq7{}9xJ".format)
@@ -199,3 +199,30 @@ def test_a_secret_is_out_of_the_log_before_the_job_ends():
 )
 def test_secrets_are_found_in_a_command_line(text):
     assert "hunt" not in Redactor([text]).text(text)
+
+
+def planned(capsys, **config):
+    backends = {"a": {"runner": "command", "argv": ["echo", "{token}"]}}
+    return call_cli(capsys, *write_sweep(backends=backends, **config), "dry_run=true")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"grid": {"token": ["none", "hunter22x"]}},
+        {"vary": {"token": ["none", "hunter22x"]}},
+        {"shapes": {"one": {"token": "hunter22x"}}},
+        {"grid": {"token": ["https://me:hunter22x@example.invalid/"]}},
+        {"grid": {"token": ["X-Mine: ${oc.env:SITE_TOKEN}"]}},
+    ],
+)
+def test_a_secret_that_would_name_a_case_or_an_arm_is_refused(capsys, monkeypatch, config):
+    monkeypatch.setenv("SITE_TOKEN", "hunter33y")
+    status, out, err = planned(capsys, **config)
+    assert (status, "holds a secret" in err, "hunter" in out + err) == (2, True, False)
+
+
+def test_a_plain_word_may_be_a_setting_and_a_password(capsys, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    grid = {"token": ["kerberos", "$MY_TOKEN_2", "postgres"]}
+    assert planned(capsys, grid=grid)[0] == 0

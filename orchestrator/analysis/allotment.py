@@ -30,7 +30,7 @@ def arms_due(case: CaseTally, manifest: Manifest) -> list[str]:
     arms = case.running_arms
     if focus := manifest.focus:
         return arms[:1] + [arm for arm in arms[1:] if arm in focus[case.case.key]]
-    if manifest.plan.rounds == 1 or is_racing(case, manifest):
+    if not manifest.plan.has_rounds or is_racing(case, manifest):
         return arms
     is_free = manifest.plan.rounds == "auto" and not measurement_rule(manifest).is_fixed
     resting = _hog(case, manifest) if is_free else None
@@ -42,8 +42,8 @@ def arms_due(case: CaseTally, manifest: Manifest) -> list[str]:
 
 def _hog(case: CaseTally, manifest: Manifest) -> str | None:
     """An arm with a verdict whose single rounds have taken twice an equal share of the time."""
-    arms = case.running_arms
-    spent_s = {arm: sum(block.visiting_s.get(arm, 0) for block in case.blocks) for arm in arms}
+    arms, visiting_s = case.running_arms, case.visiting_s()
+    spent_s = {arm: visiting_s.get(arm, 0) for arm in arms}
     arm = max(arms, key=spent_s.__getitem__)
     if arm == arms[0] or spent_s[arm] <= _MOST_SHARES * sum(spent_s.values()) / len(arms):
         return None
@@ -81,7 +81,7 @@ def rounds_of(
             arm: Demand(costs[arm], each.variance_within, each.variance_between)
             for arm, each in series.items()
         }
-        set_up_s = median(block.set_up_s for block in case.blocks[1:][-_RECENT_BLOCKS:])
+        set_up_s = median(block.set_up_s for block in case.recent_blocks(_RECENT_BLOCKS, since=1))
         least_s = max(_MEASURING_PER_SET_UP * set_up_s, _SHORTEST_BLOCK_S)
         rounds = allot_rounds(demands, set_up_s, least_s, max(longest_s, set_up_s))
     return {baseline: max(rounds.values()), **rounds}
@@ -97,7 +97,7 @@ def _round_s(case: CaseTally, arm: str, manifest: Manifest, sample_s: float | No
     plan, jobs = manifest.plan, jobs_per_arm(manifest.plan.order)
     recent = [
         jobs * block.visiting_s[arm] / len(block.visits[arm, case.main])
-        for block in case.blocks[-_RECENT_BLOCKS:]
+        for block in case.recent_blocks(_RECENT_BLOCKS)
         if arm in block.worked
     ]
     if recent:

@@ -17,10 +17,6 @@ from orchestrator.stats.rule import Rule
 from orchestrator.vocabulary import StopReason
 
 
-def baseline_of(case: CaseTally) -> str:
-    return (case.working_arms or case.arms)[0]
-
-
 def compare(case: CaseTally, tally: Tally) -> Iterator[Comparison]:
     manifest, view = tally.manifest, tally.view
     stop_reason: StopReason | None = "budget" if tally.is_out_of_budget else "interrupted"
@@ -36,7 +32,7 @@ def compare(case: CaseTally, tally: Tally) -> Iterator[Comparison]:
 def _against_baseline(
     case: CaseTally, manifest: Manifest, stop_reason: StopReason | None
 ) -> Iterator[Comparison]:
-    baseline = baseline_of(case)
+    baseline = case.baseline
     for arm in (arm for arm in case.arms if arm != baseline):
         if arm not in case.retired and not case.visits(arm):
             continue  # it never ran, which its measurement says
@@ -54,7 +50,7 @@ def _compare(
     rule: Rule,
     stop_reason: StopReason | None,
 ) -> Comparison:
-    baseline = baseline_of(case)
+    baseline = case.baseline
     ratios = case.series(arm, baseline, quantity)
     row: dict[str, Any] = {
         "case": case.case.params,

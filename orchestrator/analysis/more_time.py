@@ -47,8 +47,8 @@ def open_cases(tally: Tally) -> list[CaseTally]:
 
 def block_seconds(case: CaseTally) -> float:
     """The first block has paid for compiling and packing."""
-    recent = (case.blocks[max(case.counts_from, 1) :] or case.blocks)[-_RECENT_BLOCKS:]
-    return median(block.seconds for block in recent)
+    recent = case.recent_blocks(_RECENT_BLOCKS, max(case.counts_from, 1))
+    return median(block.seconds for block in recent or case.recent_blocks(_RECENT_BLOCKS))
 
 
 def time_to_decide(tally: Tally, result: Result) -> Need | None:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist, median, median_low
 
-from orchestrator.analysis.comparisons import baseline_of
 from orchestrator.analysis.question import Scope
 from orchestrator.analysis.result import Comparison, Note
 from orchestrator.analysis.stopping import comparison_rule
@@ -70,7 +69,7 @@ def _stand_ins(tally: Tally) -> Iterator[Note]:
     wanted = tally.manifest.baseline
     is_selected = wanted == tally.manifest.arms[0].name
     cases = (case for case in tally.cases.values() if wanted in case.arms or not is_selected)
-    stand_ins = [baseline_of(case) for case in cases if len(case.arms) > 1]
+    stand_ins = [case.baseline for case in cases if len(case.arms) > 1]
     why = "failed" if is_selected else "is not selected"
     for arm in dict.fromkeys(stand_ins):
         if arm != wanted:
@@ -180,7 +179,7 @@ def _unsettled(tally: Tally) -> Iterator[Note]:
     cells = sum(len(case.arms) for case in tally.cases.values())
     alpha = _FALSE_UNSETTLED_RATE / max(cells, 1)
     least_t = -NormalDist().inv_cdf(alpha / 2)  # spares most reports the import of SciPy
-    notable = _NOTABLE_FALL if tally.manifest.plan.rounds == 1 else _NOTABLE_FALL_IN_ROUNDS
+    notable = _NOTABLE_FALL_IN_ROUNDS if tally.manifest.plan.has_rounds else _NOTABLE_FALL
     worst: dict[str, float] = {}
     for case in tally.cases.values():
         for arm in case.working_arms:
@@ -191,7 +190,7 @@ def _unsettled(tally: Tally) -> Iterator[Note]:
                 if fall.centre > max(fall.half_width, notable):
                     worst[arm] = max(worst.get(arm, 0), fall.centre)
     if worst:
-        names = ", ".join(worst) if len(worst) <= _MOST_ARMS_NAMED else counted(len(worst), "arm")
+        names = _named(list(worst))
         yield Note(
             kind="unsettled",
             text=f"The times of {names} had not settled: within a job they still fell, by up to "
@@ -225,7 +224,7 @@ def _few_loadings(tally: Tally, comparisons: Sequence[Comparison]) -> Iterator[N
         and row.stop_reason != "raced_out"
         and 1 / _MOST_LUCK_OF_A_LOADING < (row.speedup or 1) < _MOST_LUCK_OF_A_LOADING
     ]
-    if doubtful and manifest.plan.rounds != 1:
+    if doubtful and manifest.plan.has_rounds:
         key = "plan.budget_s" if tally.is_out_of_budget else "plan.max_blocks"
         yield Note(
             kind="few_loadings",

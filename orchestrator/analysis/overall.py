@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import NamedTuple
 
 from orchestrator.analysis.blocks import Quantity
-from orchestrator.analysis.comparisons import baseline_of
 from orchestrator.analysis.question import View
 from orchestrator.analysis.rankings import gains, rank_on, unbeaten
 from orchestrator.analysis.result import Overall, OverallRanking
@@ -18,7 +17,6 @@ from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest
 from orchestrator.stats.interval import LogInterval
 from orchestrator.stats.overall import Estimate, is_bounded, overall_interval
-from orchestrator.stats.rounds import unseen_luck
 from orchestrator.stats.rule import Rule
 from orchestrator.vocabulary import Params, case_key
 
@@ -37,7 +35,15 @@ class Contest(NamedTuple):
         if not (count := ratios.logs.count):
             return None
         variance = max(ratios.logs.variance, ratios.variance_floor)
-        return Estimate(ratios.logs.mean, math.sqrt(variance / count), count)
+        error = math.sqrt(variance / count)
+        return Estimate(ratios.logs.mean, error, count, self.manifest.plan.has_rounds)
+
+    def counts_against(self, arm: str) -> bool:
+        """Whether it failed here, other than by declining the case or along with every arm."""
+        job = self.case.retired.get(arm)
+        if job is None or job.status == "unsupported":
+            return False
+        return job.status == "wrong_result" or bool(self.case.working_arms)
 
 
 def over_all(
@@ -82,6 +88,11 @@ class _Field:
         return entered
 
     @cached_property
+    def _failed(self) -> set[str]:
+        """No speed on the other cases makes up for it."""
+        return {arm for c in self.contests for arm in c.case.retired if c.counts_against(arm)}
+
+    @cached_property
     def _is_paired(self) -> bool:
         return all(each.manifest.plan.order != "sequential" for each in self.contests)
 
@@ -90,7 +101,7 @@ class _Field:
         """With one case, this says what its own rows say."""
         _, case, manifest = self.contests[0]
         if len(self.contests) == 1:
-            parts = max(len(case.judged(arm, baseline_of(case))) for arm in case.arms[1:])
+            parts = max(len(case.judged(arm, case.baseline)) for arm in case.arms[1:])
             return comparison_rule(manifest, parts)
         plans = [each.manifest.plan for each in self.contests]
         alpha = min(plan.alpha for plan in plans) / self.shares
@@ -100,10 +111,9 @@ class _Field:
     def speedups(self, pairs: bool) -> Iterator[Overall]:
         """Against the baseline, or against its stand-in where the two share no case."""
         places = {arm: place for place, arm in enumerate(self._entered)}
-        baselines = {each.case: baseline_of(each.case) for each in self.contests}
         told = set()
         for arm, contests in self._entered.items():
-            baseline = min((baselines[each.case] for each in contests), key=places.__getitem__)
+            baseline = min((each.case.baseline for each in contests), key=places.__getitem__)
             if baseline != arm:
                 yield self._speedup(arm, baseline, contests, self._rule)
                 told.add((baseline, arm))
@@ -113,7 +123,7 @@ class _Field:
                 yield self._speedup(arm, baseline, shared, self._rule)
 
     def ranking(self) -> OverallRanking | None:
-        """Among the arms that worked on every case that any two did."""
+        """Among the arms that have not failed, and worked on every case that any two did."""
         alive = (each for each in self.contests if each.case.working_arms)
         known = [(each, gains(each.case, self.quantity)) for each in alive]
         known = [(contest, own) for contest, own in known if len(own) > 1]
@@ -121,6 +131,7 @@ class _Field:
         if self._is_paired and 2 * len(thick) > len(known):  # one thin case would tie every arm
             known = thick
         arms = [arm for arm in self._entered if all(arm in own for _, own in known)]
+        arms = [arm for arm in arms if arm not in self._failed]
         if not known or len(arms) < 2:
             return None
         contests = [contest for contest, _ in known]
@@ -133,7 +144,8 @@ class _Field:
             return verdict == ("faster" if arm == winner else "slower")
 
         order = sorted(arms, key=lambda arm: -fmean(own[arm] for _, own in known))
-        if len(contests) == 1 and (only := rank_on(*contests[0][1:], self.quantity)):
+        only = rank_on(*contests[0][1:], self.quantity) if len(contests) == 1 else None
+        if only and self._failed.isdisjoint(only.order):
             order, best = only.order, only.best
         else:
             best = unbeaten(order, arms[0], beats) if self._is_paired else []
@@ -154,6 +166,7 @@ class _Field:
         interval, used = self._interval(arm, baseline, contests, rule)
         low, high = interval.bounds if self._is_paired else (None, None)
         verdict = rule.verdict(interval) if self._is_paired else "unpaired"
+        has_failed = arm in self._failed or all(arm in each.case.retired for each in contests)
         return Overall(
             baseline=baseline,
             arm=arm,
@@ -162,7 +175,7 @@ class _Field:
             speedup=interval.estimate if used else None,
             low=low,
             high=high,
-            verdict="failed" if all(arm in each.case.retired for each in contests) else verdict,
+            verdict="failed" if has_failed else verdict,
             alpha=rule.alpha,
             left_out=_others(contests, used),
         )
@@ -185,8 +198,6 @@ class _Field:
             single_look=single_look,
             are_independent=_share_no_process([contest for contest, _ in used]),
         )
-        luck = fmean(unseen_luck(e.blocks, alpha) * (c.manifest.plan.rounds != 1) for c, e in used)
-        interval = LogInterval(interval.centre, max(interval.half_width, luck))
         return interval, [contest for contest, _ in used]
 
     def _has_enough_blocks(self, case: CaseTally, case_count: int) -> bool:

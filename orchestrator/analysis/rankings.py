@@ -47,7 +47,7 @@ def unbeaten(order: Sequence[str], baseline: str, beats: Callable[[str, str], bo
 
 
 def rank_on(case: CaseTally, manifest: Manifest, quantity: Quantity) -> Ranking | None:
-    baseline, known = case.working_arms[0], gains(case, quantity)
+    baseline, known = case.baseline, gains(case, quantity)
     if len(known) < 2:
         return None
 

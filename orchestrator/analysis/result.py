@@ -114,6 +114,7 @@ class Overall(Record):
     low: float | None = None
     high: float | None = None
     verdict: Verdict
+    """`failed` if the arm failed on any case, though the others may still give a speedup."""
     alpha: float
     left_out: list[Params] = Field(default_factory=list)
     """The arm's cases on which either side failed, or had too few blocks."""

@@ -29,11 +29,11 @@ def _rule(manifest: Manifest, alpha: float) -> Rule:
     most, precision = plan.most_blocks(len(manifest.arms)), plan.precision
     if extension := manifest.extension:
         most, precision = MOST_REPETITIONS, _NEVER_REACHED if extension.narrows else precision
-    return Rule(alpha, plan.margin, plan.min_blocks, most, precision, plan.rounds != 1)
+    return Rule(alpha, plan.margin, plan.min_blocks, most, precision, plan.has_rounds)
 
 
 def comparisons_of(case: CaseTally, arm: str, manifest: Manifest) -> Iterator[tuple[Rule, Series]]:
-    baseline = case.working_arms[0]
+    baseline = case.baseline
     judged = case.judged(arm, baseline)
     rule = comparison_rule(manifest, len(judged))
     return ((rule, case.series(arm, baseline, quantity)) for quantity in judged)
@@ -49,7 +49,7 @@ def is_settled(rule: Rule, ratios: Series) -> bool:
 
 def min_blocks(manifest: Manifest) -> int:
     plan = manifest.plan
-    if plan.rounds == 1:
+    if not plan.has_rounds:
         return plan.min_blocks
     rule = comparison_rule(manifest, len(manifest.judged))
     return min(max(plan.min_blocks, fewest_loadings(rule.alpha)), rule.max_blocks)
@@ -61,7 +61,7 @@ def has_min_blocks(case: CaseTally, manifest: Manifest) -> bool:
 
 def is_done(case: CaseTally, arm: str, manifest: Manifest) -> bool:
     """Where blocks have rounds, an arm may have been in only some of its case's blocks."""
-    fewest = 0 if manifest.plan.rounds == 1 else min_blocks(manifest)
+    fewest = min_blocks(manifest) if manifest.plan.has_rounds else 0
     return all(
         ratios.logs.count >= fewest and is_settled(rule, ratios)
         for rule, ratios in comparisons_of(case, arm, manifest)

@@ -56,6 +56,8 @@ class CaseTally:
         self.spent_s = 0.0
         """On complete blocks. Were a broken one charged, the budget might forbid redoing it."""
         self._open_s = 0.0
+        self._visiting_s: dict[str, float] = {}
+        self._blocks_timed = 0
         self._stages: dict[str, dict[str, None]] = {}
         self._open_attempt: int | None = None
         self._open_blocks: dict[int, Block] = {}
@@ -90,8 +92,13 @@ class CaseTally:
         return arm in self.worked and arm not in self.retired and not self.passed_limits(arm)
 
     @property
+    def baseline(self) -> str:
+        """Or the arm that stands in for it."""
+        return next((arm for arm in self.arms if arm not in self.retired), self.arms[0])
+
+    @property
     def working_arms(self) -> list[str]:
-        """The first is the baseline, or stands in for it."""
+        """The baseline first."""
         return [arm for arm in self.arms if arm not in self.retired]
 
     @property
@@ -188,6 +195,17 @@ class CaseTally:
         series.blocks_read = len(self.blocks)
         return series
 
+    def visiting_s(self) -> Mapping[str, float]:
+        """By arm, over all blocks. Kept up to date as `series` is."""
+        for block in self.blocks[self._blocks_timed :]:
+            for arm, seconds in block.visiting_s.items():
+                self._visiting_s[arm] = self._visiting_s.get(arm, 0) + seconds
+        self._blocks_timed = len(self.blocks)
+        return self._visiting_s
+
+    def recent_blocks(self, count: int, since: int = 0) -> list[Block]:
+        return self.blocks[max(since, len(self.blocks) - count) :]
+
     def _first_block(self, *arms: str) -> int:
         """Those that chose a race's leader would flatter it, but a dropped arm has no others."""
         if self._is_search:
@@ -226,7 +244,7 @@ class CaseTally:
         for number, block in sorted(self._open_blocks.items()):
             if number < len(self.blocks):  # a later attempt at a block that was complete
                 self.blocks[number] = block
-                self._series.clear()
+                self._series, self._visiting_s, self._blocks_timed = {}, {}, 0
             else:
                 self.blocks.append(block)
         self.spent_s += self._open_s
@@ -311,7 +329,8 @@ class Tally:
         case = self.cases.get(self._last_case or "")
         if not (self.manifest.plan.search and case and case.leader) or self.manifest.extension:
             return 0.0
-        return max((block.seconds for block in case.blocks[case.confirmed_from :][-3:]), default=0)
+        recent = case.recent_blocks(3, case.confirmed_from)
+        return max((block.seconds for block in recent), default=0)
 
     @property
     def spent_s(self) -> float:

@@ -114,7 +114,7 @@ class Loop:
             _Group([self._tally.cases[case.key] for case in cases], self._tally.manifest)
             for cases in group_order(self._sweep)
         ]
-        take_turns = turns if self._sweep.plan.rounds == 1 else long_turns
+        take_turns = long_turns if self._sweep.plan.has_rounds else turns
         with self._meter.noticing_pauses():
             for group in take_turns(groups, self._tally.manifest.budget_s):
                 if self._sweep.plan.search and self._tally.is_out_of_budget:
@@ -277,5 +277,5 @@ def _keeps_failing(case: CaseTally, arm: str) -> bool:
     if arm not in case.arms and arm not in case.worked:  # a search has many others to try
         return True
     earlier = _FAILING_BLOCKS_BEFORE_RETIRING - 1
-    recent = case.blocks[case.revived_at :][-earlier:]
+    recent = case.recent_blocks(earlier, case.revived_at)
     return sum(arm in block.failed for block in recent) == earlier

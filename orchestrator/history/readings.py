@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from orchestrator.analysis.blocks import Quantity
-from orchestrator.analysis.comparisons import baseline_of
 from orchestrator.analysis.result import Measurement
 from orchestrator.analysis.source import StoredRun
 from orchestrator.analysis.stopping import comparison_rule
@@ -100,7 +99,7 @@ class _Reader:
         own, of_the_sweep = arm.identity, self._manifest.system.get("git", {})
         has_rev = "committed" in own
         items = [describe({name: value}) for name, value in arm.varied.items() if name != "rev"]
-        reference, baseline = None, self._arms[baseline_of(case)]
+        reference, baseline = None, self._arms[case.baseline]
         theirs, their_topic = self._topic(row, baseline, system)
         if theirs != key and (ratio := self.ratio(row, baseline.name, case)):
             identity = json.dumps([theirs, baseline.identity, baseline.settings], sort_keys=True)

@@ -150,6 +150,7 @@ class _Story:
         over = f"Over {row.cases:,} cases, " if row.cases > 1 else ""
         caveat = {
             "same": f", which is the same to within {share_text(self.result.margin)}",
+            "failed": ", but only where it worked",
             "undecided": ", but it is undecided whether they differ",
             "unpaired": ", but they were not interleaved, so drift may explain it",
         }

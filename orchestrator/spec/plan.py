@@ -104,6 +104,11 @@ class Plan(Settings):
         return self
 
     @property
+    def has_rounds(self) -> bool:
+        """Whether a block may have several, which then share the luck of its loading."""
+        return self.rounds != 1
+
+    @property
     def job_warmup(self) -> int | Literal["auto"]:
         """What every job discards. `once` is the runner's business."""
         return 0 if self.warmup == "once" else self.warmup

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from orchestrator.stats.critical import anytime_t, log_e_value, single_look_t
 from orchestrator.stats.interval import LogInterval
+from orchestrator.stats.rounds import unseen_luck
 
 _STEPS = 16
 
@@ -26,6 +27,7 @@ class Estimate(NamedTuple):
     error: float
     """The standard error."""
     blocks: int
+    has_rounds: bool = False
 
 
 def is_bounded(estimate: Estimate, alpha: float, case_count: int, *, single_look: bool) -> bool:
@@ -60,7 +62,8 @@ def overall_interval(
         total = anytime_t(estimates[0].blocks, alpha) * estimates[0].error
     else:
         total = _largest_total_error(estimates, alpha, case_count)
-    return LogInterval(centre, total / len(estimates))
+    luck = fmean(unseen_luck(e.blocks, alpha, has_rounds=e.has_rounds) for e in estimates)
+    return LogInterval(centre, max(total / len(estimates), luck))
 
 
 def fisher_limit(count: int, alpha: float) -> float:

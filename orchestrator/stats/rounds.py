@@ -41,9 +41,9 @@ def fewest_loadings(alpha: float) -> int:
     return math.ceil(_TOSSES_PER_BIT * math.log2(1 / alpha))
 
 
-def unseen_luck(count: int, alpha: float) -> float:
+def unseen_luck(count: int, alpha: float, *, has_rounds: bool) -> float:
     """The least half-width of an interval, while so few loadings could well agree by chance."""
-    return math.log(_LUCK_OF_A_LOADING) if count - 1 < math.log2(1 / alpha) else 0.0
+    return math.log(_LUCK_OF_A_LOADING) if has_rounds and count - 1 < math.log2(1 / alpha) else 0.0
 
 
 class Demand(NamedTuple):

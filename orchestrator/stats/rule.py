@@ -32,7 +32,7 @@ class Rule:
     def _half_width(self, logs: Moments, variance_floor: float, count: int) -> float:
         variance = max(logs.variance, variance_floor)
         width = half_width(variance, count, self.alpha, single_look=self.is_fixed)
-        return max(width, unseen_luck(count, self.alpha)) if self.has_rounds else width
+        return max(width, unseen_luck(count, self.alpha, has_rounds=self.has_rounds))
 
     def verdict(self, log_speedup: LogInterval) -> Verdict:
         size, margin = abs(log_speedup.centre), math.log1p(self.margin)

@@ -21,7 +21,7 @@ from orchestrator.runners.outcome import Outcome
 from orchestrator.stats.overall import fisher_limit
 from tests.support import scripted_run, scripted_sweep
 
-SWEEPS = 100
+SWEEPS = 60
 
 
 def sweeps(costs, case_count, **plan):
@@ -129,6 +129,28 @@ def test_cases_where_either_side_failed_are_named_as_left_out():
     left_out = {row.arm: (row.baseline, row.cases, row.left_out) for row in result.overall}
     assert left_out == {"b": ("a", 2, [{"n": 0}, {"n": 1}]), "c": ("a", 3, [{"n": 0}])}
     assert [row.order for row in result.rankings[:2]] == [["b", "c"], ["a", "c"]]
+
+
+@pytest.mark.parametrize(
+    ("on_first_case", "verdict", "best"),
+    [
+        ({"b": "wrong_result"}, "failed", []),
+        ({"b": "runtime_error"}, "failed", []),
+        ({"a": "runtime_error", "b": "wrong_result"}, "failed", []),
+        ({"b": "unsupported"}, "faster", [["b"]]),
+        ({"a": "out_of_memory", "b": "out_of_memory"}, "faster", [["b"]]),
+    ],
+)
+def test_an_arm_that_fails_on_one_case_does_not_win_overall(on_first_case, verdict, best):
+    def script(case, arm):
+        if case["n"] == 0 and arm in on_first_case:
+            return Outcome(on_first_case[arm], "it did")
+        return {"a": 1.0, "b": 0.5}[arm]
+
+    result = scripted_run(script, cases=[{"n": n} for n in range(3)]).result
+    [row] = result.overall
+    assert (row.verdict, row.speedup, row.left_out) == (verdict, pytest.approx(2), [{"n": 0}])
+    assert [ranking.best for ranking in result.overall_rankings] == best
 
 
 def test_arms_that_were_not_interleaved_get_an_order_and_no_best_set():

@@ -1,9 +1,8 @@
 """plan.race: many variants, few blocks for the losers, and a leader whose gain is not luck."""
 
-import math
 import random
 from collections import Counter
-from statistics import fmean
+from statistics import geometric_mean
 
 import pytest
 
@@ -35,11 +34,17 @@ def test_losers_leave_early_and_the_leader_is_confirmed_on_fresh_blocks():
 
 def test_the_leader_among_equals_shows_no_gain():
     equals = dict.fromkeys("abcdefghijkl", 1.0)
-    confirmed, luckiest = [], []
-    for seed in range(40):
+    luckiest = []
+    for seed in range(8):
         rows = race(equals, seed, 0.1, f"run{seed}", order="random", max_blocks=10).comparisons
         [leader] = (row for row in rows if row.stop_reason != "raced_out")
-        confirmed.append(math.log(leader.speedup))
-        luckiest.append(max(math.log(row.speedup) for row in rows if row is not leader))
-    assert fmean(confirmed) == pytest.approx(0, abs=0.02)
-    assert fmean(luckiest) > 0.03
+        jobs = read_journal(f"run{seed}")
+        [start] = (job["block"] for job in jobs if job.get("race_step", {}).get("leader"))
+        fresh = {leader.baseline: [], leader.arm: []}
+        for job in (job for job in jobs if job["block"] >= start):
+            fresh[job["arm"]] += job["samples"]
+        theirs, own = map(geometric_mean, fresh.values())
+        assert leader.speedup == pytest.approx(theirs / own)
+        assert leader.verdict != "faster"
+        luckiest.append(max(row.speedup for row in rows if row is not leader))
+    assert max(luckiest) > 1.05

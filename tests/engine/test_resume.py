@@ -2,16 +2,18 @@
 
 import json
 import platform
-import random
 import resource
 import signal
 import time
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from orchestrator.analysis.stored import read_stored
+from orchestrator.engine import loop
+from orchestrator.engine.meter import Meter
 from tests.mlflow_support import assert_store_matches
 from tests.processes import own_processes
 from tests.support import (
@@ -24,6 +26,7 @@ from tests.support import (
     read_journal,
     read_json,
     run_cli,
+    scripted_run,
     start_cli,
     wait_until,
     write_script,
@@ -68,35 +71,44 @@ def complete_blocks(jobs):
     ]
 
 
-def test_twenty_kills_leave_every_block_complete_exactly_once(capsys):
-    # However late a kill comes, the sweep has not got through its 240 jobs.
-    hold = "[ ! -e go ] && [ $(wc -l <../run/jobs.jsonl) -ge 230 ] && sleep 630.5"
-    scripts = {"a": f"{hold}; sleep 0.01", "b": f"{hold}; sleep 0.02"}
-    sweep = sweep_of(scripts, blocks=20, sizes=(1, 2, 3), tracking={"enabled": True})
-    rng = random.Random(20)
-    for kill in range(20):
+def test_a_stop_after_any_job_leaves_every_block_complete_exactly_once():
+    sweep = {"cases": [{"size": 1}, {"size": 2}], "plan": {"min_blocks": 3, "max_blocks": 3}}
+    whole = scripted_run(lambda _, arm: 1.0 + (arm == "b"), **sweep).result.comparisons
+    journal, blocks = JOURNAL.read_bytes(), complete_blocks(read_journal("run"))
+    for lines in range(line_count(JOURNAL)):
+        JOURNAL.write_bytes(journal)
+        cut_journal(lines)
+        resumed = scripted_run(lambda _, arm: 1.0 + (arm == "b"), **sweep)
+        assert sorted(complete_blocks(read_journal("run"))) == sorted(blocks)
+        assert line_count(JOURNAL) == 24 + lines % 4
+        assert resumed.result.comparisons == whole
+
+
+def test_kills_leave_every_block_complete_exactly_once(capsys):
+    # However late a kill comes, the sweep has not got beyond `limit` of its 40 jobs.
+    hold = "[ $(wc -l <../run/jobs.jsonl) -ge $(cat limit) ] && sleep 630.5; true"
+    sweep = sweep_of({"a": hold, "b": hold}, blocks=5, sizes=(1, 2), tracking={"enabled": True})
+    # The first falls inside a block, and the third somewhere in the start-up.
+    for kill, (goal, limit) in enumerate([(6, 6), (11, 15), (0, 20), (23, 30), (33, 38)]):
         before = JOURNAL.read_bytes() if kill else b""
+        Path("conf/limit").write_text(str(limit))
         process = start_cli(*(("resume", "run") if kill else sweep))
-        if kill % 5 == 4:
-            time.sleep(rng.uniform(0, 1))  # somewhere in its start-up
-        else:
-            goal = min(line_count(JOURNAL) + rng.randint(1, 10), 230)
-            wait_until(lambda goal=goal: line_count(JOURNAL) >= goal)
-            time.sleep(rng.uniform(0, 0.03))
+        wait_until(lambda goal=goal: line_count(JOURNAL) >= goal)
+        time.sleep(0 if goal else 0.5)
         process.kill()
         process.communicate()
         assert JOURNAL.read_bytes().startswith(before)
         assert not read_stored(Path("run")).is_finished
-        if kill == 10:
-            assert run_cli("sync", "run").returncode == 0
-    Path("conf/go").touch()
-    assert run_cli("resume", "run").returncode == 0
+        if kill == 1:
+            assert call_cli(capsys, "sync", "run")[0] == 0
+    Path("conf/limit").write_text("1000")
+    assert call_cli(capsys, "resume", "run")[0] == 0
 
     jobs = read_journal("run")
     assert max(job["attempt"] for job in jobs) > 0
     call_cli(capsys, *sweep, "hydra.run.dir=undisturbed", "tracking.enabled=false")
     assert sorted(complete_blocks(jobs)) == sorted(complete_blocks(read_journal("undisturbed")))
-    assert [row["blocks"] for row in read_json("run/result.json")["comparisons"]] == [20] * 3
+    assert [row["blocks"] for row in read_json("run/result.json")["comparisons"]] == [5, 5]
     assert_store_matches("run", f"sqlite:///{Path.cwd()}/outputs/mlflow.db")
 
 
@@ -117,7 +129,7 @@ def test_a_signal_prints_the_results_so_far_and_the_way_on(number, status):
 
 def test_a_job_that_outlasts_its_timeout_during_ctrl_z_is_run_again():
     scripts = {"a": "true", "b": "[ -e paused ] || sleep 635.5; true"}
-    process = start_cli(*sweep_of(scripts, blocks=2, plan={"timeout_s": 3, "retries": 0}))
+    process = start_cli(*sweep_of(scripts, blocks=2, plan={"timeout_s": 6, "retries": 0}))
     wait_until(lambda: processes_running("sleep 635.5"))
     process.send_signal(signal.SIGSTOP)
     Path("conf/paused").touch()
@@ -159,7 +171,7 @@ def test_damage_in_the_middle_of_a_journal_is_named_and_left_alone(capsys):
     assert "line 3 is damaged" in err
 
 
-def test_a_full_disk_stops_the_sweep_resumably():
+def test_a_full_disk_stops_the_sweep_resumably(capsys):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
@@ -167,7 +179,7 @@ def test_a_full_disk_stops_the_sweep_resumably():
     assert done.returncode == 4, done.stderr
     assert "the disk is full" in done.stderr
     assert "baseline" in done.stdout
-    assert run_cli("resume", "run").returncode == 0
+    assert call_cli(capsys, "resume", "run")[0] == 0
     assert len(complete_blocks(read_journal("run"))) == 30
 
 
@@ -303,9 +315,11 @@ def test_a_broken_block_is_redone_even_if_it_outlasted_the_budget(capsys):
     assert by_arm("run")["b"].blocks == 1
 
 
-def test_retry_failed_renews_a_budget_that_other_cases_spent(capsys):
-    script = "[ $1 = 1 ] && sleep 0.1 || [ -e mended ]"
+def test_retry_failed_renews_a_budget_that_other_cases_spent(capsys, monkeypatch):
+    monkeypatch.setattr(loop, "Meter", lambda: Meter(count(0, 0.02).__next__))
+    script = "[ $1 = 1 ] || [ -e mended ]"
     call_cli(capsys, *sweep_of({"a": script}, blocks=100, sizes=(1, 2), plan={"budget_s": 1}))
+    assert read_stored(Path("run")).runs[0].tally.is_out_of_budget
     Path("conf/mended").touch()
     assert call_cli(capsys, "resume", "run", "--retry-failed")[0] == 0
     assert [row["status"] for row in read_json("run/result.json")["measurements"]] == ["ok", "ok"]

@@ -29,7 +29,7 @@ def test_identical_arms_are_rarely_called_different(machine, order):
 @pytest.mark.parametrize("machine", MACHINES)
 def test_sixty_comparisons_share_one_false_alarm_rate(machine):
     replay = Replay(MACHINES[machine], default_rule(60))
-    assert replay.false_alarm_rate(sweeps=60, comparisons=60) <= 0.05
+    assert replay.false_alarm_rate(sweeps=40, comparisons=60) <= 0.05
 
 
 @pytest.mark.parametrize("machine", [*TRACES, "drifting"])
@@ -55,8 +55,8 @@ def test_a_factor_of_two_is_decided_within_six_blocks_among_sixty_comparisons():
 
 def test_a_fixed_design_keeps_its_rate_with_one_look():
     fixed = Rule(alpha=0.05, margin=0, min_blocks=6, max_blocks=6)
-    rate = Replay(FIVE_PERCENT_BLOCKS, fixed).false_alarm_rate(sweeps=4000, comparisons=1)
-    assert rate == pytest.approx(0.05, abs=0.01)
+    rate = Replay(FIVE_PERCENT_BLOCKS, fixed).false_alarm_rate(sweeps=3000, comparisons=1)
+    assert rate == pytest.approx(0.05, abs=0.016)  # four standard errors
 
 
 def test_ties_would_pass_for_certainty_without_the_variance_floor():

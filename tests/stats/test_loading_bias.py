@@ -50,7 +50,7 @@ def test_the_rate_holds_where_the_plan_allows_only_a_few(blocks):
 
 
 def test_five_loadings_would_be_too_few(monkeypatch):
-    monkeypatch.setattr("orchestrator.stats.rule.unseen_luck", lambda count, alpha: 0)
+    monkeypatch.setattr("orchestrator.stats.rule.unseen_luck", lambda *_, **__: 0)
     monkeypatch.setattr(stopping, "fewest_loadings", lambda alpha: 5)
     simulation = Simulation("quiet", "two-valued baseline", PAIR, max_blocks=10, budget_s=3)
     assert simulation.rates(300).false_alarms > 0.05

@@ -92,7 +92,7 @@ def band(row: Measurement, factor: float = 1) -> Span:
 def mark_of(row: Comparison | Overall) -> Mark | None:
     if row.speedup is None:
         return None
-    is_hollow = row.verdict in ("undecided", "unpaired")
+    is_hollow = row.verdict in ("undecided", "unpaired", "failed")
     return Mark(
         row.speedup, row.low, row.high, is_hollow, row.verdict == "undecided" and not row.low
     )
