@@ -9,7 +9,6 @@ from orchestrator.analysis.result import Comparison, Measurement, Note, Ranking,
 from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.journal.records import Member, Multirun
 from orchestrator.journal.run_directory import RunDirectory
-from orchestrator.spec.cases import Case
 from orchestrator.vocabulary import Params, case_key
 
 Row = TypeVar("Row", Measurement, Comparison, Ranking, Tuning)
@@ -29,8 +28,11 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
     notes = [note for member, run in pairs for note in _trouble(directory, member, run)]
     notes += _missing_shards(multirun)
     is_finished = all(note.kind != MISSING_JOB for note in notes)
-    for note in dict.fromkeys(note for _, run in present for note in run.result.notes):
-        where = [member.directory for member, run in present if note in run.result.notes]
+    noted: dict[Note, list[str]] = {}
+    for member, run in present:
+        for note in dict.fromkeys(run.result.notes):
+            noted.setdefault(note, []).append(member.directory)
+    for note, where in noted.items():
         jobs = f"Job{'s' * (len(where) > 1)} {', '.join(where)}"
         notes.append(Note(kind=note.kind, text=f"{jobs}: {note.text}"))
     config = multirun.members[0].config
@@ -87,9 +89,7 @@ def told_apart(run: StoredRun, swept: Params) -> StoredRun:
         "rankings": extended(result.rankings),
         "tunings": extended(result.tunings),
     }
-    cases = [
-        Case(**case.model_dump() | {"params": case.params | swept}) for case in run.manifest.cases
-    ]
+    cases = [case.with_params(swept) for case in run.manifest.cases]
     manifest = run.manifest.model_copy(update={"cases": cases})
     return replace(run, manifest=manifest, result=result.model_copy(update=rows), swept=swept)
 

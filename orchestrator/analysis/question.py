@@ -58,11 +58,7 @@ class Question:
     def scope_of(self, runs: Sequence[tuple[Manifest, Params]]) -> "Scope":
         """Each manifest comes with what a multirun adds to its cases."""
         arms = (NamedArm.of(arm) for manifest, _ in runs for arm in manifest.arms)
-        cases = [
-            Case(**case.model_dump() | {"params": case.params | swept})
-            for manifest, swept in runs
-            for case in manifest.cases
-        ]
+        cases = [case.with_params(swept) for manifest, swept in runs for case in manifest.cases]
         return self.scope(arms, cases)
 
 

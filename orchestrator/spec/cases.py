@@ -25,6 +25,10 @@ class Case(BaseModel):
     def has_arm(self, name: str) -> bool:
         return self.arms is None or name in self.arms
 
+    def with_params(self, more: Params) -> "Case":
+        """Not `model_copy`, which would keep the cached key."""
+        return Case(**self.model_dump() | {"params": self.params | more})
+
     @cached_property
     def key(self) -> str:
         return case_key(self.params)

@@ -17,12 +17,13 @@ from orchestrator.spec.grouping import groups_of, shard_of
 from orchestrator.spec.metrics import Metric
 from orchestrator.spec.names import refuse_dotted_names
 from orchestrator.spec.origin import Origin
-from orchestrator.spec.plan import Plan
+from orchestrator.spec.plan import MOST_REPETITIONS, Plan
 from orchestrator.spec.selection import pair_up, select
 from orchestrator.spec.validation import validate
 from orchestrator.vocabulary import Params, spell
 
 MOST_CELLS = 100_000
+_ARMS_IN_A_SEARCH_BLOCK = 7
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,9 @@ def _plan_for(arms: list[Arm], plan: Plan) -> Plan:
             raise UsageError(
                 f"plan.{key}: {arm.name} does not measure '{name}'. {suggest(name, choices)}"
             )
+    if isinstance(plan.rounds, int):  # a block's order is drawn before its first job
+        in_a_block = min(len(arms), _ARMS_IN_A_SEARCH_BLOCK) if plan.search else len(arms)
+        refuse_beyond(MOST_REPETITIONS, plan.rounds * in_a_block, "rounds × arms", "plan.rounds")
     has_rounds = plan.order != "sequential" and all(arm.settings.IS_RESIDENT for arm in arms)
     return plan.model_copy(update={"rounds": plan.rounds or ("auto" if has_rounds else 1)})
 

@@ -63,7 +63,8 @@ def answer_to(plan=None, **times):
         (
             {"a": [1, 1], "b": [0.5, None]},
             "b is 2.00× as fast as a (interval 2.00–2.00), but only where it worked. That leaves "
-            "out [n=1], where an arm failed or had too few blocks. b failed on 1 of 2 cases (hang).",
+            "out [n=1], where an arm failed or had too few blocks. "
+            "b failed on 1 of 2 cases (hang).",
         ),
     ],
 )

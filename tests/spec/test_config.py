@@ -102,6 +102,8 @@ def test_overrides_shape_the_sweep(capsys, overrides, expected):
         ([f"+grid.{axis}={list(range(100))}" for axis in "abcde"], ["grid", "10,000"]),
         ([f"+vary.{axis}={list(range(100))}" for axis in "abcde"], ["vary", "1,000"]),
         (["+grid.m='range(1,1000000000)'"], ["grid.m", "10,000"]),
+        (["plan.rounds=100000"], ["plan.rounds", "rounds × arms", "100,000"]),
+        (["+grid.m='range(1,4000)'"], ["cases", "too many"]),
         (["plan.max_blocks=1000000000"], ["plan.max_blocks", "100000"]),
         (["plan.min_blocks=300"], ["plan.min_blocks (300)", "plan.max_blocks (200)"]),
         (["plan.alpha=5"], ["plan.alpha", "0.5"]),

@@ -65,4 +65,4 @@ def test_comparisons_of_the_same_commits_add_up():
 def test_a_machine_that_wanders_rarely_passes_for_a_change():
     histories = Histories(precision=None)
     *_, false = rates(lambda times: histories.alone(times, 0.02, 0.8), 100)
-    assert false <= 0.08  # 5%, and what 100 trials add
+    assert false <= 0.11  # 5%, and three standard errors of 100 trials
