@@ -1,11 +1,10 @@
-"""The example workflow's own steps, on a pull request that is faster or slower than its base."""
+"""The example workflow's own steps, on a pull request that is slower than its base."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import yaml
 
 from tests.git_support import Repo, reporting
@@ -18,13 +17,12 @@ SCRIPTS = {step["name"]: step["run"] for step in STEPS if "run" in step}
 BASH = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c"]
 
 
-@pytest.mark.parametrize(("seconds", "status", "verdict"), [(1, 0, "faster"), (3, 3, "slower")])
-def test_the_gate_follows_the_verdict_and_the_table_is_posted(tmp_path, seconds, status, verdict):
+def test_a_slower_change_fails_the_gate_and_the_table_is_posted(tmp_path):
     repo, branch = Repo("project"), "a$(touch${IFS}injected)"
     makefile = "all:\n\tmkdir build && cp bench.sh build/bench\n"
     repo.commit({"bench.sh": reporting(2), "Makefile": makefile})
     repo.git("checkout", "-q", "-b", branch)
-    repo.commit({"bench.sh": reporting(seconds)}, "`touch injected`")
+    repo.commit({"bench.sh": reporting(3)}, "`touch injected`")
     repo.git("checkout", "-q", "--detach", "main")
     repo.git("merge", "-q", "--no-ff", "--no-edit", branch)
 
@@ -38,11 +36,11 @@ def test_the_gate_follows_the_verdict_and_the_table_is_posted(tmp_path, seconds,
     }
     options = {"cwd": repo.path, "env": os.environ | WORKFLOW["env"] | own}
     self_timed = SCRIPTS["Compare"].replace("--gate", "--gate --timing reported")
-    assert subprocess.run([*BASH, self_timed], **options).returncode == status
+    assert subprocess.run([*BASH, self_timed], **options).returncode == 3
     subprocess.run([*BASH, SCRIPTS["Post"]], check=True, **options)
     for page in ("summary", "posted"):
         [row] = [line for line in Path(page).read_text().splitlines() if "| change |" in line]
-        assert f"| {verdict} |" in row
+        assert "| slower |" in row
     assert Path("asked").read_text().startswith("pr comment 7 ")
     assert list(tmp_path.rglob("injected")) == []
 

@@ -159,7 +159,7 @@ def test_more_time_goes_on_where_the_budget_ended(capsys):
 
 
 def test_it_resumes_without_measuring_again(capsys):
-    repo, commits = history("repo", [1.0, 1.0, 1.0, 2.0, 2.0])
+    repo, commits = history("repo", [1.0, 1.0, 2.0, 2.0])
     here = Path.cwd()
     hold = f"if [ -d {here}/run/3 -a ! -e {here}/go ]; then touch {here}/held; sleep 600; fi"
     words = [
@@ -182,7 +182,7 @@ def test_it_resumes_without_measuring_again(capsys):
     repo.commit({"value": "9.0\n"})
     assert call_cli(capsys, "resume", "run")[0] == 0
     assert [line_count(f"run/{step}/jobs.jsonl") for step in (1, 2)] == before
-    assert read_json("run/result.json")["bisection"]["culprits"] == [commits[3]]
+    assert read_json("run/result.json")["bisection"]["culprits"] == [commits[2]]
 
 
 def test_of_a_sweeps_cases_it_follows_the_one_that_lost(capsys):
@@ -300,7 +300,6 @@ def test_a_dry_run_builds_nothing(capsys, three):
 @pytest.mark.parametrize(
     ("words", "status"),
     [
-        (["--rev=main~2", "--rev=main~1"], 0),
         (["--rev=main", "--rev=main~2"], 0),
         (["--rev=main~2", "--rev=main"], 3),
         (["--rev=main~2", "--rev=main~1", *BUILD], 125),

@@ -4,8 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +17,7 @@ from orchestrator.revisions.cache import Entry, cache_root
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 from tests.git_support import Repo
-from tests.support import ROOT, call_cli, default_config, processes_running, wait_until
+from tests.support import call_cli, default_config, processes_running, start_cli, wait_until
 
 
 def sweep_at(*revs, config=None, origin=None, **settings):
@@ -209,11 +207,7 @@ def test_a_build_that_was_killed_is_made_afresh(repo, tmp_path):
     hang = tmp_path / "hang"
     build = f"mkdir half; touch half/x; chmod a-w half; if [ -e {hang} ]; then sleep 686.5; fi"
     hang.touch()
-    code = f"from {__name__} import *; folders(sweep_at('main', build={build!r}))"
-    path = os.pathsep.join([str(ROOT), str(Path(__file__).parent)])
-    with subprocess.Popen(
-        [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path}
-    ) as one:
+    with start_cli("ab", "true", "--rev=main", "--build", build, "tracking.enabled=false") as one:
         wait_until(lambda: processes_running("sleep 686.5") or one.poll() is not None)
         one.kill()
     assert one.returncode == -signal.SIGKILL
@@ -221,6 +215,7 @@ def test_a_build_that_was_killed_is_made_afresh(repo, tmp_path):
     assert [entry.is_built for entry in Entry.all()] == [False]
     hang.unlink()
     assert [files_in(own) for own in folders(sweep_at("main", build=build))] == [{"half/x": ""}]
+    assert [entry.is_built for entry in Entry.all()] == [True]
 
 
 def test_a_build_fails_at_its_first_error_or_its_timeout_and_is_tried_again(repo, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from tests.runners.command.support import (
     reporting,
 )
 from tests.support import (
-    ORCHESTRATOR,
     ROOT,
     by_arm,
     call_cli,
@@ -152,9 +152,9 @@ def test_cleanup_runs_after_a_failure_and_a_failing_prepare_is_named(capsys):
 
 @pytest.mark.usefixtures("hangs_time_out")
 def test_nothing_that_a_job_started_survives_it(capsys):
-    leaving = write_script("leaving", "sleep 612.5 &")
+    write_script("leaving", "sleep 612.5 &")
     stubborn = "trap '' TERM; setsid -f sleep 612.5; sleep 612.5"
-    ab(capsys, "--shell", leaving, stubborn, "plan.retries=0")
+    ab(capsys, "--shell", "./leaving", stubborn, "plan.retries=0")
     assert [row.status for row in by_arm("run").values()] == ["runtime_error", "timeout"]
     assert processes_with("612.5") == []
 
@@ -203,9 +203,11 @@ def test_output_of_any_size_is_streamed(capsys):
 
 
 def test_an_orchestrator_that_is_measured_does_not_wait_for_the_lock(capsys):
-    inner = [*ORCHESTRATOR, "ab", "true", "--runs=1", HERE[0], "hydra.run.dir=inner"]
-    ab(capsys, shlex.join(inner), "--runs=1")
-    assert [by_arm(run)["A"].status for run in ("run", "inner")] == ["ok", "ok"]
+    code = """from pathlib import Path
+from orchestrator.engine import locks
+with locks.hold({"cpu"}, Path("inner"), exit): pass"""
+    ab(capsys, shlex.join([sys.executable, "-c", code]), "--runs=1")
+    assert by_arm("run")["A"].status == "ok"
 
 
 def test_a_program_can_report_its_own_samples_and_stages(capsys):
@@ -329,7 +331,9 @@ def test_a_value_that_no_command_uses_is_refused(capsys, group):
 )
 def test_the_examples_run(capsys, name, stages):
     folder = ROOT / "examples" / "commands"
-    status, _, err = call_cli(capsys, "-cd", folder, f"+sweep={name}", *ONCE, *HERE)
+    status, _, err = call_cli(
+        capsys, "-cd", folder, f"+sweep={name}", *ONCE, "plan.order=random", *HERE
+    )
     assert status == 0, err
     rows = read_json("run/result.json")["comparisons"]
     assert {row["stage"] for row in rows} == stages

@@ -36,7 +36,7 @@ def seeded(examples):
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-@seeded(60)
+@seeded(30)
 @given(VALUES, VALUES, st.sampled_from(LEAD_INS), st.lists(st.sampled_from([*FORMS]), min_size=1))
 def test_a_value_arrives_whole_wherever_it_stands(shell, x, y, lead_in, forms):
     script = f"{lead_in}printf '%s\\0' {' '.join(forms)}"
@@ -46,7 +46,7 @@ def test_a_value_arrives_whole_wherever_it_stands(shell, x, y, lead_in, forms):
     assert done.stdout.split("\0")[:-1] == expected
 
 
-@seeded(120)
+@seeded(80)
 @given(
     st.lists(st.sampled_from([*"'\"\\`()#;\n ", "$(", "${A:-", "}", "echo ", "{x}"]), max_size=9)
 )

@@ -98,14 +98,14 @@ def test_a_program_is_resumed_only_when_it_is_put_back(capsys, command):
 def test_arms_may_write_the_programs_that_they_name(backend):
     write_script("work", "true")
     write_script(
-        "build", r"printf '#!/bin/sh\ntrue %s %s\n' $1 $$ >work; chmod +x work; sleep 0.01"
+        "build", r"printf '#!/bin/sh\ntrue %s %s\n' $1 $$ >work; chmod +x work; sleep 0.02"
     )
     assert {each.status for each in outcomes({"a": backend}, vary={"v": [1, 2]})} == {"ok"}
 
 
 def test_a_build_that_fails_once_may_build_again():
     write_script("work", "true")
-    write_script("build", "echo >>n; [ $(wc -l <n) != 3 ] && sleep 0.01 && echo true $$ >>work")
+    write_script("build", "echo >>n; [ $(wc -l <n) != 3 ] && sleep 0.02 && echo true $$ >>work")
     seen = outcomes({"a": {"argv": "./work", "prepare": "./build"}})
     assert [each.status == "ok" for each in seen] == [True, True, False, True, True, True]
 
