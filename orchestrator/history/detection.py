@@ -29,7 +29,8 @@ def can_be_judged(track: Track) -> bool:
 def steps_of(track: Track, alpha: float, margin: float) -> list[Found]:
     """`alpha` is divided among the tests that it takes."""
     stretches = [stretch for stretch in track.stretches if len(stretch) >= FEWEST_POINTS]
-    tested = track.paired if track.links else {p for own in stretches for p in [*own][1:]}
+    tested = {p for link, _ in track.links for p in range(link.earlier + 1, link.later + 1)}
+    tested |= {p for own in stretches for p in [*own][1:]}
     gaps = set(range(1, len(track.working))) - tested
     alpha /= max(bool(track.links) + len(stretches) + bool(gaps), 1)
     links = [link for link, _ in track.links]

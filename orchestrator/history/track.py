@@ -71,8 +71,14 @@ class Track:
     @cached_property
     def paired(self) -> set[int]:
         """The places whose step from the one before is measured by interleaved blocks."""
-        spanned = (p for link, _ in self.links for p in range(link.earlier + 1, link.later + 1))
-        return {*spanned, *(place for stretch in self.stretches for place in [*stretch][1:])}
+        chains: dict[int, set[int]] = {}
+        for link, _ in self.links:
+            one, other = (chains.setdefault(p, {p}) for p in (link.earlier, link.later))
+            if one is not other:
+                one |= other
+                chains |= dict.fromkeys(other, one)
+        linked = {place for place, chain in chains.items() if place - 1 in chain}
+        return linked | {place for stretch in self.stretches for place in [*stretch][1:]}
 
     @cached_property
     def levels(self) -> dict[int, float]:

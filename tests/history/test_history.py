@@ -117,6 +117,19 @@ def test_a_gap_in_the_chain_is_unpaired_and_a_wide_link_leads_to_bisect(capsys, 
     assert f"bisect {commits[0][:12]} {commits[4][:12]}" in call_cli(capsys, "history", *words)[1]
 
 
+def test_neighbours_are_unpaired_where_comparisons_overlap_but_share_no_commit(capsys, line):
+    words, commits, _ = line
+    store(0, {f"rev={commits[0]}": 1, f"rev={commits[2]}": 1})
+    store(1, {f"rev={commits[1]}": 2, f"rev={commits[3]}": 2})
+
+    def paired():
+        return [point["paired"] for point in history(capsys, *words)["series"][0]["points"]]
+
+    assert paired() == 4 * [False]
+    store(2, {f"rev={commits[2]}": 3, f"rev={commits[3]}": 3})
+    assert paired() == [False, True, True, True]
+
+
 def test_a_verdict_that_is_weak_among_many_is_a_suspect_unless_the_values_bear_it_out(capsys):
     commits = [f"{number:040}" for number in range(16)]
 
