@@ -67,7 +67,7 @@ def test_mlflow_gets_a_quick_run_and_a_killed_one_in_the_background():
         assert len(read_json("run/result.json")["comparisons"]) == 1
         assert DRAFT in Path("run/report.html").read_text()
         assert not Path("outputs/mlflow.db").exists()
-    wait_until(lambda: not processes_with("idle_work"))
+    wait_until(lambda: not processes_with("idle_work"), timeout_s=500)  # it has a low priority
     assert statuses_of_sweeps() == ["FINISHED", "KILLED"]
     assert not Path("run/.not-in-mlflow").exists()
     pages = [Path("run/report.html"), *Path("outputs").rglob("report.html")]
