@@ -58,11 +58,13 @@ typedef union {
     float values[16];
 } WideLanes;
 
+#if defined(__clang__) && defined(__x86_64__)
+#pragma clang diagnostic ignored "-Wpsabi"  // no wide vector is passed in a real call
+#endif
+
 #if USES_CLANG_BUILTINS
 
-#pragma clang diagnostic ignored "-Wpsabi"  // no wide vector is passed in a real call
 #define TO_FLOAT16(value) __builtin_convertvector(value, float16)
-#define TO_INT16(value) __builtin_convertvector(value, int16)
 
 typedef __fp16 stored_wide_halves __attribute__((ext_vector_type(16), aligned(2)));
 typedef float stored_wide_floats __attribute__((ext_vector_type(16), aligned(4)));
@@ -75,13 +77,14 @@ WIDE_INLINE void store_wide_floats(global float *p, float16 value) { *(global st
 
 #else
 
-#define TO_FLOAT16(value) convert_float16(value)
-#define TO_INT16(value) convert_int16(value)
+// By halves: PoCL 3 takes its built-in functions for AVX-512 on a CPU that it compiles AVX2 for,
+// such as Zen 4, and the two disagree on how sixteen lanes are passed.
+#define TO_FLOAT16(value) ((float16)(convert_float8((value).lo), convert_float8((value).hi)))
 
-WIDE_INLINE float16 load_wide_halves(global const half *p) { return vload_half16(0, p); }
-WIDE_INLINE float16 load_wide_floats(global const float *p) { return vload16(0, p); }
-WIDE_INLINE uint16 load_wide_words(global const uint *p) { return vload16(0, p); }
-WIDE_INLINE void store_wide_floats(global float *p, float16 value) { vstore16(value, 0, p); }
+WIDE_INLINE float16 load_wide_halves(global const half *p) { return (float16)(vload_half8(0, p), vload_half8(1, p)); }
+WIDE_INLINE float16 load_wide_floats(global const float *p) { return (float16)(vload8(0, p), vload8(1, p)); }
+WIDE_INLINE uint16 load_wide_words(global const uint *p) { return (uint16)(vload8(0, p), vload8(1, p)); }
+WIDE_INLINE void store_wide_floats(global float *p, float16 value) { vstore8(value.lo, 0, p), vstore8(value.hi, 1, p); }
 
 #endif
 
