@@ -4,7 +4,6 @@
 #define DIGITS 1
 #include "gemv_bytes.cl"
 
-kernel void gemv(global const real *x, global const uint8 *weights, global real *y, int n, int k,
-                 int item_tiles) {
-    multiply(x, weights, y, n, k, item_tiles);
+kernel void gemv(global const real *x, global const uint *weights, global real *y, int n, int k) {
+    multiply(x, weights, y, n, k);
 }

@@ -7,7 +7,6 @@
 #define DIGITS 3
 #include "gemv_bytes.cl"
 
-kernel void gemv(global const real *x, global const uint8 *words, global real *y, int n, int k,
-                 int item_tiles) {
-    multiply(x, words, y, n, k, item_tiles);
+kernel void gemv(global const real *x, global const uint *weights, global real *y, int n, int k) {
+    multiply(x, weights, y, n, k);
 }

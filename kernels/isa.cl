@@ -42,6 +42,12 @@
 #ifndef WIDE_REGISTERS
 #define WIDE_REGISTERS (ISA >= ISA_AVX512 ? 32 : 8)
 #endif
+// With that many, a kernel can read several streams abreast: a cache line of each in turn, with loads
+// of its own for each, fetched only a few lines ahead. Zen 4 serves that up to a third faster than
+// streams that take longer turns.
+#define READS_ABREAST (WIDE_REGISTERS >= 32)
+// How many of a kernel's STREAMS it reads so.
+#define ABREAST (READS_ABREAST ? STREAMS : 1)
 // Whether a Partial has 32 bits a lane, so that it can take whole bytes of weights.
 #define HAS_WHOLE_DOTS (ISA != ISA_AVX2 && ISA != ISA_AVX512)
 
@@ -51,6 +57,17 @@
 #else
 #define KEEP_IN_ORDER(sum) __asm__ volatile("" : "+v"(sum))
 #endif
+
+typedef struct {
+    size_t first, end;
+} Share;
+
+// This work-item's share of `count` things, in whole steps. The first work-item has none, because
+// PoCL gives its first thread one more than an even number of them.
+INLINE Share own_share(size_t count, size_t step) {
+    const size_t item = get_global_id(0), items = get_global_size(0) - 1, steps = (count + step - 1) / step;
+    return (Share){(GREATER(item, 1) - 1) * steps / items * step, LESSER(item * steps / items * step, count)};
+}
 
 typedef union {
     float16 vector;

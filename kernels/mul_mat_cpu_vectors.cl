@@ -8,8 +8,10 @@
 // - Quantised weights never become floats one by one. x is rounded to 16 bits, with a scale for
 //   every four values, which errs by 1e-5; one pmaddwd then multiplies sixteen weights.
 
+#include "isa.cl"
+
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (IS_QUANTISED ? 1024 : 512)
+#define PREFETCH_BYTES (IS_QUANTISED ? 1024 : READS_ABREAST ? 256 : 512)
 #endif
 
 #if IS_QUANTISED

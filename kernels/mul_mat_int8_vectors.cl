@@ -1,7 +1,6 @@
 // A few rows of x, X_ROWS of them, each of at most MOST_RUNS runs. A part of mul_mat_int8.cl.
 //
-// Launch: mul_vectors over (a few for each thread, 1, bs), in groups of one. Each takes its share of
-// the groups of rows.
+// Launch: mul_vectors over (1 + a few for each thread, 1, bs), in groups of one. See own_share in isa.cl.
 //
 // Why it is fast:
 // - A lane is a row, so there is no horizontal sum, and the core is left waiting for memory.
@@ -10,27 +9,31 @@
 // - It rounds x for itself, which costs less than a launch.
 
 #ifndef STREAMS
-#define STREAMS 3
+#define STREAMS (!READS_ABREAST ? 3 : X_ROWS <= 3 ? 4 : 2)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES (ABREAST >= 4 ? 384 : 1024)
 #endif
+#define EACH_SUM(a, r) EACH(a, ABREAST) EACH(r, X_ROWS)
 
-WIDE_INLINE void add_span(global const uint *span, const Rounded (*x)[SPAN_RUNS], WideLanes *totals) {
-    EACH(line, (HEAD_WORDS + 15) / 16) PREFETCH(span + 16 * line, PREFETCH_BYTES);
-    EACH(run, SPAN_RUNS) {
-        EACH(line, RUN_WORDS / 16) PREFETCH(span + HEAD_WORDS + run * RUN_WORDS + 16 * line, PREFETCH_BYTES);
-        EACH(plane, PLANES) {
-            Partial dots[X_ROWS];
-            EACH(r, X_ROWS) dots[r] = 0;
-            EACH(j, 4) EACH(high, 2) {
-                const uint16 levels = levels_at(span, run, j + 4 * high, plane);
-                EACH(r, X_ROWS) dots[r] = add_dots(dots[r], levels, x[r][run].words[j + 4 * high]);
+// A span of each of ABREAST streams.
+WIDE_INLINE void add_spans(global const uint **spans, const Rounded (*x)[SPAN_RUNS], WideLanes (*totals)[X_ROWS]) {
+    EACH(line, (HEAD_WORDS + 15) / 16) EACH(a, ABREAST) PREFETCH(spans[a] + 16 * line, PREFETCH_BYTES);
+    EACH(run, SPAN_RUNS) EACH(plane, PLANES) {
+        Partial dots[ABREAST][X_ROWS];
+        EACH_SUM(a, r) dots[a][r] = 0;
+        EACH(line, RUN_WORDS / 16) EACH(a, ABREAST) {
+            if (plane == 0) PREFETCH(spans[a] + HEAD_WORDS + run * RUN_WORDS + 16 * line, PREFETCH_BYTES);
+            EACH(high, 128 / RUN_WORDS) {
+                const uint16 levels = levels_at(spans[a], run, line + 4 * high, plane);
+                EACH(r, X_ROWS) dots[a][r] = add_dots(dots[a][r], levels, x[r][run].words[line + 4 * high]);
             }
+        }
+        EACH(a, ABREAST) {
             Scales scales;
-            read_scales(span, run, &scales);
-            EACH(r, X_ROWS)
-                totals[r].vector = add_run(totals[r].vector, dots[r], plane, &scales, x[r][run].scale, x[r][run].offset);
+            read_scales(spans[a], run, &scales);
+            EACH(r, X_ROWS) totals[a][r].vector =
+                add_run(totals[a][r].vector, dots[a][r], plane, &scales, x[r][run].scale, x[r][run].offset);
         }
     }
 }
@@ -47,8 +50,12 @@ WIDE void multiply_vectors(global const float *x, global const uint *weights, gl
         EACH(s, STREAMS) EACH(r, X_ROWS) totals[s][r].vector = 0;
         for (size_t span = 0; span < spans; span++) {
 #pragma unroll 1
-            for (size_t s = 0, group = start; group < end; s++, group += length)
-                add_span(weights + (group * spans + span) * SPAN_WORDS, rounded[span], totals[s]);
+            for (size_t s = 0, group = start; group < end; s += ABREAST, group += ABREAST * length) {
+                // A stream that has run out reads the last group again, and its sums are dropped.
+                global const uint *own[ABREAST];
+                EACH(a, ABREAST) own[a] = weights + (LESSER(group + a * length, end - 1) * spans + span) * SPAN_WORDS;
+                add_spans(own, rounded[span], totals + s);
+            }
         }
         for (size_t s = 0, group = start; group < end; s++, group += length)
             for (size_t r = 0; r < X_ROWS; r++) store_rows(y + r * n + 16 * group, n - 16 * group, totals[s] + r);
@@ -56,8 +63,9 @@ WIDE void multiply_vectors(global const float *x, global const uint *weights, gl
 }
 
 kernel void mul_vectors(global const float *x, global const uint *weights, global float *y, int n, int k) {
-    const size_t item = get_global_id(0), items = get_global_size(0), batch = get_global_id(2);
-    const size_t groups = (n + 15) / 16;
+    const size_t batch = get_global_id(2), groups = (n + 15) / 16;
+    const Share own = own_share(groups, ABREAST);
+    if (own.first >= own.end) return;
     multiply_vectors(x + batch * X_ROWS * k, weights + batch * groups * (k / 32 / SPAN_RUNS) * SPAN_WORDS,
-                     y + batch * X_ROWS * n, item * groups / items, (item + 1) * groups / items, n, k);
+                     y + batch * X_ROWS * n, own.first, own.end, n, k);
 }

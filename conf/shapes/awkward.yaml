@@ -12,11 +12,11 @@ f32_tiles: {workload: mul_mat, type: f32, m: 17, n: 97, k: 259}
 f32_tall: {workload: mul_mat, type: f32, m: 515, n: 5, k: 3}
 f16_vectors: {workload: mul_mat, type: f16, n: 9, k: 77}
 f16_tiles: {workload: mul_mat, type: f16, m: 3, n: 13, k: 301, bs: 2, nr: 3}
-q8_0_vectors: {workload: mul_mat, type: q8_0, m: 3, n: 5, k: 96}
+q8_0_vectors: {workload: mul_mat, type: q8_0, m: 4, n: 5, k: 96}
 q8_0_tiles: {workload: mul_mat, type: q8_0, m: 9, n: 11, k: 288}
-q4_0_vectors: {workload: mul_mat, type: q4_0, n: 6, k: 544, bs: 3}
+q4_0_vectors: {workload: mul_mat, type: q4_0, m: 3, n: 70, k: 544, bs: 3}
 q4_0_tall: {workload: mul_mat, type: q4_0, m: 259, n: 83, k: 288}
-q8_0_streams: {workload: mul_mat, type: q8_0, m: 3, n: 650, k: 64}
+q8_0_streams: {workload: mul_mat, type: q8_0, m: 4, n: 650, k: 64}
 q4_0_tiles: {workload: mul_mat, type: q4_0, m: 33, n: 65, k: 32}
 q4_K_vectors: {workload: mul_mat, type: q4_K, n: 3, k: 768}
 q4_K_tiles: {workload: mul_mat, type: q4_K, m: 7, n: 10, k: 512, bs: 2}

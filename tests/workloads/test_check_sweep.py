@@ -6,17 +6,27 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ORCHESTRATOR, ROOT, need_program, read_json, run_cli
+from orchestrator.cli.main import main
+from orchestrator.system.instructions import cpu_flags, has_sixteen_lanes, paths_of
+from tests.support import ORCHESTRATOR, ROOT, call_cli, need_program, read_json
 
 RUN = ["+sweep=check", "hydra.run.dir=run"]
 OCLGRIND = ["--data-races", "--uniform-writes"]
 SLOW_TO_SIMULATE = (
     "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,q4_0_tall,q8_0_streams,gemv_tall,attention_window]"
 )
-# With these, any CPU runs the tiles that AVX-512 gets.
+# Compiling is what costs, so the other paths get one case of each kind.
+OF_EACH_KIND = (
+    "gemv_tall,gemv_half_zero_points,q8_0_streams,q8_0_tiles,q4_K_vectors,q4_K_tiles,"
+    "attention_odd_heads"
+)
+OTHER_PATHS = '*_paths,"PORTABLE=1"'
+ALIKE = '"opencl_int8:PORTABLE=1",opencl_int8_paths,mul_mat_opencl_paths'
+# With these, a CPU without AVX-512 runs the tiles and streams that AVX-512 gets.
 WIDE = [
-    f"+backends.{name}_paths.defines.WIDE_REGISTERS=32"
-    for name in ("mul_mat_opencl", "mul_mat_int8", "attention_opencl")
+    f"+backends.{name}.defines.WIDE_REGISTERS=32"
+    for name in ("opencl_tuned_paths", "mul_mat_int8_paths", "attention_opencl_paths")
+    if not has_sixteen_lanes()
 ]
 
 
@@ -26,21 +36,28 @@ def wholes(folder="."):
 
 
 @pytest.fixture(scope="module")
-def checked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("check")
-    return run_cli(*RUN, *WIDE, cwd=folder), wholes(folder)
+def rows(tmp_path_factory):
+    def checked(*overrides):
+        folder = tmp_path_factory.mktemp("check")
+        status = main(["+sweep=check", f"hydra.run.dir={folder}/run", *overrides])
+        found = wholes(folder)
+        assert status == 0, [row for row in found if row["status"] != "ok"]
+        return found
+
+    others = checked(f"only=[{OTHER_PATHS},{OF_EACH_KIND}]", f"skip=[{ALIKE}]", *WIDE)
+    return checked(f"skip=[{OTHER_PATHS}]") + others
 
 
-def test_every_kernel_is_right(checked):
-    done, rows = checked
+def test_every_kernel_is_right(rows):
     for row in rows:
         is_float = row["arm"].startswith("mul_mat_int8") and row["case"]["type"].startswith("f")
         assert row["status"] == ("unsupported" if is_float else "ok"), row
-    assert done.returncode == 0, done.stderr
+    for backend in ("opencl_tuned", "mul_mat_int8", "attention_opencl"):
+        arms = {row["arm"] for row in rows if row["arm"].startswith(backend)}
+        assert len(arms) >= 1 + len(paths_of(cpu_flags()))
 
 
-def test_every_shipped_kernel_backend_is_checked_on_its_own_workload(checked):
-    _, rows = checked
+def test_every_shipped_kernel_backend_is_checked_on_its_own_workload(rows):
     texts = {file.stem: file.read_text() for file in (ROOT / "conf" / "backends").glob("*.yaml")}
     shipped = {name for name, text in texts.items() if re.search("runner: (opencl|python)", text)}
     backends = [row["arm"].partition(":")[0].removesuffix("_paths") for row in rows]
@@ -49,8 +66,7 @@ def test_every_shipped_kernel_backend_is_checked_on_its_own_workload(checked):
         assert f"workload: {row['case']['workload']}\n" in texts[backend]
 
 
-def test_exact_kernels_are_far_inside_the_tolerance(checked):
-    _, rows = checked
+def test_exact_kernels_are_far_inside_the_tolerance(rows):
     for row in rows:
         case = row["case"]
         rounds = "int8" in row["arm"] or case.get("dtype") == "float16"
@@ -58,13 +74,12 @@ def test_exact_kernels_are_far_inside_the_tolerance(checked):
         assert rounds or row["relative_error"] < 2e-5, row
 
 
-def test_a_wrong_kernel_exits_3():
+def test_a_wrong_kernel_exits_3(capsys):
     source = (ROOT / "kernels" / "gemv_simple.cl").read_text()
     Path("wrong.cl").write_text(source.replace("i < (uint)k", "i < (uint)k / 32 * 32"))
     wrong = "backends.opencl_simple.source=wrong.cl"
-    done = run_cli(*RUN, wrong, "only=[opencl_simple,gemv_ragged]")
-    assert done.returncode == 3
-    assert "wrong_result" in done.stdout
+    status, out, _ = call_cli(capsys, *RUN, wrong, "only=[opencl_simple,gemv_ragged]")
+    assert (status, "wrong_result" in out) == (3, True)
 
 
 def under_oclgrind(*overrides):

@@ -3,16 +3,18 @@
 import json
 import math
 import shlex
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from orchestrator.cli.main import main
 from orchestrator.runners.outcome import Outcome
+from orchestrator.system.instructions import has_sixteen_lanes
 from orchestrator.workloads.decode_attention.reference import AttentionCase, problem
-from tests.support import call_cli, read_journal, read_json, run_cli, scripted_run
+from tests.support import call_cli, read_journal, read_json, scripted_run
 
-# The heads of the check sweep, whose kernels the driver then has in its cache.
 HEADS = ["grid.query_heads=8", "grid.kv_heads=2", "cache=warm"]
 QUICK = ["plan.warmup=1", "plan.min_time_s=0", "tracking.enabled=false", "hydra.run.dir=run"]
 STAGES = ["score", "softmax", "value"]
@@ -55,8 +57,8 @@ def test_an_impossible_sweep_is_refused(capsys, override, words):
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("attention")
     cases = ["grid.tokens=[70,4500]", "grid.cache_capacity=5000", "grid.window=4096"]
-    done = run_cli("+sweep=decode_attention", *HEADS, *QUICK, *cases, "plan=bracket", cwd=folder)
-    assert done.returncode == 0, done.stderr
+    with chdir(folder):
+        assert main(["+sweep=decode_attention", *HEADS, *QUICK, *cases, "plan=bracket"]) == 0
     return folder / "run"
 
 
@@ -82,11 +84,8 @@ def test_abba_reads_an_exported_run(run, capsys):
     jobs = [job for job in read_journal(run) if job["case"]["tokens"] == 4500]
     assert a1["gpu_seconds_samples"] == jobs[0]["samples"]
     assert b2["stages"]["value"]["samples_seconds"] == jobs[2]["stages"]["value"]
-    assert (a1["score_token_tile"], b2["score_token_tile"], b2["value_dimension_tile"]) == (
-        1,
-        2,
-        16,
-    )
+    assert (a1["score_token_tile"], b2["score_token_tile"]) == (1, 2)
+    assert b2["value_dimension_tile"] == (32 if has_sixteen_lanes() else 16)
     assert (a1["live_tokens"], a1["kv_cache_bytes"]) == (4096, 2 * 2 * 5000 * 128 * 2)
 
     status, out, _ = call_cli(capsys, *shlex.split(out.splitlines()[1])[1:])
@@ -97,10 +96,10 @@ def test_abba_reads_an_exported_run(run, capsys):
     assert {f"{stage}_stage" for stage in STAGES} <= bracket.keys()
 
 
-def test_other_tunings_are_right_or_refused():
+def test_other_tunings_are_right_or_refused(capsys):
     values = "{SCORE_TOKEN_TILE:3,VALUE_DIMENSION_TILE:[24,20],VALUE_PARTITIONS:5}"
     arms = ["backends=[attention_opencl,attention_gpu]", f"++vary={values}", "grid.tokens=203"]
-    run_cli("+sweep=decode_attention", *HEADS, *QUICK, *arms, "plan.max_blocks=1")
+    call_cli(capsys, "+sweep=decode_attention", *HEADS, *QUICK, *arms, "plan.max_blocks=1")
     rows = [row for row in read_json("run/result.json")["measurements"] if not row["stage"]]
     assert [row["status"] for row in rows] == 2 * ["ok", "unsupported"]
     assert "multiple of 8" in rows[1]["cause"]

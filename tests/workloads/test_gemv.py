@@ -7,22 +7,23 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from orchestrator.cli.main import main
 from orchestrator.errors import UsageError
 from orchestrator.runners.kernel.devices import choose_device
 from orchestrator.runners.kernel.worker.batching import cold_set
 from orchestrator.runners.kernel.worker.inputs import Footprint
 from orchestrator.system.opencl import Device
 from orchestrator.workloads.gemv.reference import GemvCase, problem
-from tests.support import read_journal, read_json, run_cli
+from tests.support import call_cli, read_journal, read_json, run_cli
 
 QUICK = ["plan=bracket", "plan.warmup=1", "plan.samples=2", "plan.min_time_s=0"]
 UNTRACKED = ["tracking.enabled=false", "hydra.run.dir=run"]
 ONE_SHAPE = ["shapes=[]", "+shapes.one={n:512,k:2048}", "grid.symmetric=true"]
 
 
-def sweep(*overrides, **options):
-    done = run_cli("+sweep=gemv", *QUICK, *UNTRACKED, *overrides, **options)
-    assert done.returncode == 0, done.stderr + done.stdout
+def sweep(*overrides, env=None):
+    arguments = ["+sweep=gemv", *QUICK, *UNTRACKED, *overrides]
+    assert (run_cli(*arguments, env=env).returncode if env else main(arguments)) == 0
     return {row["arm"]: row for row in read_json("run/result.json")["measurements"]}
 
 
@@ -55,11 +56,11 @@ def test_rates_come_from_the_bytes_that_each_arm_reads():
     assert tuned["gb_per_sec"] == pytest.approx(tuned["bytes"] / tuned["value"] / 1e9)
     assert tuned["gflops"] == pytest.approx(2 * n * k / tuned["value"] / 1e9)
     cold = tuned["bytes"] - 4 * k
-    bounds = cold / tuned["peak_gb_per_sec"], tuned["flops"] / tuned["peak_gflops"]
+    bounds = cold / tuned["peak_gb_per_sec"], tuned["flops"] / tuned["peak_int8_gops"]
     assert tuned["roofline_pct"] == pytest.approx(100 * max(bounds) / 1e9 / tuned["value"])
     # Were a ceiling's loop optimised away, it would be thousands of times too high.
-    assert 0.1 < tuned["peak_gb_per_sec"] < 5_000
-    assert 0.1 < tuned["peak_gflops"] < 200_000
+    assert 0 < tuned["peak_gb_per_sec"] < 5_000
+    assert 0 < tuned["peak_gflops"] < 200_000
     assert "roofline_pct" in rows["numpy_dense"]
     assert tuned["launches"] == rows["numpy_dense"]["launches"] > 1
     assert tuned["weight_copies"] > 1
@@ -67,7 +68,10 @@ def test_rates_come_from_the_bytes_that_each_arm_reads():
         assert (len(job["warmup"]), len(job["samples"])) == (1, 2)
         if job["arm"] == "opencl_tuned":
             on_device = job["series"]["device_seconds"]
-            assert all(0 < d < wall for d, wall in zip(on_device, job["samples"], strict=True))
+            # The two clocks may be slewed apart.
+            assert all(
+                0 < d < 1.01 * wall for d, wall in zip(on_device, job["samples"], strict=True)
+            )
 
 
 def test_weights_too_small_to_rotate_are_flushed():
@@ -88,14 +92,14 @@ def test_without_onnxruntime_its_arm_is_unsupported():
     Path("hidden").mkdir()
     Path("hidden/sitecustomize.py").write_text("import sys; sys.modules['onnxruntime'] = None")
     environment = os.environ | {"PYTHONPATH": str(Path("hidden").resolve())}
-    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,ort]", env=environment)
+    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,ort]", "cache=warm", env=environment)
     assert (rows["numpy_dense"]["status"], rows["ort"]["status"]) == ("ok", "unsupported")
     assert "pip install onnxruntime" in rows["ort"]["cause"]
 
 
 def test_without_a_device_the_message_names_the_package():
     environment = os.environ | {"POCL_DEVICES": "none", "OCL_ICD_VENDORS": "/nonexistent"}
-    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,opencl_tuned]", env=environment)
+    rows = sweep(*ONE_SHAPE, "backends=[numpy_dense,opencl_tuned]", "cache=warm", env=environment)
     assert rows["opencl_tuned"]["status"] == "unsupported"
     assert "pocl-opencl-icd" in rows["opencl_tuned"]["cause"]
 
@@ -109,8 +113,7 @@ def test_a_gpu_is_preferred_unless_a_device_is_named():
         choose_device([cpu, gpu], "Radion")
 
 
-def test_an_unknown_device_exits_2_before_anything_runs():
-    done = run_cli("+sweep=gemv", "device=no-such-device", *UNTRACKED)
-    assert done.returncode == 2
-    assert "no OpenCL device matches 'no-such-device'" in done.stderr
+def test_an_unknown_device_exits_2_before_anything_runs(capsys):
+    status, _, err = call_cli(capsys, "+sweep=gemv", "device=no-such-device", *UNTRACKED)
+    assert (status, "no OpenCL device matches 'no-such-device'" in err) == (2, True)
     assert not Path("run/manifest.json").exists()

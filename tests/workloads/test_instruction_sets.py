@@ -19,7 +19,7 @@ from tests.support import ROOT, need_program
 
 AVX2 = "sse2 avx avx2 fma f16c"
 AVX512 = f"{AVX2} avx512f avx512bw avx512vl avx512dq"
-GEMV = "-DSYMMETRIC=0 -DFLOAT16=1 -DMOST_BLOCKS=64 -DMOST_ITEM_TILES=4"
+GEMV = "-DSYMMETRIC=0 -DFLOAT16=1 -DMOST_BLOCKS=64"
 INT8 = "-DITEM_GROUPS=4 -DITEM_X_ROWS=256 -DCHUNK_RUNS=8"
 COMPILE = """
 import sys, pyopencl as cl
@@ -84,7 +84,6 @@ def test_a_path_that_the_cpu_lacks_is_unsupported_and_not_a_crash():
         ("gemv_tuned.cl", f"-DCPU_ISA=2 {GEMV}", "{vex} vpdpbusd %ymm"),
         ("gemv_int8.cl", f"-DCPU_ISA=3 {GEMV}", "vpmaddubsw %zmm"),
         ("mul_mat_int8.cl", f"-DCPU_ISA=4 -DTYPE_Q8_0=1 {INT8}", "vpdpbusd %zmm"),
-        ("roofline.cl", "-DCPU_ISA=4 -DON_CPU=1 -DLINES=64 -DPRODUCTS=786432", "vpdpbusd %zmm"),
     ],
 )
 def test_wider_paths_compile_to_their_instructions(source, options, wanted):

@@ -5,11 +5,12 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+import yaml
 
 from orchestrator.runners.kernel.worker.batching import launches_per_sample
 from orchestrator.workloads.mul_mat.formats import FORMATS
 from orchestrator.workloads.mul_mat.reference import MulMatCase, problem
-from tests.support import call_cli, read_journal, read_json, run_cli
+from tests.support import ROOT, call_cli, read_json, scripted_sweep
 
 GGML = {name: gguf.GGMLQuantizationType[name.upper()] for name in FORMATS}
 
@@ -65,17 +66,20 @@ def test_flops_or_bytes_set_the_launches_of_a_sample():
     assert launches_per_sample(0, 0, uses_gpu=True) == 1
 
 
-def test_each_arm_gets_a_second_and_an_impossible_type_is_unsupported():
+def test_a_type_whose_blocks_do_not_fit_is_unsupported(capsys):
     shape = ["shapes=[]", "+shapes.mine={n:64,k:96}", "grid.m=1", "grid.type=[q8_0,q4_K]"]
-    quick = ["cache=warm", "tracking.enabled=false", "hydra.run.dir=run"]
-    fewest = ["plan.max_blocks=5", "plan.rounds=1", "plan.warmup=1"]
-    assert run_cli("+sweep=mul_mat", *shape, *quick, *fewest).returncode == 0
-    for row in read_json("run/result.json")["measurements"]:
-        if row["case"]["type"] == "q4_K":
-            assert (row["status"], "multiple of 256" in row["cause"]) == ("unsupported", True)
-    jobs = [job for job in read_journal("run") if job["status"] == "ok"]
-    assert sum(job["arm"] == "mul_mat_opencl" for job in jobs) == 10
-    assert read_json("run/manifest.json")["plan"]["min_time_s"] * 10 >= 1
+    quick = ["cache=warm", "plan.max_blocks=1", "plan.rounds=1", "plan.warmup=0"]
+    own = ["plan.min_time_s=0", "tracking.enabled=false", "hydra.run.dir=run"]
+    assert call_cli(capsys, "+sweep=mul_mat", *shape, *quick, *own)[0] == 0
+    rows = read_json("run/result.json")["measurements"]
+    assert [row["status"] for row in rows] == 2 * ["ok"] + 2 * ["unsupported"]
+    assert "multiple of 256" in rows[-1]["cause"]
+
+
+def test_each_arm_gets_a_second_on_each_case():
+    plan = yaml.safe_load((ROOT / "conf/sweep/mul_mat.yaml").read_text())["plan"]
+    fewest_blocks = scripted_sweep(plan=plan).config.plan.min_blocks
+    assert fewest_blocks * 2 * plan["min_time_s"] >= 1
 
 
 def write_model(path, shapes):

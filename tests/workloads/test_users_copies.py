@@ -10,6 +10,12 @@ def test_released_copies_and_tiles_that_do_not_divide_are_right(tmp_path):
     files = {f"my_{path.name}": path.read_text() for path in RELEASED.iterdir()}
     backends = {
         "gemv": {"workload": "gemv", "source": "my_gemv_tuned.cl", "layout": "tiles"},
+        "int8": {
+            "workload": "gemv",
+            "source": "my_gemv_int8.cl",
+            "layout": "int8_tiles",
+            "tolerance": 0.08,
+        },
         "mul_mat": {"workload": "mul_mat", "source": "my_mul_mat_cpu.cl", "layout": "cpu_blocks"},
         "odd_tiles": {
             "workload": "mul_mat",

@@ -19,7 +19,7 @@ def cpu_stages(
     case: AttentionCase,
     SCORE_TOKEN_TILE: int = 3,
     VALUE_DIMENSION_TILE: int = 32 if has_sixteen_lanes() else 16,
-    VALUE_PARTITIONS: int = 2,
+    VALUE_PARTITIONS: int = 4,
 ) -> Layout:
     tuning = _tuning(SCORE_TOKEN_TILE, VALUE_DIMENSION_TILE, VALUE_PARTITIONS)
     runs = ceil(case.live_tokens / _CPU_TOKENS_PER_ITEM)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,10 +12,9 @@ from orchestrator.workloads.arrays import Array
 from orchestrator.workloads.gemv.reference import GemvCase, unpack_nibbles
 from orchestrator.workloads.limits import room_for
 
-_TILE_ROWS = 64
+_TILE_ROWS, _CPU_GROUP_ROWS = 64, 16
 # Enough that no thread waits long for the last, and few enough that each can round x for itself.
-_ITEMS_PER_THREAD = 4
-_MOST_ITEM_TILES = 64
+_ITEMS_PER_THREAD = 8
 _GROUP_LANES, _GROUP_ROWS = 64, 4
 
 
@@ -31,36 +32,46 @@ def row_groups(case: GemvCase) -> Layout:
     )
 
 
-def tiles(
+def _for_cpus(
+    arrange: Callable[[Array], Array], arithmetic: Literal["float32", "int8"]
+) -> Callable[..., Layout]:
+    """Users' copies of the kernels of 0.1.0 name the same layouts, and read tiles of 64 rows."""
+
+    def layout(
+        case: GemvCase,
+        weights: Array,
+        scales: Array,
+        zero_points: Array | None,
+        threads: int,
+        kernel_source: str = "",
+    ) -> Layout:
+        if "MOST_BLOCKS" in kernel_source:  # as in gemv_bytes.cl and its copies
+            return _groups(case, weights, scales, zero_points, threads)
+        return replace(_tiles(case, arrange, weights, scales, zero_points), arithmetic=arithmetic)
+
+    return layout
+
+
+def _groups(
     case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int
 ) -> Layout:
-    """`words` is packed as by `int8_tiles`. `weights` has the same tiles a column at a time.
+    """As gemv_bytes.cl describes."""
+    count = math.ceil(case.n / _CPU_GROUP_ROWS)
 
-    A kernel is given only the one that it names.
-    """
-    arrays = (weights, scales, zero_points)
-    return _tiled(
-        case, threads, weights=_pack(case, _columns, *arrays), words=_pack(case, _words, *arrays)
-    )
+    def rows_last(array: Array) -> Array:
+        padding = [(0, count * _CPU_GROUP_ROWS - case.n)] + [(0, 0)] * (array.ndim - 1)
+        grouped = np.pad(array, padding).reshape(count, _CPU_GROUP_ROWS, case.blocks, -1)
+        return np.ascontiguousarray(np.moveaxis(grouped, 1, -1)).reshape(count, case.blocks, -1)
 
-
-def int8_tiles(
-    case: GemvCase, weights: Array, scales: Array, zero_points: Array | None, threads: int
-) -> Layout:
-    """One stream of bytes per 64 rows, where a word holds eight columns of one row."""
-    return _tiled(case, threads, weights=_pack(case, _words, weights, scales, zero_points))
-
-
-def _tiled(case: GemvCase, threads: int, **packed: Array) -> Layout:
-    count = math.ceil(case.n / _TILE_ROWS)
-    items = max(
-        math.ceil(_ITEMS_PER_THREAD * threads / case.m), math.ceil(count / _MOST_ITEM_TILES)
-    )
-    most_blocks = room_for(case.blocks)
+    parts = [rows_last(weights.view(np.uint32)).view(np.uint8), rows_last(scales).view(np.uint8)]
+    if zero_points is not None:
+        nibbles = rows_last(unpack_nibbles(zero_points)[:, : case.blocks])
+        parts.append(nibbles[..., 0::2] | nibbles[..., 1::2] << 4)
+    items = min(count, math.ceil(_ITEMS_PER_THREAD * threads / case.m))
     return Layout(
-        {**packed, "item_tiles": math.ceil(count / items)},
-        launches=[Launch((count, case.m), (1, 1))],
-        defines=_defines(case) | {"MOST_ITEM_TILES": _MOST_ITEM_TILES, "MOST_BLOCKS": most_blocks},
+        {"weights": np.concatenate(parts, axis=-1)},
+        launches=[Launch((1 + items, case.m), (1, 1))],
+        defines=_defines(case) | {"MOST_BLOCKS": room_for(case.blocks)},
         arithmetic="int8",
     )
 
@@ -69,13 +80,13 @@ def _defines(case: GemvCase) -> dict[str, int]:
     return {"SYMMETRIC": int(case.symmetric), "FLOAT16": int(case.dtype == "float16")}
 
 
-def _pack(
+def _tiles(
     case: GemvCase,
     arrange: Callable[[Array], Array],
     weights: Array,
     scales: Array,
     zero_points: Array | None,
-) -> Array:
+) -> Layout:
     def pack(tile: int) -> Array:
         """(blocks, bytes): each block's nibbles, its scales and its zero points."""
         parts = [
@@ -86,7 +97,9 @@ def _pack(
             parts.append(_columns(_tile_rows(zero_points, tile))[: case.blocks])
         return np.concatenate(parts, axis=1)
 
-    return np.stack([pack(tile) for tile in range(math.ceil(case.n / _TILE_ROWS))])
+    packed = np.stack([pack(tile) for tile in range(math.ceil(case.n / _TILE_ROWS))])
+    launch = Launch((len(packed), case.m), (1, 1))
+    return Layout({"weights": packed}, launches=[launch], defines=_defines(case))
 
 
 def _tile_rows(array: Array, tile: int) -> Array:
@@ -106,3 +119,6 @@ def _words(packed_rows: Array) -> Array:
     """MatMulNBits' own 32-bit words, by block, group of eight rows, word of the block and row."""
     words = packed_rows.view(np.uint32).reshape(8, 8, -1, 4)  # group, row, block, word
     return np.ascontiguousarray(words.transpose(2, 0, 3, 1)).view(np.uint8)
+
+
+tiles, int8_tiles = _for_cpus(_columns, "float32"), _for_cpus(_words, "int8")

@@ -64,7 +64,8 @@ class HeldCase:
         values |= variant.inputs
         tuning = dict(recipe.tuning)
         start = time.monotonic()
-        layout = _layout(recipe.layout, values, tuning, held) if recipe.layout else Layout()
+        asked = {"kernel_source": getattr(recipe, "source", ""), **tuning}
+        layout = _layout(recipe.layout, values, asked, held) if recipe.layout else Layout()
         self.packing_s += time.monotonic() - start
         own = {**layout.defines, **values, **tuning, **layout.inputs, **layout.scratch}
         updated, names = variant.reference.updated, variant.reference.names
