@@ -35,7 +35,7 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
     for note, where in noted.items():
         jobs = f"Job{'s' * (len(where) > 1)} {', '.join(where)}"
         notes.append(Note(kind=note.kind, text=f"{jobs}: {note.text}"))
-    config = multirun.members[0].config
+    configs = tuple(member.config for member in multirun.members)
     contests = [
         Contest(case.case.params | run.swept, case, run.manifest)
         for _, run in present
@@ -45,7 +45,7 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
     overall, overall_rankings = over_all(contests, [run.tally.view for _, run in present])
     result = Result(
         name=multirun.name,
-        margin=config["plan"]["margin"],
+        margin=max(config["plan"]["margin"] for config in configs),  # so that every `same` holds
         alpha=_shared_alpha([run for _, run in present]),
         metrics=list(dict.fromkeys(each for _, run in present for each in run.result.metrics)),
         measurements=in_order([row for _, run in present for row in run.result.measurements]),
@@ -61,7 +61,8 @@ def merge(directory: RunDirectory, multirun: Multirun, runs: Sequence[StoredRun 
         path=directory.path,
         result=result,
         system=present[0][1].manifest.system if present else {},
-        config=config,
+        config=configs[0],
+        job_configs=configs,
         runs=tuple(run for _, run in present),
         is_finished=is_finished,
     )

@@ -106,7 +106,7 @@ class _Field:
         plans = [each.manifest.plan for each in self.contests]
         alpha = min(plan.alpha for plan in plans) / self.shares
         fewest, most = min(p.min_blocks for p in plans), max(p.max_blocks for p in plans)
-        return Rule(alpha, manifest.plan.margin, fewest, most)
+        return Rule(alpha, min(plan.margin for plan in plans), fewest, most)
 
     def speedups(self, pairs: bool) -> Iterator[Overall]:
         """Against the baseline, or against its stand-in where the two share no case."""
@@ -163,6 +163,8 @@ class _Field:
         )
 
     def _speedup(self, arm: str, baseline: str, contests: Sequence[Contest], rule: Rule) -> Overall:
+        # In a multirun of unlike sweeps, another job's margin is not this arm's.
+        rule = replace(rule, margin=min(each.manifest.plan.margin for each in contests))
         interval, used = self._interval(arm, baseline, contests, rule)
         low, high = interval.bounds if self._is_paired else (None, None)
         verdict = rule.verdict(interval) if self._is_paired else "unpaired"

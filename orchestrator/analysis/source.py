@@ -51,3 +51,5 @@ class Source:
     is_finished: bool = True
     systems: tuple[dict[str, Any], ...] = ()
     """Those of the parts that it was merged from; `system` has only what they share."""
+    job_configs: tuple[dict[str, Any], ...] = ()
+    """Of a multirun's jobs, started or not. `config` is the first."""

@@ -20,7 +20,9 @@ class Planned:
     sweep: Sweep
 
 
-def split_arm_warnings(jobs: Sequence[Planned]) -> Iterator[str]:
+def warnings_about(jobs: Sequence[Planned]) -> Iterator[str]:
+    if any(job.sweep.config.tracking != jobs[0].sweep.config.tracking for job in jobs):
+        yield "the jobs differ in `tracking`. A multirun is logged as one, by the first job's."
     own = [_own_values(job, jobs) for job in jobs]
     for key in own[0]:
         if key == "backends" or key.startswith("vary."):

@@ -17,6 +17,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 
 from orchestrator.cli.command import Exit, Parser
+from orchestrator.cli.config_files import ConfigFiles
 from orchestrator.cli.config_limits import (
     EXPLAINED,
     CheckedFiles,
@@ -108,7 +109,9 @@ def _create_hydra(config_path: str | None, config_dir: Path | None) -> Hydra:
         search_path.prepend(
             "command-line", f"{own}://{config_dir}", SearchPathQuery(provider="main")
         )
-    return Hydra.create_main_hydra2("orchestrator", search_path)
+    hydra = Hydra.create_main_hydra2("orchestrator", search_path)
+    vars(hydra.config_loader)["repository"] = ConfigFiles(search_path)
+    return hydra
 
 
 def _print_if_asked(

@@ -15,7 +15,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, open_dict
 
-from orchestrator.app.members import Planned, split_arm_warnings
+from orchestrator.app.members import Planned, warnings_about
 from orchestrator.app.multirun import start_multirun
 from orchestrator.cli import slurm
 from orchestrator.cli.command import Exit
@@ -50,10 +50,9 @@ def run_multirun(hydra: Hydra, name: str, overrides: list[str], invocation: Invo
         jobs.append(_plan_job(hydra, config, number, words, invocation, seed))
         pinned = dict.fromkeys([*invocation.pinned, *jobs[-1].sweep.config.pinned])
         invocation = replace(invocation, pinned=tuple(pinned))
-    for warning in split_arm_warnings(jobs):
+    for warning in warnings_about(jobs):
         say(f"warning: {warning}")
-    first = jobs[0].sweep
-    if first.config.dry_run:
+    if any(job.sweep.config.dry_run for job in jobs):
         print("\n\n".join(f"== Job {job.directory} ==\n{render_plan(job.sweep)}" for job in jobs))
         return Exit()
 
@@ -90,7 +89,7 @@ def _plan_job(
 ) -> Planned:
     with refusing():
         own = hydra.config_loader.load_sweep_config(config, with_plan_spelt_out(hydra, words))
-    check_own_files(hydra, config.hydra.job.config_name, words, invocation.origin)
+    check_own_files(hydra, words, invocation.origin)
     with open_dict(own):
         own.hydra.job.id = own.hydra.job.num = number
     return Planned(words, str(own.hydra.sweep.subdir), invocation.sweep_from(own, seed))

@@ -6,12 +6,13 @@ from hydra._internal.hydra import Hydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
+from orchestrator.cli.config_files import files_of
+
 
 def with_plan_spelt_out(hydra: Hydra, overrides: list[str]) -> list[str]:
     """The plan's keys go first, so that those which were typed win in turn."""
     names = [word.removeprefix("plan=") for word in overrides if word.startswith("plan=")]
-    repository = vars(hydra.config_loader)["repository"]
-    file = repository.load_config(f"plan/{names[-1]}.yaml") if names else None
+    file = files_of(hydra).load_config(f"plan/{names[-1]}.yaml") if names else None
     keys = OmegaConf.to_container(file.config) if file else None
     if isinstance(keys, dict) and file and file.header.get("package") == "_global_":
         keys = keys.get("plan")

@@ -36,7 +36,7 @@ def compose(
                 raise
             config = None
     if config is not None:
-        check_own_files(hydra, name, overrides, origin)
+        check_own_files(hydra, overrides, origin)
     return None if config is None or config.hydra.mode == RunMode.MULTIRUN else config, origin
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 from hydra._internal.hydra import Hydra
-from hydra.types import RunMode
 
+from orchestrator.cli.config_files import files_of
 from orchestrator.errors import UsageError
 from orchestrator.spec.origin import Origin
 from orchestrator.vocabulary import Scalar, spell
@@ -17,12 +17,13 @@ _VALUES = {"grid", "vary", "variables"}
 _ENTRIES = {"backends", "models", "shapes"}
 
 
-def check_own_files(hydra: Hydra, name: str, overrides: list[str], origin: Origin) -> None:
-    """Those of the user's files that went into this config."""
+def check_own_files(hydra: Hydra, overrides: list[str], origin: Origin) -> None:
+    """Those of the user's files that Hydra has read since the last check."""
+    read = files_of(hydra).read
+    stems = dict.fromkeys(name.removesuffix(".yaml") for name in read)
+    read.clear()
     if origin.config_dir is None:
         return
-    used = hydra.config_loader.compute_defaults_list(name, overrides, RunMode.RUN).defaults
-    stems = (str(default.config_path).removesuffix(".yaml") for default in used)
     paths = [path for stem in stems if (path := origin.config_dir / f"{stem}.yaml").is_file()]
     texts = [*overrides, *(path.read_text(encoding="utf-8") for path in paths)]
     placeholders = set(re.findall(r"\{(\w+)\}", " ".join(texts)))

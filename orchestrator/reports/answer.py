@@ -102,6 +102,16 @@ class _Story:
             rows = list({row.arm: row for row in reversed(rows)}.values())
         return sorted(rows, key=lambda row: -(row.speedup or 0))
 
+    @cached_property
+    def _unrelated_gains(self) -> list[Overall | _Mean]:
+        """The largest of each sweep, where a multirun has several that share no arm."""
+        baselines = {row.arm: row.baseline for row in self._gains}
+        largest: dict[str, Overall | _Mean] = {}
+        for row in self._gains:
+            largest.setdefault(row.baseline, row)
+        shares_an_arm = any(baselines.get(a) != b or b in baselines for a, b in self._comparisons)
+        return [] if shares_an_arm else list(largest.values())
+
     def sentences(self) -> Iterator[str]:
         own = (row for row in self.result.overall_rankings if row.metric == self.words.metric)
         ranking = next(own, None)
@@ -119,6 +129,10 @@ class _Story:
                 yield f"It {self.words.against(lead, second)}."
             yield from self._left_out(told)
             yield from self._other_winners(ranking.best)
+        elif len(self._unrelated_gains) > 1:
+            yield from map(self._gain, self._unrelated_gains[:_MOST_GAINS_TOLD])
+            if untold := len(self._unrelated_gains[_MOST_GAINS_TOLD:]):
+                yield f"The table has the comparisons with {untold:,} more of the baselines."
         elif self._gains:
             yield self._gain(self._gains[0])
             yield from self._case_by_case(self._gains[0])

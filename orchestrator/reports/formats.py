@@ -31,7 +31,8 @@ _MATRIX_NOTES = (MISSING_JOB, "undecided", ACROSS_DEVICES, SCOPE)
 
 
 def print_source(source: Source, format: str, sort: Sort = "config") -> None:
-    if format in ("table", "markdown") and source.config.get("check"):
+    is_check = all(config.get("check") for config in source.job_configs or [source.config])
+    if format in ("table", "markdown") and is_check:
         print_text(check_sheet(source.result), format)
     elif format == "table" and source.result.bisection:
         print_text(bisection_sheet(source, answer_first=False), format)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from statistics import median
@@ -97,12 +97,7 @@ class _Builder:
         source, result = self._source, self._source.result
         params = self._sweep_params() | {"system": source.system}
         if source.runs:
-            manifest = source.runs[0].manifest
-            params |= _run_params(manifest) | {
-                "baseline": manifest.baseline,
-                "arms": ", ".join(arm.name for arm in manifest.arms),
-                "plan": manifest.plan.model_dump(),
-            }
+            params |= _shared_params(source.runs[0].manifest, source.job_configs)
         verdicts = Counter(row.verdict for row in result.comparisons)
         counts = {f"verdicts.{verdict}": verdicts[verdict] for verdict in get_args(Verdict)}
         overall = self._standings.over_all()
@@ -251,6 +246,22 @@ def _system_of(manifest: Manifest, host: str | None) -> dict[str, Any] | None:
 def _run_params(manifest: Manifest) -> dict[str, Any]:
     cache = manifest.config["cache"] if manifest.config["workload"] else None
     return {"seed": manifest.seed, "order": manifest.plan.order, "cache": cache}
+
+
+def _shared_params(manifest: Manifest, jobs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Without those in which a multirun's jobs differ, as they would be true of only one."""
+
+    def is_shared(key: str, configs: Sequence[dict[str, Any]] = jobs) -> bool:
+        return all(config.get(key) == configs[0].get(key) for config in configs)
+
+    plans = [job["plan"] for job in jobs]
+    plan = {k: v for k, v in manifest.plan.model_dump().items() if is_shared(k, plans)}
+    params = {key: value for key, value in _run_params(manifest).items() if is_shared(key)}
+    params |= {"order": plan.get("order"), "plan": plan}
+    if all(map(is_shared, ("backends", "vary", "only", "skip", "baseline"))):
+        params["baseline"] = manifest.baseline
+        params["arms"] = ", ".join(arm.name for arm in manifest.arms)
+    return params
 
 
 def _child_status(own: Measurement, case: list[Row], planned: _Planned | None) -> RunStatus:
