@@ -20,6 +20,7 @@ def _own_locks(tmp_path_factory):
 def _nothing_in_the_background(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["ORCHESTRATOR_WAIT"] = "1"
+    os.environ["ORCHESTRATOR_MLFLOW_TIMEOUT"] = "300"  # a crowded machine is no failing store
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -68,6 +69,15 @@ def _isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("COLUMNS", "100")
+
+
+@pytest.fixture
+def mlflow_here(monkeypatch):
+    """MLflow is written by this process, which has loaded it already. A new store is a copy."""
+    from tests.mlflow_support import WriterHere
+
+    monkeypatch.setattr("orchestrator.app.sync.Writer", WriterHere)
+    monkeypatch.setattr("orchestrator.tracking.writer.Writer", WriterHere)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import shutil
 import socket
 import tempfile
 from collections import defaultdict
+from contextlib import AbstractContextManager
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -15,10 +16,12 @@ from statistics import median
 from orchestrator.analysis.blocks import Quantity, samples_of
 from orchestrator.analysis.stored import read_stored
 from orchestrator.runners.outcome import Outcome
+from orchestrator.tracking.runs import record_of
+from orchestrator.tracking.store import sqlite_path, sqlite_uri
 from orchestrator.vocabulary import case_key, describe
 from tests.support import scripted_run
 
-_NOISE = random.Random(0)
+_RESERVED = []
 
 
 def client_for(uri):
@@ -92,30 +95,65 @@ def assert_store_matches(run_dir, uri):
         assert history(uri, child, f"warmup.{row.metric}") == warmup
 
 
-def write_here(source, uri, experiment="orchestrator", progress=lambda seconds: None):
-    """What the writer's process does, without the seconds that it takes to start."""
+def _mirror(uri, experiment, progress=lambda seconds: None):
     client = client_for(uri)
     from orchestrator.tracking.connection import experiment_id
     from orchestrator.tracking.mirror import Mirror
-    from orchestrator.tracking.runs import record_of
 
-    return Mirror(client, experiment_id(client, experiment), progress).write(record_of(source))
+    return Mirror(client, experiment_id(client, experiment), progress)
+
+
+def write_here(source, uri, experiment="orchestrator", **options):
+    """What the writer's process does, without the seconds that it takes to start."""
+    return _mirror(uri, experiment, **options).write(record_of(source))
+
+
+class WriterHere(AbstractContextManager):
+    """In place of `Writer`, for the fixture `mlflow_here`."""
+
+    def __init__(self, uri, experiment, *_, **__):
+        self._uri, self._experiment = uri, experiment
+
+    def write(self, record):
+        if (database := sqlite_path(self._uri)) and not database.exists():
+            new_store(database)
+        return _mirror(self._uri, self._experiment).write(record)
+
+    def close(self, *_): ...
+
+    __exit__ = close
+
+
+@functools.cache
+def _empty_database():
+    folder = tempfile.mkdtemp(prefix="orchestrator-store-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    client_for(f"sqlite:///{folder}/empty.db")
+    return Path(folder, "empty.db")
+
+
+def new_store(path="outputs/mlflow.db"):
+    """The URI of an empty store. It is a copy, as making the schema takes seconds."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return sqlite_uri(Path(shutil.copy(_empty_database(), path)).resolve())
 
 
 @functools.cache
 def shared_store():
-    """One SQLite store for all tests, as its schema takes seconds. Each source has its own id."""
-    folder = tempfile.mkdtemp(prefix="orchestrator-store-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    uri = f"sqlite:///{folder}/mlflow.db"
-    client_for(uri)
-    return uri
+    """One for all tests. Each source has its own id."""
+    return new_store(_empty_database().with_name("mlflow.db"))
+
+
+@functools.cache
+def _noise_of(_test):
+    """The same, whichever tests have run before."""
+    return random.Random(0)
 
 
 def twice_as_fast(case, arm):
     """A script for `scripted_run`: every arm but `a` takes half the time, with a little noise."""
-    seconds = 2e-3 if arm == "a" else 1e-3
-    return Outcome(samples=[seconds * _NOISE.uniform(1, 1.02) for _ in range(3)], warmup=[0.5])
+    seconds, noise = 2e-3 if arm == "a" else 1e-3, _noise_of(os.environ["PYTEST_CURRENT_TEST"])
+    return Outcome(samples=[seconds * noise.uniform(1, 1.02) for _ in range(3)], warmup=[0.5])
 
 
 def small_run(path="run", **sweep):
@@ -126,5 +164,8 @@ def small_run(path="run", **sweep):
 
 
 def unused_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays bound, so that no other test is given it. A server can still listen on it."""
+    _RESERVED.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]

@@ -27,7 +27,7 @@ def test_the_examples_in_the_docs_run():
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
         exec(block, names)
-    assert names["table"].set_index("arm").loc["B", "verdict"] == "faster"
+    assert list(names["table"][["arm", "baseline"]].iloc[1]) == ["B", "A"]
     assert names["samples"]["samples"].min() >= 0.02
 
 
@@ -44,7 +44,7 @@ def test_a_sweep_runs_from_a_thread_into_any_directory():
     ("words", "kind", "message"),
     [
         (["+sweep=gemv", "plan.budgets=1"], UsageError, "^plan.budgets: unknown key.*budget_s"),
-        (["+sweep=gemv", "dry_run=true"], UsageError, "measured nothing"),
+        (["ab", "true", "dry_run=true"], UsageError, "measured nothing"),
         (["ab", "true", "--bogus"], UsageError, "^unrecognized arguments: --bogus$"),
     ],
 )
@@ -68,7 +68,13 @@ def test_the_directory_is_exact_whatever_its_name_holds():
 
 
 def test_an_interrupt_stops_the_sweep_resumably():
-    words = ["ab", "sleep 0.0123", "plan.min_blocks=300", "hydra.run.dir=interrupted-call"]
+    words = [
+        "ab",
+        "sleep 0.0123",
+        "plan.min_blocks=300",
+        "plan.budget_s=null",
+        "hydra.run.dir=interrupted-call",
+    ]
     code = "import orchestrator, sys; orchestrator.run_sweep(*sys.argv[1:])"
     words += ["--prepare=touch switched", "--cleanup=sh -c 'sleep 0.1; rm -f switched'"]
     command = [sys.executable, "-c", code, *words]

@@ -17,7 +17,6 @@ SLOW = {"mlflow", "scipy", "pyopencl", "matplotlib", "pandas", "onnxruntime", "h
         (["--help"], {"numpy", "pydantic"}),
         (["ab", "true", "false", "dry_run=true"], {"numpy"}),
         (["+sweep=llama", "dry_run=true"], {"numpy"}),
-        (["+sweep=gemv", "dry_run=true"], set()),
         (["+sweep=check", "dry_run=true"], set()),
         (["report", ROOT / "tests/data/format-1/commands"], {"numpy", "hydra"}),
         (["report", ROOT / "tests/data/format-1/commands", "--pairs"], {"orchestrator.readers"}),

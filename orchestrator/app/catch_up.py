@@ -13,7 +13,7 @@ from orchestrator.redaction import Redactor
 from orchestrator.reports.formats import write_reports
 from orchestrator.tracking.backlog import Backlog
 from orchestrator.tracking.destination import Destination
-from orchestrator.tracking.store import StoreError, display_uri
+from orchestrator.tracking.store import StoreError, display_uri, timeout_s
 from orchestrator.vocabulary import counted
 
 _LONGEST_SILENCE_S = 30.0
@@ -72,7 +72,7 @@ def _work_off(backlog: Backlog) -> Iterator[str]:
 def _log(backlog: Backlog, destination: Destination, sources: list[Source]) -> None:
     from orchestrator.app.sync import sync  # slow to import, and mostly nothing is due
 
-    for source, _ in sync(destination, sources, _LONGEST_SILENCE_S, lambda _: None):
+    for source, _ in sync(destination, sources, timeout_s(_LONGEST_SILENCE_S), lambda _: None):
         RunDirectory(source.path).unlogged_file.unlink(missing_ok=True)
         backlog.remove(source.path, "log")
 

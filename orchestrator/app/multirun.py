@@ -32,6 +32,7 @@ def start_multirun(
         raise UsageError(
             f"hydra.sweep.dir: {directory.path} already holds a run. Choose a new one."
         )
+    tracker = tracker_for(first.config, first.origin, listener.say)
     redactor = Redactor(command, *(job.sweep.config.model_dump(mode="json") for job in jobs))
     members, cases = describe_members(jobs, redactor)
     record = Multirun(
@@ -55,7 +56,6 @@ def start_multirun(
         listener.say(f"warning: the launcher failed: {redactor.text(str(error).strip())}")
     if stop is None:
         redactor.files_under(directory.path / ".submitit")
-    tracker = tracker_for(first.config, first.origin, listener.say)
     return conclude(read_stored(directory.path), first.config, tracker, stop, listener)
 
 

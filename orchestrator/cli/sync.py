@@ -9,7 +9,13 @@ from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.messages import warn
 from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.tracking.record import Changes
-from orchestrator.tracking.store import DEFAULT_EXPERIMENT, DEFAULT_URI, StoreError, display_uri
+from orchestrator.tracking.store import (
+    DEFAULT_EXPERIMENT,
+    DEFAULT_URI,
+    StoreError,
+    display_uri,
+    timeout_s,
+)
 from orchestrator.vocabulary import counted
 
 
@@ -51,7 +57,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--timeout",
         type=float,
-        default=6.0,
+        default=timeout_s(6.0),
         metavar="SECONDS",
         help="give up on a store that is silent for this long (default: %(default)g)",
     )

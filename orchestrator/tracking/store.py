@@ -1,9 +1,13 @@
 """Where the MLflow store is, and how to speak of it without giving away its credentials."""
 
+import math
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
+
+from orchestrator.errors import UsageError
 
 DEFAULT_URI = "sqlite:///outputs/mlflow.db"
 DEFAULT_EXPERIMENT = "orchestrator"
@@ -12,6 +16,7 @@ TELEMETRY_OFF = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 # What `orchestrator ui` and its server agree on.
 STORE_VARIABLE = "MLFLOW_BACKEND_STORE_URI"
 START_PAGE = "/start"
+TIMEOUT_VARIABLE = "ORCHESTRATOR_MLFLOW_TIMEOUT"
 
 _SQLITE = "sqlite:///"
 # Up to the last @ before the query, since people do not always escape their passwords.
@@ -32,6 +37,15 @@ def store_uri(configured: str | None, base: Path) -> str:
     database = sqlite_path(uri)
     _, mark, options = uri.partition("?")
     return uri if database is None else f"{sqlite_uri(base / database)}{mark}{options}"
+
+
+def timeout_s(default: float) -> float:
+    """How long to bear with a store: one that is far away, or on a crowded machine, needs more."""
+    text = os.environ.get(TIMEOUT_VARIABLE) or default
+    with suppress(ValueError):
+        if 0 < (seconds := float(text)) < math.inf:
+            return seconds
+    raise UsageError(f"{TIMEOUT_VARIABLE}={text}: give a number of seconds above 0.")
 
 
 def sqlite_path(uri: str) -> Path | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.analysis.source import Source
 from orchestrator.tracking.record import Changes
-from orchestrator.tracking.store import DEFAULT_EXPERIMENT, StoreError, display_uri
+from orchestrator.tracking.store import DEFAULT_EXPERIMENT, StoreError, display_uri, timeout_s
 
 if TYPE_CHECKING:
     from orchestrator.tracking.writer import Writer
@@ -36,7 +36,7 @@ class Tracker:
         is_short = budget_s is not None and budget_s <= _SHORT_SWEEP_S
         self._next_update = time.monotonic() + (_SHORT_SWEEP_S if is_short else FIRST_UPDATE_S)
         self._ready_writer: Writer | None = None
-        self._allowance_s = _ALLOWANCE_S
+        self._allowance_s = timeout_s(_ALLOWANCE_S)
         self._given_up: Exception | None = None
         self._partly_written: Path | None = None
 

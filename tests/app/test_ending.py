@@ -83,6 +83,7 @@ def test_resume_writes_a_missing_report_though_the_program_has_changed(capsys, m
     assert "nothing to resume" in call_cli(capsys, "resume", "run")[2]
 
 
+@pytest.mark.usefixtures("mlflow_here")
 def test_resume_logs_a_sweep_that_was_stopped_on_its_way_to_mlflow(capsys, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -16,7 +16,7 @@ from orchestrator.cli.waiting import must_wait
 from orchestrator.engine import idle_work, locks
 from orchestrator.tracking.backlog import Backlog
 from orchestrator.tracking.store import store_uri
-from tests.mlflow_support import unused_port
+from tests.mlflow_support import new_store, unused_port
 from tests.support import (
     call_cli,
     line_count,
@@ -49,6 +49,7 @@ def statuses_of_sweeps():
 
 
 def test_mlflow_gets_a_quick_run_and_a_killed_one_in_the_background():
+    new_store()
     killed = start_cli("ab", "sleep 612.5", "--wait")
     wait_until(lambda: processes_running("sleep 612.5"))
     killed.kill()
@@ -66,7 +67,7 @@ def test_mlflow_gets_a_quick_run_and_a_killed_one_in_the_background():
         assert {"numpy", "matplotlib", "mlflow"}.isdisjoint(said.stdout.split())
         assert len(read_json("run/result.json")["comparisons"]) == 1
         assert DRAFT in Path("run/report.html").read_text()
-        assert not Path("outputs/mlflow.db").exists()
+        assert statuses_of_sweeps() == []
     wait_until(lambda: not processes_with("idle_work"), timeout_s=500)  # it has a low priority
     assert statuses_of_sweeps() == ["FINISHED", "KILLED"]
     assert not Path("run/.not-in-mlflow").exists()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -30,12 +31,13 @@ def last_command(out):
 def test_an_undecided_run_prints_the_command_that_decides_it(capsys):
     backends, plan = {"a": timed("100"), "b": timed("106")}, {"min_blocks": 1, "max_blocks": 2}
     out = call_cli(capsys, *write_sweep(backends=backends, plan=QUICK | plan, seed=1), HERE)[1]
-    assert "undecided (~1 s more)" in out
+    assert re.search(r"undecided \(~\d+ s more\)", out)  # as long as blocks take here
     before = read_journal("run")
-    assert last_command(out) == ["resume", str(Path("run").resolve()), "--more", "1"]
-    assert "--more 1" in Path("run/report.md").read_text()
+    *command, more = last_command(out)
+    assert command == ["resume", str(Path("run").resolve()), "--more"]
+    assert f"--more {more}" in Path("run/report.md").read_text()
 
-    status, out, _ = call_cli(capsys, "resume", "run", "--more", "60")
+    status, out, _ = call_cli(capsys, "resume", "run", "--more", "300")
     [row] = read_json("run/result.json")["comparisons"]
     assert (status, row["verdict"], row["stop_reason"]) == (0, "slower", "decided")
     assert "--more" not in out

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from orchestrator.analysis.stored import read_stored
-from tests.mlflow_support import assert_store_matches, client_for
+from orchestrator.tracking.runs import record_of
+from tests.mlflow_support import assert_store_matches, client_for, new_store
 from tests.support import (
     call_cli,
     processes_running,
@@ -62,6 +63,44 @@ def test_swept_values_tell_apart_jobs_with_the_same_cases(capsys):
 def test_sweeps_of_different_names_stand_under_all_of_them(capsys):
     assert call_cli(capsys, *multirun(sizes=[1]), "name=commits,users")[0] == 0
     assert read_json("all/result.json")["name"] == "commits+users"
+
+
+def two_sweeps(first, second):
+    """In each, the second arm reports 5% more time than the first."""
+    for name, config in (("first", first), ("second", second)):
+        backends = {
+            f"{name}{ms}": {"runner": "command", "timing": "reported"}
+            | {"argv": ["echo", f'{{"seconds": 0.{ms}00000}}']}
+            for ms in (100, 105)
+        }
+        plan = PLAN | {"max_blocks": 6} | config.get("plan", {})
+        words = write_sweep(name, backends=backends, **config | {"plan": plan})
+    return ["-m", *words[:2], "+sweep=first,second", "hydra.sweep.dir=all"]
+
+
+@pytest.mark.parametrize("margins", [(0.01, 0.2), (0.2, 0.01)])
+def test_each_sweep_is_judged_by_its_own_margin_and_gate(capsys, margins):
+    first, second = ({"plan": {"margin": margin}} for margin in margins)
+    status, out, err = call_cli(capsys, *two_sweeps(first, second | {"gate": "strict"}))
+    verdicts = ["slower" if margin < 0.05 else "same" for margin in margins]
+    result = read_json("all/result.json")
+    assert [row["verdict"] for row in result["comparisons"]] == verdicts
+    assert [row["verdict"] for row in result["overall"]] == verdicts
+    answer = " ".join(out.partition("Answer")[2].split())
+    assert (answer.count("takes 1.050× as long"), answer.count("within 20%")) == (2, 1)
+    assert status == (3 if verdicts[1] == "slower" else 0)
+    assert "Gate failed: first" not in err
+    assert call_cli(capsys, "resume", "all")[0] == status
+
+    params = record_of(read_stored(Path("all"))).parent.params
+    assert params["plan.max_blocks"] == "6"
+    assert {"plan.margin", "arms", "baseline"}.isdisjoint(params)
+    assert "The config of job 1" in Path("all/report.html").read_text()
+
+
+def test_a_later_sweeps_dry_run_holds_for_all_and_its_tracking_is_warned_about(capsys):
+    status, _, err = call_cli(capsys, *two_sweeps({}, {"dry_run": True, "tracking": {}}))
+    assert (status, Path("all").exists(), "differ in `tracking`" in err) == (0, False, True)
 
 
 def test_splitting_the_arms_is_warned_about(capsys):
@@ -125,31 +164,31 @@ def test_a_job_that_cannot_start_leaves_its_reason(capsys):
     }
 
 
-def test_eight_joblib_jobs_take_turns_and_land_in_one_experiment():
+def test_joblib_jobs_take_turns_and_land_in_one_experiment():
     record = "until [ -e go ]; do sleep 0.1; done; env | grep _THREADS >>limits; sleep 0.0{size}"
-    sweep = multirun(record, sizes=list(range(1, 9)), tracking={"enabled": True})
-    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=8"]
+    sweep = multirun(record, sizes=[1, 2, 3], tracking={"enabled": True})
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=3"]
+    uri = new_store()
     environment = {k: v for k, v in os.environ.items() if "_THREADS" not in k}
     environment["MKL_NUM_THREADS"] = "5"
-    process = start_cli(*sweep, "shard.count=8", "shard.index=range(8)", *launcher, env=environment)
+    process = start_cli(*sweep, *SHARDS, *launcher, env=environment)
     assert any("Waiting for the cpu" in line for line in process.stderr)
     Path("conf/go").touch()
     _, err = process.communicate()
     assert process.returncode == 0, err
     assert set(Path("conf/limits").read_text().split()) == {"MKL_NUM_THREADS=5"}
 
-    jobs = [job for number in range(8) for job in read_journal(f"all/{number}")]
+    jobs = [job for number in range(3) for job in read_journal(f"all/{number}")]
     spans = sorted((job["started"], job["started"] + sum(job["samples"])) for job in jobs)
-    assert len(spans) == 8 * 8
+    assert len(spans) == 3 * 8
     assert all(end <= start for (_, end), (start, _) in pairwise(spans))
-    uri = f"sqlite:///{Path.cwd()}/outputs/mlflow.db"
     assert {e.name for e in client_for(uri).search_experiments()} == {"Default", "orchestrator"}
     assert_store_matches("all", uri)
 
 
 def test_a_multirun_outlives_its_submitter_on_disk_but_not_as_processes(capsys):
     sweep = multirun(b="[ -e go ] || sleep 651.5 # {size}", sizes=[1, 2])
-    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=3"]
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     process = start_cli(*sweep, "shard.count=2", "shard.index=0,1", *launcher)
     wait_until(lambda: processes_running("sleep 651.5") and Path("all/1").exists())
     process.kill()

@@ -6,7 +6,7 @@ import pytest
 
 from tests.llama_support import build
 from tests.released import project, surface
-from tests.support import call_cli, processes_running, read_json, run_cli, start_cli, wait_until
+from tests.support import call_cli, processes_running, read_json, start_cli, wait_until
 
 RELEASED = read_json(project.DATA / "names.json")
 
@@ -60,8 +60,7 @@ def test_the_settings_of_backends_and_models_are_still_accepted(cli, words):
 def test_a_new_run_stores_every_key_that_the_release_stored(cli, name):
     if name == "llama":
         build(5649), build(9222)
-    done = run_cli(*project.sweep_words(name, name), "tracking.enabled=false")
-    assert done.returncode == 0, done.stderr
+    surface.output_of(cli, *project.sweep_words(name, name), "tracking.enabled=false")
     if name == "commands":
         surface.output_of(cli, "resume", name, "--retry-failed")
     assert lost(RELEASED[f"stored_keys of {name}"], surface.stored_keys(name)) == {}

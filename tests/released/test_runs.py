@@ -12,7 +12,7 @@ from tests.mlflow_support import client_for
 from tests.released import project, surface
 from tests.support import ROOT, call_cli, read_journal, read_json
 
-PATIENTLY = ("--timeout", "300")
+pytestmark = pytest.mark.usefixtures("mlflow_here")
 # Sentences, which may be reworded; colours; and the marks by which `sync` sees a change.
 FREE = {"text", "mlflow.note.content", "mlflow.runColor", "sync.digest", "sync.artifacts"}
 
@@ -64,7 +64,7 @@ def test_the_store_opens_whole_and_a_sync_neither_repeats_nor_loses_anything(cli
     project.unpack()
     client, released = client_for(project.restore_store()), read_json("mlflow.json")
     assert project.store_contents(client) == released
-    assert "later state" not in cli("sync", "outputs", *PATIENTLY)
+    assert "later state" not in cli("sync", "outputs")
     synced = project.store_contents(client)
     assert synced.keys() == released.keys()
     assert_kept(released, synced)
@@ -73,7 +73,7 @@ def test_the_store_opens_whole_and_a_sync_neither_repeats_nor_loses_anything(cli
 def test_a_fresh_store_gets_what_the_release_gave_its_own(cli):
     project.unpack()
     earlier = sorted((ROOT / "tests" / "data" / "format-1").iterdir())
-    cli("sync", "outputs", *earlier, "--uri", "fresh.db", *PATIENTLY)
+    cli("sync", "outputs", *earlier, "--uri", "fresh.db")
     runs = project.store_contents(client_for(f"sqlite:///{Path.cwd()}/fresh.db")).values()
     fresh = {identity(run): run for run in runs}
     assert len(fresh) == len(runs)
@@ -121,7 +121,6 @@ def test_a_killed_run_resumes_from_its_old_blocks_into_its_old_store(cli, name):
             assert new["blocks"] == 4
             assert new["sample_count"] >= old["sample_count"] + 4 - old["blocks"]
 
-    cli("sync", run, *PATIENTLY)  # on a busy machine, the sweep may have given the store up
     released, now = read_json("mlflow.json"), project.store_contents(client)
     assert now.keys() == released.keys()
     sweep_id = read_json(run / "manifest.json")["id"]

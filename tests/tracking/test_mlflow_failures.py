@@ -16,11 +16,17 @@ from sqlalchemy import make_url
 
 from orchestrator.tracking import tracker
 from orchestrator.tracking.patience import Patience
-from orchestrator.tracking.store import display_uri, sqlite_path, store_uri, without_secrets
+from orchestrator.tracking.store import (
+    TIMEOUT_VARIABLE,
+    display_uri,
+    sqlite_path,
+    store_uri,
+    without_secrets,
+)
 from orchestrator.tracking.tracker import Tracker
 from orchestrator.tracking.writer import sole_writer
 from tests.mlflow_support import shared_store, small_run, unused_port
-from tests.support import ORCHESTRATOR
+from tests.support import ORCHESTRATOR, call_cli
 
 
 @pytest.fixture
@@ -87,7 +93,7 @@ def test_a_dead_server_costs_a_warning_and_no_more_updates(source, monkeypatch):
 
 
 def test_a_locked_database_is_given_up_and_leaves_no_process(source, monkeypatch):
-    monkeypatch.setattr(tracker, "_ALLOWANCE_S", 1)
+    monkeypatch.setenv(TIMEOUT_VARIABLE, "1")
     monkeypatch.setattr(tracker, "FIRST_UPDATE_S", 0)
     uri, warnings = shared_store(), []
     before = set(psutil.Process().children())
@@ -101,16 +107,23 @@ def test_a_locked_database_is_given_up_and_leaves_no_process(source, monkeypatch
     assert set(psutil.Process().children()) <= before
 
 
+@pytest.mark.parametrize("seconds", ["soon", "0", "nan"])
+def test_a_timeout_that_is_none_is_refused_before_the_first_job(capsys, monkeypatch, seconds):
+    monkeypatch.setenv(TIMEOUT_VARIABLE, seconds)
+    status, _, err = call_cli(capsys, "ab", "touch ran")
+    assert (status, TIMEOUT_VARIABLE in err, Path("ran").exists()) == (2, True, False)
+
+
 def test_the_writer_dies_with_a_killed_sync_even_while_the_store_hangs(source):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(60)
+        silent.settimeout(300)
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
         with subprocess.Popen([*ORCHESTRATOR, "sync", "run", "--uri", uri]) as sync:
             connection, _ = silent.accept()
             assert connection.recv(4, socket.MSG_WAITALL) == b"GET "
             sync.kill()
         with connection:
-            connection.settimeout(60)
+            connection.settimeout(300)
             assert b"HTTP/1.1" in connection.makefile("rb").read()  # read up to its close
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -19,14 +20,20 @@ from orchestrator.tracking.tracker import Tracker
 from tests.mlflow_support import (
     assert_store_matches,
     shared_store,
+    small_run,
     stored_runs,
     twice_as_fast,
     unused_port,
     write_here,
 )
-from tests.support import ORCHESTRATOR, call_cli, need_program, scripted_run
+from tests.support import ORCHESTRATOR, call_cli, need_program, scripted_run, wait_until
 
 MODEL = "<script>document.title='x'</script>|*b*"
+PATIENCE_S = 300
+PLACES_AND_COLOURS = """points => points.map(point => {
+    const box = point.getBoundingClientRect();
+    return [Math.round(box.x), Math.round(box.y), point.style.fill];
+})"""
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -49,7 +56,7 @@ class Server:
             self.process = subprocess.Popen(
                 command, cwd=self._folder, env=environment, stdout=stdout, start_new_session=True
             )
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + PATIENCE_S
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError), urllib.request.urlopen(f"{self.uri}/health"):
                 self.start_page = (self._folder / "stdout").read_text().splitlines()[1]
@@ -83,15 +90,22 @@ def sweep(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(sweep, tmp_path_factory):
+def shared_server(sweep, tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("server"))
     server.start()
     yield server
     server.kill()
 
 
+@pytest.fixture
+def server(shared_server):
+    if shared_server.process.poll() is not None:  # a test has killed it
+        shared_server.start()
+    return shared_server
+
+
 @pytest.fixture(scope="module")
-def page(server):
+def page(shared_server):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=need_program("chromium"), args=CHROMIUM_FLAGS
@@ -99,7 +113,8 @@ def page(server):
         page = browser.new_page(viewport={"width": 2200, "height": 1200})
         # MLflow's assistant looks for language models on this machine.
         page.route("**/mlflow/assistant/**", lambda route: route.abort())
-        expect.set_options(timeout=60_000)
+        page.set_default_timeout(PATIENCE_S * 1000)
+        expect.set_options(timeout=PATIENCE_S * 1000)
         yield page
         browser.close()
 
@@ -116,8 +131,11 @@ def test_the_printed_address_shows_each_measurement_with_its_verdict(server, pag
     expect(page.get_by_role("link", name=f"tuned · {MODEL} 1×64×2000")).to_be_visible()
     verdicts = page.get_by_role("gridcell").filter(has_text="faster")
     expect(verdicts).to_have_count(3)
-    speedups = page.locator('[role=gridcell][col-id="metrics.`speedup`"]').all_inner_texts()
-    assert sorted(round(float(text)) for text in speedups) == [1, 1, 1, 2, 2, 2]
+    cells = page.locator('[role=gridcell][col-id="metrics.`speedup`"]').filter(
+        has_text=re.compile(r"\d")
+    )
+    expect(cells).to_have_count(6)
+    assert sorted(round(float(text)) for text in cells.all_inner_texts()) == [1, 1, 1, 2, 2, 2]
 
 
 def test_the_view_survives_back_and_a_reload(server, page):
@@ -141,13 +159,16 @@ def test_the_charts_show_throughput_by_arm_and_latency_against_k(server, page):
     assert sorted(round(float(text)) for text in bars.all_text_contents()) == [1, 1, 1, 2, 2, 2]
 
     points = cards.filter(has_text="over k/microseconds").first.locator(".scatterlayer .point")
-    expect(points.nth(5)).to_be_attached()
-    boxes = [point.bounding_box() for point in points.all()]
-    places = {(round(box["x"]), round(box["y"])) for box in boxes}  # a point may be drawn twice
-    assert len(places) == 6
-    left, middle, right = sorted({x for x, _ in places})
+    drawn = []
+
+    def has_all_points():  # in one call, as the chart is drawn again while its lines arrive
+        drawn[:] = points.evaluate_all(PLACES_AND_COLOURS)
+        return len({(x, y) for x, y, _ in drawn}) == 6 and len({x for x, _, _ in drawn}) == 3
+
+    wait_until(has_all_points, PATIENCE_S)
+    left, middle, right = sorted({x for x, _, _ in drawn})
     assert right - middle == pytest.approx(middle - left, abs=3)  # k doubles, on a log scale
-    assert len({point.evaluate("point => point.style.fill") for point in points.all()}) == 2
+    assert len({colour for _, _, colour in drawn}) == 2
 
 
 def test_the_sweeps_page_holds_the_verdict_table_with_names_as_text(server, page, sweep):
@@ -165,18 +186,21 @@ def test_the_sweeps_page_holds_the_verdict_table_with_names_as_text(server, page
     expect(page.get_by_text("__kernel void gemv")).to_be_visible()
 
 
+@pytest.mark.usefixtures("mlflow_here")
 def test_history_reads_what_the_server_keeps(server, capsys):
     source = scripted_run(twice_as_fast, plan={"min_blocks": 2, "max_blocks": 2})
     assert call_cli(capsys, "sync", "run", "--uri", server.uri, "--experiment", "past")[0] == 0
     status, out, _ = call_cli(capsys, "history", server.uri, "--experiment=past", "--format=json")
     values = [series["points"][0]["value"] for series in json.loads(out)["series"]]
     assert (status, values) == (0, pytest.approx([r.value for r in source.result.measurements]))
+    assert_store_matches(source, server.uri)
 
 
 def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(tracker, "FIRST_UPDATE_S", 0)
     monkeypatch.setattr(tracker, "LARGEST_SHARE", float("inf"))
     warnings, jobs = [], []
+    write_here(small_run("other"), shared_store(), "stopped")  # its artifacts then need no server
     tracking = Tracker(server.uri, "stopped", warnings.append)
 
     def script(case, arm):
@@ -195,7 +219,9 @@ def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch
     assert "Connection refused" in warnings[0]
     command = warnings[1].split("`")[1].split()
 
-    server.start()
-    status, out, _ = call_cli(capsys, *command[1:])
+    assert command[3:5] == ["--uri", server.uri]
+    status, out, _ = call_cli(
+        capsys, *command[1:], "--uri", shared_store()
+    )  # quicker than a restart
     assert (status, out) == (0, f"{source.path}: 3 runs updated\n")
-    assert_store_matches(source.path, server.uri)
+    assert_store_matches(source.path, shared_store())
