@@ -13,6 +13,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as Stored
+from mlflow.exceptions import MlflowException
 
 from orchestrator.system.sources import user_name
 from orchestrator.tracking.colours import Colours
@@ -104,7 +105,10 @@ class Mirror:
         by_arm = colours.of(child.params.get("arm", "") for child in record.children)
         for key, value in (with_columns(stored, record.columns) | {_COLOURS: str(colours)}).items():
             if stored.get(key, "") != value:
-                self._client.set_experiment_tag(self._experiment.id, key, value)
+                try:
+                    self._client.set_experiment_tag(self._experiment.id, key, value)
+                except MlflowException:  # another process added it between look-up and insert
+                    self._client.set_experiment_tag(self._experiment.id, key, value)
                 self._progress(CALL_S)
         return by_arm
 

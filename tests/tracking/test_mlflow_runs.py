@@ -290,6 +290,20 @@ def test_a_view_keeps_the_newest_columns_that_fit_and_one_saved_by_a_user_is_lef
     assert with_columns({START_VIEW: saved}, columns) == {}
 
 
+def test_a_write_survives_losing_the_race_for_an_experiments_tag(uri, monkeypatch):
+    client = type(client_for(uri))
+    from mlflow.exceptions import MlflowException
+
+    def set_by_another(*arguments):
+        monkeypatch.setattr(client, "set_experiment_tag", set_tag)
+        raise MlflowException("UNIQUE constraint failed")
+
+    set_tag = client.set_experiment_tag
+    monkeypatch.setattr(client, "set_experiment_tag", set_by_another)
+    assert write_here(small_run(), uri, "raced") == Changes(added=3)
+    assert client_for(uri).get_experiment_by_name("raced").tags["mlflow.orchestrator.colours"]
+
+
 def test_a_repeated_write_changes_nothing_and_keeps_a_users_edits(uri):
     source = scripted_run(twice_as_fast, plan=blocks(2))
     write_here(source, uri)

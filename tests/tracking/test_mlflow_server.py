@@ -220,8 +220,7 @@ def test_a_server_stopped_mid_sweep_loses_nothing_after_sync(server, monkeypatch
     command = warnings[1].split("`")[1].split()
 
     assert command[3:5] == ["--uri", server.uri]
-    status, out, _ = call_cli(
-        capsys, *command[1:], "--uri", shared_store()
-    )  # quicker than a restart
+    # To the database behind the server, which would take long to start again.
+    status, out, _ = call_cli(capsys, *command[1:], "--uri", shared_store())
     assert (status, out) == (0, f"{source.path}: 3 runs updated\n")
     assert_store_matches(source.path, shared_store())
