@@ -10,14 +10,14 @@ from orchestrator.analysis.source import Source, StoredRun
 from orchestrator.analysis.stored import read_stored
 from orchestrator.app.bisect import resume_bisection
 from orchestrator.app.conclude import conclude, is_concluded, tracker_for
-from orchestrator.app.ending import Ending, ending_of, interrupted
+from orchestrator.app.ending import Ending, Stop, ending_of, interrupted
 from orchestrator.app.listener import Listener
 from orchestrator.app.member import run_member
 from orchestrator.app.sweep import execute
 from orchestrator.engine.resume import rebuild_sweep, refuse_more
 from orchestrator.engine.run import Run
 from orchestrator.engine.signals import Signalled, signals_raise
-from orchestrator.errors import UsageError
+from orchestrator.errors import ExitStatus, UsageError
 from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.redaction import Redactor
 from orchestrator.spec.config import Config
@@ -104,8 +104,10 @@ def _resume_multirun(
     retry_failed: bool,
     shares: Mapping[Path, More],
 ) -> Ending:
+    """A job that is refused does not hold up the others."""
     multirun = parent.read_multirun()
-    stop = None
+    stop, has_run = None, False
+    refusals: dict[str, UsageError] = {}
     try:
         with signals_raise():
             for member in (m for m in multirun.members if only in (None, m.directory)):
@@ -114,13 +116,19 @@ def _resume_multirun(
                 more = shares.get(directory.path)
                 if more or not has_started or _has_work(read_stored(directory.path), retry_failed):
                     listener.say(f"Job {member.directory} {' '.join(member.overrides)}")
-                    sweep = rebuild_sweep(member.config, multirun.origin)
-                    run_member(
-                        Run(sweep, directory, multirun.command, listener.say, more),
-                        listener,
-                        retry_failed,
-                    )
+                    try:
+                        sweep = rebuild_sweep(member.config, multirun.origin)
+                        run = Run(sweep, directory, multirun.command, listener.say, more)
+                        run_member(run, listener, retry_failed)
+                        has_run = True
+                    except UsageError as error:
+                        refusals[member.directory] = error
     except Signalled as signalled:
         stop = interrupted(signalled)
+    if refusals and not has_run and stop is None:
+        raise next(iter(refusals.values()))
+    for job, refusal in refusals.items():
+        listener.say(f"error in job {job}: {refusal}")
+        stop = stop or Stop(ExitStatus.STOPPED_SHORT, f"job {job} could not go on.")
     tracker = tracker_for(config, multirun.origin, listener.say)
     return conclude(read_stored(parent.path), config, tracker, stop, listener)

@@ -9,6 +9,7 @@ from orchestrator.app.ending import Ending
 from orchestrator.app.listener import Listener
 from orchestrator.cli.command import Exit
 from orchestrator.cli.messages import say
+from orchestrator.journal.run_directory import RunDirectory
 from orchestrator.reports.formats import print_source
 from orchestrator.reports.progress import Progress
 from orchestrator.reports.terminal import make_console
@@ -33,11 +34,18 @@ def tell(ending: Ending) -> Exit:
     )
 
 
+def _ran_on_slurm(directory: RunDirectory) -> bool:
+    command = directory.read_multirun().command if directory.multirun_file.is_file() else []
+    return any(word.startswith("hydra/launcher=") and "slurm" in word for word in command)
+
+
 def _last_words(ending: Ending) -> Iterator[str]:
     if ending.stop and ending.source:
         resume = shlex.join(["orchestrator", "resume", str(ending.source.path)])
         yield f"Stopped short: {ending.stop.reason}"
         yield f"Every finished job is kept. To go on: {resume}"
+        if _ran_on_slurm(RunDirectory(ending.source.path)):
+            yield "That measures on the host where it is called, so call it through `srun`."
     elif ending.stop:
         yield f"Stopped before the first job: {ending.stop.reason}"
     yield from (f"Gate failed: {failure}" for failure in ending.gate_failures)

@@ -18,6 +18,7 @@ from tests.support import (
     read_json,
     start_cli,
     wait_until,
+    write_script,
     write_sweep,
 )
 
@@ -138,6 +139,20 @@ def test_a_missing_job_is_named_and_resume_runs_it(capsys):
     assert call_cli(capsys, "resume", "all")[0] == 0
     assert len(read_json("all/result.json")["comparisons"]) == 5
     assert read_journal("all/0") == whole
+
+
+def test_a_job_that_cannot_be_resumed_does_not_hold_up_the_others(capsys):
+    programs = [write_script(f"conf/{name}", "true") for name in "ab"]
+    backends = {"p": {"runner": "command", "argv": [programs[0]]}}
+    words = ["-m", *write_sweep(backends=backends, plan=PLAN), "hydra.sweep.dir=all"]
+    call_cli(capsys, *words, f"backends.p.argv=[{programs[0]}],[{programs[1]}]")
+    for journal in Path("all").glob("*/jobs.jsonl"):  # as if killed in its last job
+        journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
+    write_script(programs[0], "true # changed")
+    status, _, err = call_cli(capsys, "resume", "all")
+    assert (status, "error in job 0" in err) == (4, True)
+    assert read_stored(Path("all/1")).is_finished
+    assert call_cli(capsys, "resume", "all")[0] == 2
 
 
 def test_a_shard_that_nobody_was_asked_for_is_missing(capsys):

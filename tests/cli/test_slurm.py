@@ -79,6 +79,7 @@ def test_a_requeued_job_resumes_to_a_complete_merged_report(launcher, interrupti
 def test_a_cancelled_job_is_named_and_the_exit_status_says_so():
     submitter, job = submit_until_stalled("hydra/launcher=submitit_slurm")
     subprocess.run(["scancel", job], check=True)
-    out, _ = submitter.communicate()
+    out, err = submitter.communicate()
     assert submitter.returncode == 4
     assert "Job 1 (shard.index=1) was stopped short" in out
+    assert "through `srun`" in err
