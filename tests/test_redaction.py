@@ -201,9 +201,9 @@ def test_secrets_are_found_in_a_command_line(text):
     assert "hunt" not in Redactor([text]).text(text)
 
 
-def planned(capsys, **config):
+def swept(capsys, **config):
     backends = {"a": {"runner": "command", "argv": ["echo", "{token}"]}}
-    return call_cli(capsys, *write_sweep(backends=backends, **config), "dry_run=true")
+    return call_cli(capsys, *write_sweep(backends=backends, **config), *ONCE)
 
 
 @pytest.mark.parametrize(
@@ -216,13 +216,14 @@ def planned(capsys, **config):
         {"grid": {"token": ["X-Mine: ${oc.env:SITE_TOKEN}"]}},
     ],
 )
-def test_a_secret_that_would_name_a_case_or_an_arm_is_refused(capsys, monkeypatch, config):
+def test_a_secret_that_names_a_case_or_an_arm_is_warned_of(capsys, monkeypatch, config):
     monkeypatch.setenv("SITE_TOKEN", "hunter33y")
-    status, out, err = planned(capsys, **config)
-    assert (status, "holds a secret" in err, "hunter" in out + err) == (2, True, False)
+    status, _, err = swept(capsys, **config)
+    assert (status, "'token' looks like a secret" in err) == (0, True)
 
 
 def test_a_plain_word_may_be_a_setting_and_a_password(capsys, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "postgres")
     grid = {"token": ["kerberos", "$MY_TOKEN_2", "postgres"]}
-    assert planned(capsys, grid=grid)[0] == 0
+    status, _, err = swept(capsys, grid=grid)
+    assert (status, "secret" in err) == (0, False)

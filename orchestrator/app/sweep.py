@@ -65,6 +65,11 @@ def start(
     in_backlog: bool = False,
 ) -> Ending:
     refuse_if_taken(path)
+    for key in sweep.keys_with_secrets:
+        listener.say(
+            f"A value of '{key}' looks like a secret, and is stored as it is, since it names a "
+            "case or an arm. Put it in a backend's `env` or command, with a backend for each value."
+        )
     directory = RunDirectory(path.resolve())
     was_empty = not path.exists() or not any(path.iterdir())
     if in_backlog:

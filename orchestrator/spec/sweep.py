@@ -1,7 +1,6 @@
 """One sweep, ready to run."""
 
 import secrets
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +19,7 @@ from orchestrator.spec.origin import Origin
 from orchestrator.spec.plan import MOST_REPETITIONS, Plan
 from orchestrator.spec.selection import pair_up, select
 from orchestrator.spec.validation import validate
-from orchestrator.vocabulary import Params, spell
+from orchestrator.vocabulary import spell
 
 MOST_CELLS = 100_000
 _ARMS_IN_A_SEARCH_BLOCK = 7
@@ -66,6 +65,13 @@ class Sweep:
     def redactor(self) -> Redactor:
         return Redactor(self.config.model_dump(mode="json"))
 
+    @property
+    def keys_with_secrets(self) -> list[str]:
+        """Their values name arms or cases in every file and in MLflow, so none can be hidden."""
+        points = [*(arm.varied for arm in self.arms), *(case.params for case in self.cases)]
+        values = {(k, v) for point in points for k, v in point.items() if isinstance(v, str)}
+        return sorted({key for key, value in values if self.redactor.is_surely_secret(key, value)})
+
 
 def draw_seed() -> int:
     return secrets.randbelow(2**31)
@@ -104,7 +110,7 @@ def build_sweep(
     arms.sort(key=lambda arm: arm.name != baseline)
     plan = _plan_for(arms, config.plan)
     pinned = tuple(dict.fromkeys(arm.revision.pin for arm in all_arms if arm.revision))
-    sweep = Sweep(
+    return Sweep(
         config=config.model_copy(update={"seed": seed, "plan": plan, "pinned": pinned}),
         origin=origin,
         seed=seed,
@@ -113,20 +119,6 @@ def build_sweep(
         baseline=baseline,
         all_cases=tuple(cases),
     )
-    if not is_stored:
-        _refuse_secrets(sweep.redactor, "vary", (arm.varied for arm in all_arms))
-        _refuse_secrets(sweep.redactor, "the cases", (case.params for case in all_cases))
-    return sweep
-
-
-def _refuse_secrets(redactor: Redactor, where: str, points: Iterable[Params]) -> None:
-    """These values name arms and cases in every file and in MLflow, so none can be hidden."""
-    for key, value in dict.fromkeys(item for point in points for item in point.items()):
-        if isinstance(value, str) and redactor.is_surely_secret(key, value):
-            raise UsageError(
-                f"{where}: a value of '{key}' holds a secret, and would be stored as it is. Put "
-                "it in a backend's `env` or command, with a backend for each value."
-            )
 
 
 def _leading_kind(arms: list[Arm]) -> type[Backend]:
