@@ -84,6 +84,7 @@ def test_a_stop_after_any_job_leaves_every_block_complete_exactly_once():
         assert resumed.result.comparisons == whole
 
 
+@pytest.mark.usefixtures("mlflow_here")
 def test_kills_leave_every_block_complete_exactly_once(capsys):
     # However late a kill comes, the sweep has not got beyond `limit` of its 40 jobs.
     hold = "[ $(wc -l <../run/jobs.jsonl) -ge $(cat limit) ] && sleep 630.5; true"
