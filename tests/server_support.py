@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -20,8 +20,6 @@ REFUSALS = {
     "too_long": (400, "This model's maximum context length is 8 tokens"),
     "moved": (307, ""),
 }
-
-_HASHED = {}
 
 
 class StandIn(BaseHTTPRequestHandler):
@@ -114,28 +112,14 @@ def server(number=9222, **settings):
     return {"runner": "llama_server", "binary": binary, "threads": 1, **settings}
 
 
-def _hash_once(place, program):
-    from orchestrator.runners.llama.build import hash_build
-
-    if program not in _HASHED:
-        _HASHED[program] = hash_build(place, program)
-    return _HASHED[program]
-
-
-def run_servers(capsys, backends, shapes, plan=None, reports=False, **config):
-    """The result's rows by shape and arm, and its notes by kind. Reports take most of the time."""
-    from unittest.mock import patch
-
+def run_servers(capsys, backends, shapes, plan=None, **config):
+    """The result's rows by shape and arm, and its notes by kind."""
     from orchestrator.analysis.stored import read_stored
     from tests.llama_support import run_llama
     from tests.support import read_json
 
     plan = {"samples": 1, "retries": 0} | (plan or {})
-    with (
-        nullcontext() if reports else patch("orchestrator.app.conclude.write_reports"),
-        patch("orchestrator.runners.server.llama_host.hash_build", _hash_once),
-    ):
-        status, out, err = run_llama(capsys, backends, shapes=shapes, plan=plan, **config)
+    status, out, err = run_llama(capsys, backends, shapes=shapes, plan=plan, **config)
     assert status in (0, 1), out + err
     result = read_stored(Path("run")).result.model_dump()
     cases = read_json("run/manifest.json")["cases"]

@@ -2,8 +2,9 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.runners.files import combined_digest
@@ -73,6 +74,29 @@ class Build:
     def output_format(self) -> str | None:
         formats = self.flags["--output"].values.split("|") if "--output" in self.flags else []
         return next((name for name in ("jsonl", "json") if name in formats), None)
+
+
+@dataclass
+class Builds:
+    """Inspects each build once."""
+
+    inspector: Callable[[Wrapped, LlamaBackend, float], Build]
+    spawner: Spawner
+    cwd: Path
+    timeout_s: float
+    _known: dict[object, Build] = field(default_factory=dict)
+
+    def of(self, backend: LlamaBackend) -> Build:
+        key = (backend.binary, backend.wrapper, tuple(backend.env.items()))
+        if key not in self._known:
+            self._known[key] = self.inspect_anew(backend)
+        return self._known[key]
+
+    def inspect_anew(self, backend: LlamaBackend) -> Build:
+        return self.inspector(self.place(backend), backend, self.timeout_s)
+
+    def place(self, backend: LlamaBackend) -> Wrapped:
+        return Wrapped(self.spawner, backend, self.cwd)
 
 
 def parse_help(text: str) -> dict[str, Flag]:

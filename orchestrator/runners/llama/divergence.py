@@ -19,7 +19,7 @@ from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.processes.spawner import Execution
 from orchestrator.runners.watch import stamp_of
 
-_TRIES = 3
+_TRIES = 5
 _TOO_SHORT = re.compile(r"you need at least (\d+) tokens")
 _WHY_NOT_LOADED = re.compile(r"error loading model: .*|^error: .*", re.MULTILINE)
 

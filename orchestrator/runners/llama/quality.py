@@ -12,14 +12,14 @@ from typing import NamedTuple
 from orchestrator.errors import UsageError
 from orchestrator.llama_output.names import POOR_REFERENCE
 from orchestrator.runners.files import log_stem
-from orchestrator.runners.llama.build import hash_build
+from orchestrator.runners.llama.build import LONGEST_HELP_S, hash_build
 from orchestrator.runners.llama.cases import settings_on
 from orchestrator.runners.llama.divergence import DivergenceError, Predictor, divergences_from
 from orchestrator.runners.llama.model_files import ModelFiles
 from orchestrator.runners.llama.models import size_of
 from orchestrator.runners.llama.perplexity import UNQUANTISED_BITS, cache_bits, lossy_arguments
-from orchestrator.runners.llama.quality_text import read_text
 from orchestrator.runners.llama.settings import LlamaBackend
+from orchestrator.runners.llama.text_file import read_text
 from orchestrator.runners.llama.wrapped import Wrapped
 from orchestrator.runners.outcome import Outcome
 from orchestrator.runners.processes.spawner import Execution, Spawner
@@ -30,7 +30,7 @@ from orchestrator.spec.sweep import Sweep
 from orchestrator.vocabulary import Params
 
 _PROGRAM = "llama-perplexity"
-_LONGEST_HELP_S = 120
+_MOST_CHARACTERS_A_TOKEN = 16
 _SAME_SIZE = 1.02
 _UNUSED = {"no_divergence": "quality.text is not used: no arm has other weights or cache types."}
 _MORE_PRECISE = {
@@ -103,7 +103,11 @@ class Quality:
 
     @cached_property
     def _text(self) -> str:
-        return read_text(self._asked)
+        """As much of it as can be scored."""
+        path, tokens = Path(str(self._asked.text)), self._asked.context * (self._asked.chunks + 1)
+        if not (text := read_text(path, "quality.text", _MOST_CHARACTERS_A_TOKEN * tokens)).strip():
+            raise UsageError(f"quality.text: {path} is empty.")
+        return text
 
     @cached_property
     def _is_used(self) -> bool:
@@ -163,7 +167,7 @@ def _is_lossy(own: LlamaBackend, reference: LlamaBackend) -> bool:
 def _inspect(place: Wrapped, binary: str) -> tuple[str, str, str | None]:
     """The program of the binary's build, its help, and the build's hash."""
     program = re.sub(r"[^/]*$", _PROGRAM, binary, count=1)
-    helped = place.run([program, "--help"], _LONGEST_HELP_S)
+    helped = place.run([program, "--help"], LONGEST_HELP_S)
     if "--kl-divergence" not in (help_text := helped.stdout + helped.stderr):
         raise UsageError(
             f"quality.text: it needs {_PROGRAM} beside {binary}, but `{program} --help` does not "

@@ -9,6 +9,7 @@ from orchestrator.runners.llama.rows import Row
 from orchestrator.runners.no_effect import kernel_settings
 from orchestrator.spec.arms import Arm
 from orchestrator.spec.cases import Case
+from orchestrator.spec.plan import Plan
 from orchestrator.spec.sweep import Sweep
 
 _OVERRULED = re.compile(r"^llama_\w+: (.*(?:forcing off|increasing to \d+))", re.MULTILINE)
@@ -16,9 +17,8 @@ _DENSE = re.compile(r": n_expert += 0$", re.MULTILINE)
 _FOR_A_GPU = ("--split-mode", "--main-gpu", "--tensor-split", "--no-kv-offload", "--n-cpu-moe")
 
 
-def unused_settings(row: Row, asked: Mapping[str, str], on_cpu: bool, log: str) -> Iterator[str]:
+def unused_settings(asked: Mapping[str, str], on_cpu: bool, log: str) -> Iterator[str]:
     """Sentences."""
-    yield from _unused_batches(row, asked)
     if on_cpu and (flags := [flag for flag in (*_FOR_A_GPU, "--rpc") if flag in asked]):
         yield f"on the CPU, {' or '.join(flags)} makes no difference."
     elif asked.get("--n-cpu-moe", "0") != "0" and _DENSE.search(log):
@@ -44,7 +44,9 @@ def _layers(arm: Arm) -> int:
     return int(arm.varied["n_gpu_layers"] or 0)
 
 
-def _unused_batches(row: Row, asked: Mapping[str, str]) -> Iterator[str]:
+def unused_batches(row: Row, asked: Mapping[str, str], plan: Plan) -> Iterator[str]:
+    if plan.search:  # it is meant to try such sizes, which may save memory
+        return
     limit, limited_by = row["n_prompt"], "the prompt"
     for name, flag in {"n_batch": "--batch-size", "n_ubatch": "--ubatch-size"}.items():
         size = row.get(name, limit)

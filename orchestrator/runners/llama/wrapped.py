@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.runners.hooks import HOOKS
 from orchestrator.runners.llama.settings import LlamaBackend
 from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
+from orchestrator.spec.commands import as_words
 
 _MARK = "ORCHESTRATOR_JOB"
 _OUTPUT_BYTES = 4 * 2**20
@@ -35,7 +37,7 @@ done
 class Wrapped:
     def __init__(self, spawner: Spawner, backend: LlamaBackend, cwd: Path) -> None:
         self._spawner = spawner
-        self._backend = backend
+        self.backend = backend
         self._cwd = cwd
 
     def run(
@@ -55,14 +57,14 @@ class Wrapped:
         execution = self._spawner.execute(program)
         # A wrapper's own daemons, such as ssh's control master, are not the job's to kill.
         went_wrong = execution.exit_code != 0 and execution.start_error is None
-        self._spawner.end_job(run_last_resorts=went_wrong, kill_strays=not self._backend.wrapper)
+        self._spawner.end_job(run_last_resorts=went_wrong, kill_strays=not self.backend.wrapper)
         return execution
 
     def program(self, argv: Sequence[str], timeout_s: float) -> Program:
-        if not self._backend.wrapper:
-            return Program(argv, os.environ | self._backend.env, self._cwd, timeout_s)
+        if not self.backend.wrapper:
+            return Program(argv, os.environ | self.backend.env, self._cwd, timeout_s)
         mark = secrets.token_hex(8)
-        variables = self._backend.env | {_MARK: mark}
+        variables = self.backend.env | {_MARK: mark}
         kill = ["sh", "-c", _KILL_MARKED, "sh", _MARK, mark]
         return Program(
             self._inside(["env", *(f"{k}={v}" for k, v in variables.items()), *argv]),
@@ -74,13 +76,21 @@ class Wrapped:
             last_resorts=[kill, self._inside(kill)],
         )
 
+    def hooks(self, timeout_s: float) -> dict[str, Program]:
+        """They run on this host, whatever the wrapper."""
+        return {
+            name: Program(as_words(command), os.environ | self.backend.env, self._cwd, timeout_s)
+            for name in HOOKS
+            if (command := getattr(self.backend, name))
+        }
+
     def as_typed(self, argv: Sequence[str]) -> list[str]:
         """The command with which a user runs it in the same place and environment."""
-        variables = [f"{name}={value}" for name, value in self._backend.env.items()]
+        variables = [f"{name}={value}" for name, value in self.backend.env.items()]
         return self._inside([*["env"] * bool(variables), *variables, *argv])
 
     def _inside(self, argv: Sequence[str]) -> list[str]:
-        wrapper = self._backend.wrapper
+        wrapper = self.backend.wrapper
         # ssh joins its arguments and hands them to a shell; other wrappers pass them on whole.
         is_ssh = any(Path(word).name == "ssh" for word in wrapper)
         return [*wrapper, shlex.join(argv)] if is_ssh else [*wrapper, *argv]

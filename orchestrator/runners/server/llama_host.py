@@ -1,6 +1,5 @@
 """Starting llama-server, and showing from its log that it runs as it was asked to."""
 
-import os
 import re
 from dataclasses import replace
 from functools import partial
@@ -8,27 +7,26 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.runners.hooks import HOOKS, JobFailedError
+from orchestrator.runners.hooks import JobFailedError
 from orchestrator.runners.llama.arguments import UnsupportedSettingError, asked_values
 from orchestrator.runners.llama.buffers import buffer_sizes
-from orchestrator.runners.llama.build import LONGEST_HELP_S, Build, hash_build, help_failure
+from orchestrator.runners.llama.build import LONGEST_HELP_S, Build, Builds, hash_build, help_failure
 from orchestrator.runners.llama.devices import CPU, Wish, device_of, wrong_device
 from orchestrator.runners.llama.placement import placement_in
 from orchestrator.runners.llama.settings import LlamaBackend
-from orchestrator.runners.llama.unused import unused_settings
+from orchestrator.runners.llama.unused import unused_batches, unused_settings
 from orchestrator.runners.llama.usage import with_readings
 from orchestrator.runners.llama.wrapped import Wrapped
 from orchestrator.runners.no_effect import as_caveats
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import Program, Spawner
+from orchestrator.runners.processes.spawner import Spawner
 from orchestrator.runners.server.arguments import for_measuring, parse_server_help, server_command
 from orchestrator.runners.server.cases import Load
 from orchestrator.runners.server.hosts import GRACE_S, Host
 from orchestrator.runners.server.llama_settings import LlamaServerBackend
 from orchestrator.runners.server.process import LOOPBACK, free_port
 from orchestrator.runners.server.replies import failed
-from orchestrator.spec.commands import as_words
-from orchestrator.spec.plan import A_YEAR_S
+from orchestrator.spec.plan import A_YEAR_S, Plan
 
 # They would set flags that the run's records do not show.
 _SETS_A_FLAG = re.compile("LLAMA_(ARG_.*|API_KEY|LOG_.*)")
@@ -52,22 +50,13 @@ def inspect_server(place: Wrapped, backend: LlamaBackend, timeout_s: float) -> B
 
 
 class LlamaServers:
-    def __init__(self, spawner: Spawner, cwd: Path, timeout_s: float) -> None:
-        self._spawner, self._cwd, self._timeout_s = spawner, cwd, timeout_s
-        self._builds: dict[object, Build] = {}
-
-    def build(self, backend: LlamaBackend) -> Build:
-        key = (backend.binary, backend.wrapper, tuple(backend.env.items()))
-        if key not in self._builds:
-            self._builds[key] = self.inspect(backend)
-        return self._builds[key]
-
-    def inspect(self, backend: LlamaBackend) -> Build:
-        return inspect_server(self._place(backend), backend, self._timeout_s)
+    def __init__(self, spawner: Spawner, cwd: Path, plan: Plan) -> None:
+        self._plan = plan
+        self.builds = Builds(inspect_server, spawner, cwd, plan.timeout_s)
 
     def can_skip_cache(self, backend: LlamaServerBackend) -> bool:
         """Old builds draft nothing for a request that turns the cache off."""
-        return not backend.draft_model or "--spec-type" in self.build(backend).flags
+        return not backend.draft_model or "--spec-type" in self.builds.of(backend).flags
 
     def host(
         self,
@@ -78,7 +67,7 @@ class LlamaServers:
         longest_prompt: int,
     ) -> Host:
         """Raises JobFailedError."""
-        build, port = self.build(backend), free_port()
+        build, port = self.builds.of(backend), free_port()
         if build.failure:
             raise JobFailedError(build.failure)
         try:
@@ -87,14 +76,10 @@ class LlamaServers:
             raise failed("unsupported", str(error), permanent=True) from None
         waiting = load.count if load.rate else load.streams
         argv = for_measuring(command, backend, build.flags, port, waiting)
-        program = self._place(backend).program(argv, A_YEAR_S)
+        place = self.builds.place(backend)
+        program = place.program(argv, A_YEAR_S)
         env = {
             k: v for k, v in program.env.items() if k in backend.env or not _SETS_A_FLAG.match(k)
-        }
-        hooks = {
-            name: Program(as_words(words), os.environ | backend.env, self._cwd, self._timeout_s)
-            for name in HOOKS
-            if (words := getattr(backend, name))
         }
         wish = Wish(asked_values(command, build.flags), backend.expect_backend)
         return Host(
@@ -105,19 +90,18 @@ class LlamaServers:
             loaded_line="model loaded",
             slots=backend.parallel or load.streams,
             can_skip_cache=self.can_skip_cache(backend),
-            user_command=self._place(backend).as_typed(command),
+            user_command=place.as_typed(command),
             grace_s=GRACE_S if backend.wrapper else 0,
-            hooks=hooks,
+            hooks=place.hooks(self._plan.timeout_s),
             describe=partial(
-                _described, wish, backend, (load.n_prompt or longest_prompt) * waiting
+                _described, wish, backend, self._plan, (load.n_prompt or longest_prompt) * waiting
             ),
         )
 
-    def _place(self, backend: LlamaBackend) -> Wrapped:
-        return Wrapped(self._spawner, backend, self._cwd)
 
-
-def _described(wish: Wish, backend: LlamaServerBackend, prompt_tokens: int, log: str) -> Outcome:
+def _described(
+    wish: Wish, backend: LlamaServerBackend, plan: Plan, prompt_tokens: int, log: str
+) -> Outcome:
     if (placement := placement_in(log)) is None:
         return Outcome(caveats={"device_not_shown": _NOT_SHOWN})
     names = [re.sub(r"[\d_\[(].*", "", name) for name in placement.gpus]
@@ -131,5 +115,8 @@ def _described(wish: Wish, backend: LlamaServerBackend, prompt_tokens: int, log:
             return Outcome("cpu_fallback", "it ran on the CPU: its log names no GPU")
         return Outcome(failure.status, failure.cause, permanent=failure.status == "unsupported")
     device = device_of(row, wish, placement)
-    unused = unused_settings(row, wish.asked, device == CPU, log)
+    unused = [
+        *unused_batches(row, wish.asked, plan),
+        *unused_settings(wish.asked, device == CPU, log),
+    ]
     return with_readings(Outcome(device=device, caveats=as_caveats(unused)), {}, buffer_sizes(log))

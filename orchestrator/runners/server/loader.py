@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.runners.files import log_stem
 from orchestrator.runners.llama.devices import CPU
 from orchestrator.runners.llama.file_watch import FileWatch
+from orchestrator.runners.llama.logs import Logs
 from orchestrator.runners.llama.model_files import ModelFiles
 from orchestrator.runners.llama.quality import Quality
 from orchestrator.runners.llama.usage import refuse_unmeasurable
@@ -45,28 +45,25 @@ _CAVEATS = {
 
 class Loader:
     def __init__(self, sweep: Sweep, log_dir: Path) -> None:
-        self._sweep, self._log_dir = sweep, log_dir
+        self._sweep, self._logs = sweep, Logs(log_dir, sweep.redactor)
         self._cwd = sweep.origin.directories[0]
         self._spawner = Spawner(sweep.redactor.secrets)
-        self._llama = LlamaServers(self._spawner, self._cwd, sweep.plan.timeout_s)
-        self._watch = FileWatch(self._llama.inspect)
+        self._llama = LlamaServers(self._spawner, self._cwd, sweep.plan)
+        self._watch = FileWatch(self._llama.builds.inspect_anew)
         self._files = ModelFiles(sweep)
         self._models: dict[str, Params] = {}
         self._quality = Quality(sweep, self._files, self._spawner, log_dir)
         self._working: list[Arm] = []
         """All but those whose builds do not."""
         self.sensors = Sensors()
-        self._started = len(list(log_dir.glob("*.command.txt")))
 
     def identify(self, arm: Arm) -> Params:
-        facts: Params = {}
-        if self._prompts:
-            facts["prompts_sha256"] = hashlib.sha256(json.dumps(self._prompts).encode()).hexdigest()
+        facts = dict(self._identity_of_prompts)
         if isinstance(arm.settings, OpenAIBackend):
             self._working.append(arm)
             return facts | openai_identity(arm.settings, Path(arm.settings.cwd or self._cwd))
         assert isinstance(arm.settings, LlamaServerBackend)
-        self._watch.add_build(arm.name, build := self._llama.build(arm.settings))
+        self._watch.add_build(arm.name, build := self._llama.builds.of(arm.settings))
         self._working += [] if build.failure else [arm]
         return facts | build.facts | self._files.identity(arm) | self._quality.identity()
 
@@ -84,18 +81,16 @@ class Loader:
     def resident(self, case: Case, arm: Arm) -> Resident:
         """Not yet loaded. Raises JobFailedError."""
         settings, load = _settings(case, arm), Load.of(case)
-        prompts = self._prompts.get(load.prompts or "", [])
-        host = self._host(settings, load, case, prompts)
+        host = self._host(settings, load, case)
         traffic = Traffic(
             load,
             overhead=0,
             prefix_seed=f"{self._sweep.seed}/depth",
-            own_prompts=prompts,
+            own_prompts=self._prompts.get(load.prompts or "", []),
             leads_own_prompts=not self._can_all_skip_the_cache,  # since all get the same requests
             is_shared=host.program is None,
         )
-        self._started += 1
-        log = self._log_dir / f"{self._started:05}-{log_stem(case.model or '', arm.name)}"
+        log = self._logs.start(case, arm, host.program.argv) if host.program else None
         return Resident(self._sweep, host, settings, traffic, log)
 
     def files(self, case: Case, arm: Arm) -> dict[str, int]:
@@ -133,15 +128,27 @@ class Loader:
         names = {str(case.params.get("prompts", "")) for case in self._sweep.all_cases} - {""}
         return {name: read_prompts(name, self._sweep.origin) for name in sorted(names)}
 
-    def _host(self, settings: ServerBackend, load: Load, case: Case, prompts: list[str]) -> Host:
+    @cached_property
+    def _identity_of_prompts(self) -> Params:
+        digest = hashlib.sha256(json.dumps(self._prompts).encode()).hexdigest()
+        return {"prompts_sha256": digest} if self._prompts else {}
+
+    @cached_property
+    def _most_tokens(self) -> dict[str, int]:
+        """In a prompt of each file. No token is shorter than a byte."""
+        return {
+            name: max(len(prompt.encode(errors="replace")) for prompt in prompts)
+            for name, prompts in self._prompts.items()
+        }
+
+    def _host(self, settings: ServerBackend, load: Load, case: Case) -> Host:
         paths = self._files.paths
         if isinstance(settings, OpenAIBackend):
             return openai_host(
                 settings, paths.get(case.model or ""), Path(settings.cwd or self._cwd)
             )
         assert isinstance(settings, LlamaServerBackend)
-        # No token is shorter than a byte.
-        longest = max((len(prompt.encode(errors="replace")) for prompt in prompts), default=0)
+        longest = self._most_tokens.get(load.prompts or "", 0)
         model, draft = paths.get(str(settings.model or case.model), ""), settings.draft_model
         return self._llama.host(settings, load, model, draft and paths.get(draft), longest)
 

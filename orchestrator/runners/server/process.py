@@ -14,10 +14,11 @@ import psutil
 from orchestrator.runners.hooks import JobFailedError
 from orchestrator.runners.llama.outcomes import outcome_of_silence
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import Execution, Program, Spawner
+from orchestrator.runners.processes.spawner import Capture, Execution, Program, Spawner
 
 LOOPBACK = "127.0.0.1"
 _GLANCE_S = 0.005
+_LONGEST_LOG_LAG_S = 2.0
 _REFUSED_ARGUMENT = re.compile(
     r"^error(?: while handling argument|: invalid argument).*", re.MULTILINE
 )
@@ -44,7 +45,8 @@ class ServerProcess:
     def start(self, program: Program) -> None:
         self._spawner.end_job(run_last_resorts=True)  # starts the supervisor, off the clock
         self.started = time.monotonic()
-        self._execution = self._spawner.start(program)
+        capture = Capture(self._log)
+        self._execution = self._spawner.start(replace(program, stdout=capture, stderr=capture))
 
     def check_alive(self, wait_s: float = 0.0) -> None:
         """Raises JobFailedError if it has ended, or does within `wait_s`."""
@@ -63,6 +65,19 @@ class ServerProcess:
             self.check_alive(_GLANCE_S)
             with suppress(FileNotFoundError):
                 self._log_bytes = self._log.stat().st_size
+
+    def log_text(self) -> str:
+        return self._log.read_text(errors="replace") if self._log.exists() else ""
+
+    def log_up_to(self, line: str) -> str:
+        """It can answer before its log is written. A silenced log never gets the line.
+
+        Raises JobFailedError if it ends.
+        """
+        deadline = time.monotonic() + _LONGEST_LOG_LAG_S
+        while line not in (text := self.log_text()) and time.monotonic() < deadline:
+            self.await_output(deadline - time.monotonic())
+        return text
 
     def find_members(self) -> None:
         """Once it is ready."""

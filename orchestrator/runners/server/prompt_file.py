@@ -1,14 +1,14 @@
 """The user's own prompts: a line of text for each, or JSON."""
 
-import codecs
 import json
 import re
-from pathlib import Path
 
 from orchestrator.errors import UsageError
+from orchestrator.runners.llama.text_file import read_text
 from orchestrator.spec.origin import Origin
 
 _MOST_BYTES = 64 * 2**20
+_MOST_LINES = 1_000_000
 _FORMS = 'Give a line of text for each prompt, or JSON: strings, or objects with a "prompt"'
 
 
@@ -19,31 +19,19 @@ def read_prompts(name: str, origin: Origin) -> list[str]:
         raise UsageError(f"prompts: there is no file {name} in {folders}.")
     if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
         raise UsageError(f"prompts: {name} is a table. {_FORMS}.")
-    text = _text_of(path)
-    # Not `splitlines`, which also splits at characters that a prompt may hold.
-    prompts = [line.strip() for line in re.split(r"[\r\n]", text)]
+    if path.stat().st_size > _MOST_BYTES:
+        raise UsageError(f"prompts: {name} is over the limit of {_MOST_BYTES // 2**20} MiB.")
+    text = read_text(path, "prompts")
+    if text.count("\n") > _MOST_LINES:
+        raise UsageError(f"prompts: {name} is over the limit of {_MOST_LINES:,} lines.")
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     if is_json or re.match(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*"', text):
         prompts = _from_json(text, name)
+    else:  # not `splitlines`, which also splits at characters that a prompt may hold
+        prompts = [line.strip() for line in text.split("\n")]
     if not (prompts := [prompt for prompt in prompts if prompt.strip()]):
         raise UsageError(f"prompts: {name} has no prompt.")
     return prompts
-
-
-def _text_of(path: Path) -> str:
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise UsageError(f"prompts: {path} is over the limit of {_MOST_BYTES // 2**20} MiB.")
-        data = path.read_bytes()
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"prompts: cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError(f"prompts: {path} is not UTF-8 text. Save it as that.")
-    return text
 
 
 def _from_json(text: str, name: str) -> list[str]:

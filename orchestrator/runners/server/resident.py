@@ -1,6 +1,5 @@
 """An arm from its set-up to its tear-down, and the outcome of a visit to it."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -11,7 +10,7 @@ from orchestrator.errors import StoppedShortError
 from orchestrator.runners.hooks import JobFailedError, prepared
 from orchestrator.runners.llama.usage import with_readings
 from orchestrator.runners.outcome import Outcome
-from orchestrator.runners.processes.spawner import Capture, Spawner
+from orchestrator.runners.processes.spawner import Spawner
 from orchestrator.runners.server.checks import doubts
 from orchestrator.runners.server.hosts import Host
 from orchestrator.runners.server.process import ServerProcess
@@ -27,7 +26,6 @@ from orchestrator.system.resources import CPU
 from orchestrator.system.usage import Sensors, Usage, peak_resident_bytes
 
 _TIME_TO_DIE_S = 0.5
-_LONGEST_LOG_LAG_S = 2.0
 _EXCERPT_LINES = 12
 _BUSY_CLIENT_PCT = 50
 _LONG_ENOUGH_TO_TELL_S = 1.0
@@ -40,12 +38,12 @@ _OUT_OF_REACH = (
 
 class Resident:
     def __init__(
-        self, sweep: Sweep, host: Host, settings: ServerBackend, traffic: Traffic, log: Path
+        self, sweep: Sweep, host: Host, settings: ServerBackend, traffic: Traffic, log: Path | None
     ) -> None:
-        self._sweep, self._host, self._settings, self._log = sweep, host, settings, log
+        """Only a server that we start has a log."""
+        self._sweep, self._host, self._settings = sweep, host, settings
         spawner = Spawner(sweep.redactor.secrets)
-        self._output = Path(f"{log}.log")
-        self.process = ServerProcess(spawner, host.grace_s, self._output) if host.program else None
+        self.process = ServerProcess(spawner, host.grace_s, Path(f"{log}.log")) if log else None
         self._session = Session(host, self.process, settings, traffic, sweep.plan.timeout_s)
         self._stack = ExitStack()
         self._loaded = Outcome()
@@ -64,7 +62,8 @@ class Resident:
             self._session.wait_until_ready()
             ready = time.monotonic()
             self._session.warm_up(f"{seed}/warm-up", self._sweep.plan.warmup == "auto", overhead)
-            self._loaded = self._host.describe(self._log_of_loading())
+            log = self.process.log_up_to(self._host.loaded_line) if self.process else ""
+            self._loaded = self._host.describe(log)
             if self._loaded.status != "ok":
                 raise JobFailedError(self._loaded)
         if process := self.process:
@@ -109,12 +108,8 @@ class Resident:
         if self._host.hooks:
             spawner = self._stack.enter_context(closing(Spawner(self._sweep.redactor.secrets)))
             self._stack.enter_context(prepared(spawner, self._host.hooks))
-        self._log.parent.mkdir(exist_ok=True)
-        line = shlex.join(self._sweep.redactor.tree(list(program.argv)))
-        Path(f"{self._log}.command.txt").write_text(line + "\n", encoding="utf-8")
-        capture = Capture(self._output)
         self._stack.callback(self.process.end)
-        self.process.start(replace(program, stdout=capture, stderr=capture))
+        self.process.start(program)
 
     def _outcome(self, waves: list[list[Reply]], cpu_s: float) -> Outcome:
         traffic, replies = self._session.traffic, [reply for wave in waves for reply in wave]
@@ -148,18 +143,6 @@ class Resident:
             JOULES_PER_TOKEN.name: sum(joules) / tokens if is_here else None,
         }
 
-    def _log_of_loading(self) -> str:
-        """A server can answer before its log has passed through the supervisor."""
-        deadline = time.monotonic() + _LONGEST_LOG_LAG_S
-        while self._host.loaded_line not in (text := self._log_text()) and self.process:
-            if (left_s := deadline - time.monotonic()) <= 0:  # a flag or a wrapper has silenced it
-                break
-            self.process.await_output(left_s)
-        return text
-
-    def _log_text(self) -> str:
-        return self._output.read_text(errors="replace") if self._output.exists() else ""
-
     @contextmanager
     def _explaining(self) -> Iterator[None]:
         """A broken connection says less than the death behind it, or the server's last words."""
@@ -170,5 +153,5 @@ class Resident:
             if self.process is None or not self.process.started or outcome.excerpt:
                 raise
             self.process.check_alive(0 if outcome.permanent else _TIME_TO_DIE_S)
-            excerpt = "\n".join(self._log_text().splitlines()[-_EXCERPT_LINES:])
+            excerpt = "\n".join(self.process.log_text().splitlines()[-_EXCERPT_LINES:])
             raise JobFailedError(replace(outcome, excerpt=excerpt or None)) from None

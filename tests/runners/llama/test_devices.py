@@ -10,7 +10,7 @@ import pytest
 from orchestrator.runners.llama.devices import Wish, device_of, doubts, wrong_device
 from orchestrator.runners.llama.placement import placement_in
 from orchestrator.runners.outcome import Outcome
-from tests.llama_support import backend, build, faulty, run_llama
+from tests.llama_support import backend, build, faulty, run_llama, tiny_model
 from tests.support import by_arm, read_json, scripted_run
 
 pytestmark = pytest.mark.usefixtures("model_cache")
@@ -158,10 +158,8 @@ def test_settings_that_make_no_difference_are_named(capsys):
 
 
 @pytest.mark.parametrize("file", ["bin/changing", "libexec/libggml-cuda.so", "lib/libggml.so", "m"])
-def test_a_replaced_build_or_model_stops_the_sweep(capsys, model_cache, file):
-    if not list(model_cache.rglob("*2x128*.gguf")):
-        run_llama(capsys, {"a": backend()}, "hydra.run.dir=first")
-    shutil.copy(next(model_cache.rglob("*2x128*.gguf")), "m")
+def test_a_replaced_build_or_model_stops_the_sweep(capsys, file):
+    shutil.copy(tiny_model(), "m")
     for library in map(Path, ("libexec/libggml-cuda.so", "lib/libggml.so")):
         library.parent.mkdir()
         library.touch()

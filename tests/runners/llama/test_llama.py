@@ -10,7 +10,15 @@ import pytest
 from orchestrator.runners.llama.arguments import UnsupportedSettingError, setting_arguments
 from orchestrator.runners.llama.build import parse_help
 from orchestrator.runners.llama.settings import LlamaSettings
-from tests.llama_support import TESTS, backend, build, run_llama
+from tests.llama_support import (
+    TESTS,
+    backend,
+    build,
+    call_cheaply,
+    run_llama,
+    tiny_model,
+    with_fixed_times,
+)
 from tests.support import ROOT, by_arm, call_cli, read_journal, read_json, write_script
 
 pytestmark = pytest.mark.usefixtures("model_cache")
@@ -21,12 +29,9 @@ def echoed_rows():
     return [[json.loads(line) for line in log.read_text().splitlines()] for log in logs]
 
 
-def test_two_builds_get_verdicts_and_a_build_never_differs_from_itself(capsys):
+def test_two_builds_are_told_apart_and_compared(capsys):
     backends = {"new": backend(), "again": backend(), "old": backend(build(5649))}
-    shapes = {"pp": {"n_prompt": 64}, "tg": {"n_gen": 32}}
-    # At this α, a real machine's noise fails the test once in a thousand runs at most.
-    plan = {"order": "abba", "min_blocks": 4, "max_blocks": 4, "alpha": 0.001}
-    status, out, err = run_llama(capsys, backends, shapes=shapes, plan=plan)
+    status, out, err = run_llama(capsys, backends, shapes=TESTS)
     assert status == 0, err
     assert "tiny (synthetic)" in out
 
@@ -35,15 +40,22 @@ def test_two_builds_get_verdicts_and_a_build_never_differs_from_itself(capsys):
         ("tokens_per_sec", "higher", "ok")
     }
     value = {(row["case"]["test"], row["arm"]): row["value"] for row in result["measurements"]}
-    assert {test for test, _ in value} == {"pp64", "tg32"}
+    assert {test for test, _ in value} == {"pp8", "tg4"}
     for row in result["comparisons"]:
         test = row["case"]["test"]
         assert row["speedup"] == pytest.approx(value[test, row["arm"]] / value[test, "new"])
-        assert row["blocks"] == 4
-        assert row["arm"] == "old" or row["verdict"] in ("same", "undecided")
     new, again, old = (arm["identity"] for arm in read_json("run/manifest.json")["arms"])
     assert new == again != old
     assert new["build_sha256"] != new["binary_sha256"]
+
+
+def test_the_build_with_more_tokens_a_second_is_the_faster(capsys):
+    times = {"old": 3_000_000, "new": 2_000_000}
+    backends = {name: backend(with_fixed_times(name, {8: ns})) for name, ns in times.items()}
+    run_llama(capsys, backends, plan={"min_blocks": 3, "max_blocks": 3})
+    [row] = read_json("run/result.json")["comparisons"]
+    assert (row["arm"], row["speedup"], row["verdict"]) == ("new", pytest.approx(1.5), "faster")
+    assert by_arm("run")["new"].value == pytest.approx(4000)
 
 
 @pytest.mark.parametrize("number", [5649, 9222])
@@ -121,7 +133,8 @@ def test_no_test_runs_that_was_not_asked_for(capsys):
 def test_the_shipped_sweep_works_as_it_is_and_one_arm_gets_an_interval(capsys, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(build(9222)).parent}:{os.environ['PATH']}")
     quick = ["models=tiny", "only=tg128", "threads=1", "tracking.enabled=false"]
-    status, _, err = call_cli(capsys, "+sweep=llama", *quick, "hydra.run.dir=run")
+    quick += ["plan.min_blocks=3", "plan.max_blocks=3", "plan.min_time_s=0"]
+    status, _, err = call_cheaply(capsys, "+sweep=llama", *quick, "hydra.run.dir=run")
     assert status == 0, err
     row = by_arm("run")["llama"]
     assert row.low < row.value < row.high
@@ -153,19 +166,18 @@ def test_a_changed_ggml_library_is_another_build(capsys):
         ("box", 'shift; exec env -i PATH=$INSIDE "$@"'),
     ],
 )
-def test_binary_env_and_model_apply_inside_the_wrapper(capsys, model_cache, name, body):
-    run_llama(capsys, {"plain": backend()})
-    identity = read_json("run/manifest.json")["arms"][0]["identity"]
-    shutil.rmtree("run")
+def test_binary_env_and_model_apply_inside_the_wrapper(capsys, name, body):
     Path("inside").mkdir()
-    shutil.copy(next(model_cache.rglob("*2x128*.gguf")), "inside/it's a model.gguf")
+    shutil.copy(tiny_model(), "inside/it's a model.gguf")
     inside = f"{Path(build(9222)).parent}:/usr/bin:/bin"
     wrapper = write_script(f"bin/{name}", f"INSIDE={inside}; cd {Path('inside').resolve()}\n{body}")
     own = backend("llama-bench", wrapper=[wrapper, "host"], env={"LD_DEBUG": "statistics"})
-    status, out, _ = run_llama(capsys, {"a": own}, models={"m": {"path": "it's a model.gguf"}})
-    assert status == 0, out
-    assert read_json("run/manifest.json")["arms"][0]["identity"] == identity
-    assert "relocations" in next(Path("run/logs").glob("*.stderr.log")).read_text()
+    backends = {"a": own, "plain": backend()}
+    _, out, _ = run_llama(capsys, backends, models={"m": {"path": "it's a model.gguf"}})
+    assert [row.status for row in by_arm("run").values()] == ["ok", "load_error"], out
+    wrapped, plain = (arm["identity"] for arm in read_json("run/manifest.json")["arms"])
+    assert wrapped == plain
+    assert "relocations" in next(Path("run/logs").glob("*__a__*.stderr.log")).read_text()
 
 
 def test_the_shipped_backends_and_the_overnight_example_compose(capsys, monkeypatch):

@@ -6,18 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.llama_support import TESTS, backend, faulty, run_llama
+from tests.llama_support import TESTS, backend, faulty, run_llama, tiny_model
 from tests.support import by_arm, processes_with, read_journal, read_json, write_script
 
 pytestmark = pytest.mark.usefixtures("model_cache")
 AS_CUDA = """$REAL "$@" | sed 's/"backends": "[^"]*"/"backends": "CUDA"/'"""
 
 
-def test_a_sweep_full_of_faults_names_each_and_measures_the_good_arm(capsys, model_cache):
+def test_a_sweep_full_of_faults_names_each_and_measures_the_good_arm(capsys):
     faults = {
-        "hanging": ("sleep 621.5", "timeout"),
         "killed": ("kill -9 $$", "out_of_memory"),
-        "gpu_hang": ("echo 'HW Exception by GPU node-1 reason :GPU Hang' >&2; sleep 621.5", "hang"),
         "aborting": ("echo 'GGML_ASSERT(ok) failed' >&2; kill -ABRT $$", "runtime_error"),
         "silent": ("echo 'ggml_vulkan: Found 1 Vulkan devices' >&2", "incomplete"),
         "fallback": (f"echo 'failed to initialize CUDA: no device' >&2; {AS_CUDA}", "cpu_fallback"),
@@ -30,7 +28,7 @@ def test_a_sweep_full_of_faults_names_each_and_measures_the_good_arm(capsys, mod
         "no_gpu": backend(faulty("no_gpu", AS_CUDA), n_gpu_layers=99),
         "not_cuda": backend(expect_backend="CUDA"),
     }
-    status, out, _ = run_llama(capsys, backends, plan={"timeout_s": 6, "retries": 0})
+    status, out, _ = run_llama(capsys, backends, plan={"retries": 0})
     assert status == 0
     expected = {name: status for name, (_, status) in faults.items()}
     expected |= {"good": "ok", "missing": "unsupported"}
@@ -38,12 +36,19 @@ def test_a_sweep_full_of_faults_names_each_and_measures_the_good_arm(capsys, mod
     rows = by_arm("run")
     assert {name: row.status for name, row in rows.items()} == expected
     assert all(row.cause in out and row.value is None for row in rows.values() if row.cause)
+
+
+def test_a_hang_is_told_from_a_timeout_by_its_log(capsys):
+    words = {"timeout": "", "hang": "HW Exception by GPU node-1 reason :GPU Hang"}
+    faults = {name: faulty(name, f"echo '{text}' >&2; sleep 621.5") for name, text in words.items()}
+    backends = {name: backend(script) for name, script in faults.items()}
+    run_llama(capsys, backends, plan={"timeout_s": 5, "retries": 0})
+    assert [row.status for row in by_arm("run").values()] == [*words]
     assert processes_with("621.5") == []
 
 
-def test_a_truncated_model_is_a_load_error(capsys, model_cache):
-    run_llama(capsys, {"a": backend()}, "hydra.run.dir=first")
-    whole = next(model_cache.rglob("*2x128*.gguf")).read_bytes()
+def test_a_truncated_model_is_a_load_error(capsys):
+    whole = tiny_model().read_bytes()
     Path("models").mkdir()
     for name, content in {"whole": whole, "cut": whole[: len(whole) // 2], "a,b": whole}.items():
         Path(f"models/{name}.gguf").write_bytes(content)
@@ -62,13 +67,15 @@ def test_a_timeout_ends_a_process_that_its_wrapper_detached(capsys, wrapper):
     nap = f"sleep 622.{os.getpid()}"  # unlike that of another run of these tests
     hanging = faulty("hanging", f"trap '' TERM; setsid -f {nap}; {nap}")
     is_alive = f"grep -qs '622[.]{os.getpid()}' /proc/[0-9]*/cmdline"
-    witness = faulty("witness", f'{is_alive} && exit 1; $REAL "$@"')
+    witness = faulty("witness", f"{is_alive} && exit 1; echo none is left >&2")
     backends = {
         "hanging": backend(hanging, wrapper=wrapper),
         "next": backend(witness, wrapper=wrapper),
     }
-    run_llama(capsys, backends, plan={"timeout_s": 5, "retries": 0})
-    assert [row.status for row in by_arm("run").values()] == ["timeout", "ok"]
+    run_llama(capsys, backends, plan={"timeout_s": 5, "retries": 0, "order": "sequential"})
+    hung, later = read_journal("run")
+    assert (hung["status"], later["status"]) == ("timeout", "incomplete")
+    assert "none is left" in later["excerpt"]
     assert processes_with(nap) == []
 
 

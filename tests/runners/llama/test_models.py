@@ -27,12 +27,12 @@ def shipped(name, **changes):
 
 
 def test_a_synthetic_model_has_the_real_ones_size_and_is_written_once():
-    path = write_once(shipped("smollm2_135m"))
+    path = write_once(shipped("smollm2_135m", tokenizer=False))  # which is slow to read
     written = path.stat().st_mtime_ns
     tensors = gguf.GGUFReader(path).tensors
     assert sum(tensor.n_elements for tensor in tensors) == 134_515_008
     assert {tensor.tensor_type.name for tensor in tensors} == {"Q4_0", "F32"}
-    assert write_once(shipped("smollm2_135m")).stat().st_mtime_ns == written
+    assert write_once(shipped("smollm2_135m", tokenizer=False)).stat().st_mtime_ns == written
 
 
 def test_llama_bench_loads_every_quantisation(capsys):

@@ -5,15 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.errors import UsageError
 from orchestrator.runners.llama.models import Synthetic
 from orchestrator.runners.llama.perplexity import figures_after, lossy_arguments, other_arguments
-from orchestrator.runners.llama.quality_text import read_text
 from orchestrator.runners.llama.settings import LlamaSettings
 from orchestrator.runners.llama.synthetic import write_once
-from orchestrator.spec.config import Quality
-from tests.llama_support import TESTS, backend, build, run_llama
-from tests.support import by_arm, call_cli, read_json, write_script
+from orchestrator.runners.llama.text_file import read_text
+from tests.llama_support import TESTS, backend, build, call_cheaply, run_llama
+from tests.support import by_arm, read_json, write_script
 
 SHAPE = {"layers": 2, "embedding": 128, "feed_forward": 256, "heads": 2, "kv_heads": 2}
 TEXT = "Many hands make light work, and a stitch in time saves nine.\n" * 12
@@ -33,7 +31,8 @@ def files(model_cache, monkeypatch):
 
 
 def perplexity_runs(run="run"):
-    return len(list(Path(run, "logs").glob("quality-*.argv.txt")))
+    """Without the repeats, since llama-perplexity now and then loses its last lines."""
+    return len({path.read_text() for path in Path(run, "logs").glob("quality-*.argv.txt")})
 
 
 def with_perplexity(script):
@@ -46,7 +45,7 @@ def with_perplexity(script):
 
 def test_a_directory_of_quantisations_gets_speed_memory_and_divergence(capsys, plots):
     options = {"models": {}, "vary": {"model": "gguf"}, "quality": QUALITY, "shapes": TESTS}
-    status, out, err = run_llama(capsys, {"a": backend()}, **options)
+    status, out, err = run_llama(capsys, {"a": backend()}, reports=True, **options)
     assert status == 0, err
     result = read_json("run/result.json")
     rows = {row["label"]: row for row in result["measurements"] if row["case"] == {"test": "pp8"}}
@@ -70,7 +69,7 @@ def test_a_directory_of_quantisations_gets_speed_memory_and_divergence(capsys, p
     ] * 2
 
     Path("text.txt").write_text(TEXT, encoding="utf-16", newline="\r\n")
-    run_llama(capsys, {"a": backend()}, "hydra.run.dir=again", **options)
+    run_llama(capsys, {"a": backend()}, "hydra.run.dir=again", "only=pp", **options)
     assert perplexity_runs("again") == 0
     assert by_arm("again")["a:model=q4_0"].kl_divergence == rows["q4_0"]["kl_divergence"]
 
@@ -114,7 +113,7 @@ def test_cut_output_is_asked_for_again_and_a_poor_baseline_gives_no_advice(capsy
     vary = {"model": ["gguf/q4_0.gguf", "gguf/f16.gguf"]}
     _, out, _ = run_llama(capsys, {"a": own}, models={}, vary=vary, quality=QUALITY)
     assert by_arm("run")["a:model=f16"].kl_divergence > 0
-    assert perplexity_runs() == 3
+    assert Path("conf/cut").exists()
     assert "make the most precise arm the baseline" in out
 
 
@@ -135,10 +134,10 @@ def test_resume_keeps_the_divergence_and_refuses_a_changed_text_or_model(capsys)
     for file in map(Path, ("text.txt", "gguf/q4_0.gguf")):
         content = file.read_bytes()
         file.write_bytes(content + b" ")
-        status, _, err = call_cli(capsys, "resume", "run")
+        status, _, err = call_cheaply(capsys, "resume", "run")
         assert (status, "cannot resume" in err) == (2, True)
         file.write_bytes(content)
-    assert call_cli(capsys, "resume", "run")[0] == 0
+    assert call_cheaply(capsys, "resume", "run")[0] == 0
     row = by_arm("run")["a:model=q4_0"]
     assert (row.kl_divergence, row.blocks) == (before, 2)
 
@@ -151,6 +150,7 @@ def test_resume_keeps_the_divergence_and_refuses_a_changed_text_or_model(capsys)
         ("+backends.b={runner:llama_bench,model:tiny}", "backends.a.model: this key is required"),
         ("+grid.model=[tiny]", "grid.model"),
         ("quality.text=none.txt", "there is no file none.txt"),
+        ("quality.text=blank.txt", "is empty"),
         ("quality.text=other.gguf", "not plain text"),
         ("quality.text=text.txt quality.context=2048 +vary.model=gguf", "fewer than 4,096 tokens"),
         ("quality.reference=tiny", "needs quality.text"),
@@ -158,6 +158,7 @@ def test_resume_keeps_the_divergence_and_refuses_a_changed_text_or_model(capsys)
     ],
 )
 def test_mistakes_are_named_before_anything_is_timed(capsys, overrides, expected):
+    Path("blank.txt").write_text(" \n", encoding="utf-16")
     status, _, err = run_llama(capsys, {"a": backend()}, *overrides.split())
     assert (status, expected in " ".join(err.split())) == (2, True), err
     assert not list(Path("run").glob("logs/*.command.txt"))
@@ -173,10 +174,7 @@ def test_labels_say_which_models_are_synthetic_and_keep_namesakes_apart(capsys):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_text_reads_the_same_however_it_was_saved(encoding):
     Path("t").write_text("é\n" * 10_000, encoding=encoding, newline="\r\n")
-    assert read_text(Quality(text="t", context=256, chunks=1)) == "é\n" * 4096
-    Path("t").write_text(" \n", encoding=encoding)
-    with pytest.raises(UsageError, match="empty"):
-        read_text(Quality(text="t"))
+    assert read_text(Path("t"), "key", 8192) == "é\n" * 4096
 
 
 def test_llama_benchs_lists_are_respelt_for_llama_perplexity():

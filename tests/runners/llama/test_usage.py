@@ -11,7 +11,7 @@ from orchestrator.runners.llama.buffers import buffer_sizes
 from orchestrator.runners.llama.usage import load_seconds, with_readings
 from orchestrator.runners.outcome import Outcome
 from orchestrator.system import nvidia, usage
-from tests.llama_support import TESTS, backend, build, faulty, run_llama
+from tests.llama_support import TESTS, backend, build, faulty, run_llama, with_fixed_times
 from tests.support import by_arm, read_journal, read_json
 
 pytestmark = pytest.mark.usefixtures("model_cache")
@@ -65,10 +65,10 @@ def test_buffers_add_up_over_caches_and_drafts_but_not_over_dry_runs_or_reservat
 
 def test_tests_share_a_process_once_each_has_shown_its_memory(capsys):
     shapes = {"small": {"n_prompt": 8}, "large": {"n_prompt": 160}}
-    plan = {"tests_per_process": "auto", "max_blocks": 3}
+    plan = {"tests_per_process": "auto", "max_blocks": 2}
     run_llama(capsys, {"a": backend()}, shapes=shapes, plan=plan)
     logs = sorted(Path("run/logs").glob("*.stdout.jsonl"))
-    assert [len(log.read_text().splitlines()) for log in logs] == [1, 1, 2, 2]
+    assert [len(log.read_text().splitlines()) for log in logs] == [1, 1, 2]
     small, large = read_json("run/result.json")["measurements"]
     assert small["peak_memory_bytes"] < large["peak_memory_bytes"]
 
@@ -81,9 +81,14 @@ def test_tests_share_a_process_once_each_has_shown_its_memory(capsys):
 
 @pytest.mark.parametrize("plan", [{"min_time_s": 0.1}, {"cooldown_s": 0.001}])
 def test_sharing_a_process_costs_no_test_more_repetitions_or_its_cooldown(capsys, plan):
-    shapes = {"slow": {"n_prompt": 128}, "quick": {"n_prompt": 1}}
-    plan = plan | {"tests_per_process": "auto", "max_blocks": 2}
-    run_llama(capsys, {"a": backend()}, shapes=shapes, plan=plan)
+    shapes = {"slow": {"n_prompt": 2}, "quick": {"n_prompt": 1}}
+    timed = with_fixed_times("timed", {2: 10**9, 1: 2 * 10**7})
+    run_llama(
+        capsys,
+        {"a": backend(timed)},
+        shapes=shapes,
+        plan=plan | {"tests_per_process": "auto", "max_blocks": 2},
+    )
     logs = sorted(Path("run/logs").glob("*.stdout.jsonl"))
     assert [len(log.read_text().splitlines()) for log in logs] == [1, 1, 1, 1]
 

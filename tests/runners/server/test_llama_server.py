@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from orchestrator.runners.server import resident, runner
+from orchestrator.runners.server import process, runner
 from orchestrator.runners.server.process import free_port
 from orchestrator.system import usage
 from tests.llama_support import QUICK
@@ -56,7 +56,8 @@ def test_every_kind_of_load_is_measured_on_both_builds(capsys, monkeypatch):
         assert (users["device"], users["load_seconds"] > 0) == ("CPU", True)
         assert prompt["value"] < prompt["server_prompt_tokens_per_sec"]
         assert "itl_seconds" not in prompt
-    assert notes.keys() - {"bursts", "undecided"} == {"few_requests", "fixed_rate"}
+    of_a_busy_machine = {"bursts", "undecided", "late_requests", "busy_client"}
+    assert notes.keys() - of_a_busy_machine == {"few_requests", "fixed_rate"}
     assert all("--flash-attn --no-mmap" in line for line in commands("old"))
     assert all("--flash-attn on --no-mmap" in line for line in commands("new"))
     assert any("-c 1024 -np 4" in line for line in commands("new"))
@@ -64,7 +65,7 @@ def test_every_kind_of_load_is_measured_on_both_builds(capsys, monkeypatch):
 
 
 def test_a_log_that_lags_behind_its_server_is_waited_for(capsys, monkeypatch):
-    monkeypatch.setattr(resident, "_LONGEST_LOG_LAG_S", 60)
+    monkeypatch.setattr(process, "_LONGEST_LOG_LAG_S", 60)
     hold = "{ sed '/model loaded/q' >held; sleep 0.5; cat held -; }"
     real = server()["binary"]
     script = f'[ "$1" = --help ] && exec {real} --help\n{real} "$@" 2>&1 | {hold}'
@@ -85,7 +86,7 @@ def test_the_prompt_cache_counts_only_when_asked_for(capsys):
 def test_a_draft_model_gives_an_acceptance_rate_and_a_warning(capsys):
     backends = both(draft_model="tiny", draft_max=4, draft_p_min=0)
     backends["plain"] = server(draft_model="tiny", draft_max=0)
-    rows, notes = run_servers(capsys, backends, {"chat": {"n_prompt": 8, "n_gen": 16}}, seed=1)
+    rows, notes = run_servers(capsys, backends, {"chat": {"n_prompt": 8, "n_gen": 16}})
     assert all(0 < rows["chat", arm]["draft_accepted_pct"] <= 100 for arm in ("old", "new"))
     assert "draft_accepted_pct" not in rows["chat", "plain"]
     assert notes["random_drafts"].count("say nothing about speculative decoding") == 1
@@ -176,7 +177,7 @@ def test_an_idle_server_is_stopped_and_none_outlives_kill_9():
     sweep = write_sweep(backends=backends, shapes=CHAT, plan=plan, defaults=defaults)
 
     def states():
-        return [process.status() for process in processes_with("--port")]
+        return [each.status() for each in processes_with("--port")]
 
     with start_cli(*sweep, "hydra.run.dir=run") as running:
         wait_until(lambda: len(found := states()) == 2 and psutil.STATUS_STOPPED in found)

@@ -20,6 +20,7 @@ from orchestrator.runners.server.replies import replies_of
 from orchestrator.runners.server.settings import RequestSettings
 from orchestrator.runners.server.waves import Traffic
 from orchestrator.spec.origin import Origin
+from orchestrator.spec.validation import validate
 
 PROMPTS = ["What is 2 + 2?", "Écris un poème"]
 
@@ -114,12 +115,33 @@ def test_prompts_read_alike_however_they_were_saved(name, text, encoding):
     ("name", "data", "expected"),
     [
         ("p.txt", b" \n", "has no prompt"),
-        ("p.txt", "poème".encode("latin-1"), "not UTF-8"),
+        ("p.txt", "poème".encode("latin-1"), "not plain text in UTF-8"),
         ("p.jsonl", b'{"prompt": "a"}\n{"prompt": ', "line 2"),
         ("p.jsonl", b'{"prompt": "a"}\n{"question": "b"}', "entry 2"),
+        pytest.param("p.txt", b"a\r\n" * 1_000_001, "limit of 1,000,000 lines", id="lines"),
         ("p.csv", b"id,prompt\n1,a", "is a table"),
     ],
 )
 def test_a_bad_file_of_prompts_is_refused(name, data, expected):
     with pytest.raises(UsageError, match=expected):
         prompts_in(name, data)
+
+
+def test_too_large_a_file_of_prompts_is_refused_unread():
+    with Path("p.txt").open("wb") as file:
+        file.truncate(2**26 + 1)
+    with pytest.raises(UsageError, match="limit of 64 MiB"):
+        read_prompts("p.txt", Origin(launch_dir=Path.cwd()))
+
+
+@pytest.mark.parametrize(
+    ("load", "expected"),
+    [
+        ({"concurrency": 513}, "512"),
+        ({"requests": 10_001}, "10,?000"),
+        ({"requests": 10_000, "n_prompt": 8192}, "67,108,864 tokens"),
+    ],
+)
+def test_too_large_a_load_is_refused(load, expected):
+    with pytest.raises(UsageError, match=expected):
+        validate(Load, {"n_gen": 1} | load, "shapes.large")
