@@ -13,6 +13,7 @@ from orchestrator.analysis.blocks import Quantity
 from orchestrator.analysis.tally import CaseTally
 from orchestrator.journal.records import Manifest, RaceStep
 from orchestrator.stats.rounds import trimmed
+from orchestrator.vocabulary import Params
 
 if TYPE_CHECKING:
     from orchestrator.search.choice import Evidence
@@ -51,7 +52,8 @@ class Searcher:
         self._case, self._manifest = case, manifest
         arms = {arm.name: arm for arm in manifest.arms}
         settings = [{"": arms[name].backend, **arms[name].varied} for name in case.space]
-        self._search = Search(Space(settings), manifest.seed)
+        usual = [_first_values(manifest, arms[name].backend) for name in case.space]
+        self._search = Search(Space(settings, usual), manifest.seed)
         self._places = {name: place for place, name in enumerate(case.space)}
         self._share_s = (manifest.budget_s or math.inf) / len(manifest.cases)
         self._confirming_s = 0.0
@@ -123,3 +125,8 @@ class Searcher:
         planned_s = (self._manifest.plan.budget_s or 0) / len(self._manifest.cases)
         wanted_s = max(blocks * pair_s, share * planned_s)
         return min(wanted_s, _MOST_SHARE_CONFIRMING * planned_s, self._share_s / 2)
+
+
+def _first_values(manifest: Manifest, backend: str) -> Params:
+    axes = manifest.config["vary"] | manifest.config["backends"].get(backend, {}).get("vary", {})
+    return {key: values[0] for key, values in axes.items() if isinstance(values, list | tuple)}

@@ -73,6 +73,8 @@ def is_finished(case: CaseTally, manifest: Manifest) -> bool:
     arms = case.running_arms
     if is_searching(case, manifest):
         return False
+    if manifest.plan.search and not any(map(case.is_eligible, arms)):  # nothing is left to confirm
+        return True
     if focus := manifest.focus:
         return not set(arms).intersection(focus.get(case.case.key, ())) or (
             len(case.blocks) - case.counts_from >= rule.max_blocks

@@ -59,9 +59,11 @@ def ending_of(source: Source, config: Config, stop: Stop | None = None) -> Endin
             undecided += sum(row.verdict == "undecided" for row in result.comparisons)
         if own.check:
             check += check_failures(result)
+    has_no_value = all(row.status != "ok" for row in source.result.measurements)
+    has_no_winner = any(tuning.arm is None for tuning in source.result.tunings)
     if gate or check:
         status = ExitStatus.GATE_FAILED
-    elif failed_jobs or all(row.status != "ok" for row in source.result.measurements):
+    elif failed_jobs or has_no_value or has_no_winner:
         status = ExitStatus.NOTHING_MEASURED
     else:
         status = ExitStatus.FINISHED

@@ -28,10 +28,17 @@ def tune_config(
     return defaults | own | {"name": "tune", "plan": plan}
 
 
-def spare_the_baseline(config: dict[str, Any]) -> None:
-    """A user's `vary` changes what is searched, and leaves the defaults as they are."""
-    if isinstance(vary := config["vary"], dict):
-        for backend in config["backends"].values():
-            if isinstance(backend, dict) and isinstance(backend.get("vary"), dict):
-                backend["vary"] |= vary
-        config["vary"] = {}
+def take_in_changes(config: dict[str, Any], proposed: dict[str, Any]) -> None:
+    """Of the user's to a `tune_config`. Their `vary` is searched, and leaves the defaults alone."""
+    if not isinstance(vary := config["vary"], dict):
+        return
+    is_changed = vary or config["backends"] != proposed["backends"]
+    for name, backend in config["backends"].items():
+        if isinstance(backend, dict) and isinstance(backend.get("vary"), dict):
+            backend["vary"] |= vary
+            # What it left out as the same as the defaults may now differ from them.
+            if is_changed and backend.get("exclude") == proposed["backends"].get(name, {}).get(
+                "exclude"
+            ):
+                backend.pop("exclude", None)
+    config["vary"] = {}

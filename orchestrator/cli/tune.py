@@ -3,10 +3,11 @@
 import argparse
 import math
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from orchestrator.app.tune import spare_the_baseline, tune_config
+from orchestrator.app.tune import take_in_changes, tune_config
 from orchestrator.cli.command import Exit, Parser
 from orchestrator.cli.plain_config import apply_setting, default_config, shipped_group
 from orchestrator.errors import UsageError, suggest
@@ -39,10 +40,11 @@ def main(arguments: list[str]) -> Exit:
         max_kld=flags.max_kld,
         text=flags.text,
     )
-    config = tune_config(default_config(), goal, flags.budget, origin)
+    proposed = tune_config(default_config(), goal, flags.budget, origin)
+    config = deepcopy(proposed)
     for setting in flags.settings:
         apply_setting(setting.lstrip("+"), config)
-    spare_the_baseline(config)
+    take_in_changes(config, proposed)
     path = config.pop("hydra", {}).get("run", {}).get("dir") or new_run_path()
     sweep = build_sweep(config, origin)
     if sweep.config.dry_run:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,13 +46,19 @@ class Axis:
 class Space:
     """A setting is known by its place in the list."""
 
-    def __init__(self, settings: Sequence[Mapping[str, Scalar]]) -> None:
+    def __init__(
+        self, settings: Sequence[Mapping[str, Scalar]], usual: Sequence[Mapping[str, Scalar]] = ()
+    ) -> None:
+        """`usual` has for each setting its keys' first values, whose setting may be left out."""
         self.size = len(settings)
         keys = dict.fromkeys(key for setting in settings for key in setting)
         axes = (_axis([setting.get(key) for setting in settings]) for key in keys)
         self.axes = [axis for axis in axes if len(axis.ranks) > 1]
         firsts: dict[frozenset[str], Mapping[str, Scalar]] = {}
-        homes = (firsts.setdefault(frozenset(each), each) for each in settings)
+        homes = (
+            firsts.setdefault(frozenset(each), {**each, **own})
+            for each, own in zip_longest(settings, usual, fillvalue=dict[str, Scalar]())
+        )
         self.departures = np.array(
             [len(own.items() - home.items()) for own, home in zip(settings, homes, strict=True)]
         )

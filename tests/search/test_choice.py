@@ -64,6 +64,11 @@ def test_numbers_are_neighbours_by_rank_and_words_are_one_step_from_anything():
     assert space.steps_from(1).tolist() == [2, 0, 1, 3, 1, 1]
 
 
+def test_changes_count_from_the_first_values_also_if_their_setting_is_left_out():
+    settings = [{"x": 1, "y": 2}, {"x": 2, "y": 1}, {"x": 2, "y": 2}]
+    assert Space(settings, [{"x": 1, "y": 1}] * 3).departures.tolist() == [1, 1, 2]
+
+
 def test_the_gradient_is_that_of_the_likelihood():
     rng, space = np.random.default_rng(0), Space(POINTS)
     sample = Sample(rng.integers(len(POINTS), size=20), rng.normal(size=20), np.arange(20) // 4)

@@ -17,7 +17,11 @@ from orchestrator.runners.processes.spawner import Spawner
 from orchestrator.runners.server.cases import Load
 from orchestrator.runners.server.llama_host import inspect_server
 from orchestrator.runners.server.llama_settings import GPU_BUFFERS, LlamaServerBackend
-from orchestrator.runners.server.tuning_space import Tunable, searched_backends
+from orchestrator.runners.server.tuning_space import (
+    Tunable,
+    searched_backends,
+    without_the_defaults,
+)
 from orchestrator.runners.server.weights import check_gguf
 from orchestrator.spec.metrics import BUFFER_BYTES, KL_DIVERGENCE, PEAK_MEMORY
 from orchestrator.spec.origin import Origin
@@ -45,6 +49,8 @@ def config_to_tune(goal: Goal, origin: Origin) -> dict[str, Any]:
     backends = {"defaults": shared | builds[0].defaults(goal) | {"label": "the defaults"}}
     for build, stem in zip(builds, _names([build.binary for build in builds]), strict=True):
         found = searched_backends(build, goal, load, model, len(builds))
+        if build is builds[0]:
+            found[""] = without_the_defaults(found[""])
         backends |= {stem + ending: shared | backend for ending, backend in found.items()}
     # A test that is shorter than the context leaves part of the buffers out of the peak.
     memories = [GPU_BUFFERS] if has_gpu else [PEAK_MEMORY.name, BUFFER_BYTES.name]

@@ -84,6 +84,14 @@ def searched_backends(
     return {"": own} | ({"_placed": placed} if len(values) > 1 else {})
 
 
+def without_the_defaults(backend: dict[str, Any]) -> dict[str, Any]:
+    """Of the baseline's build. As the leader, they would spend the confirmation on a tie."""
+    axes = backend["vary"]
+    if not axes or axes.keys() & {"n_gpu_layers", "n_cpu_moe"}:  # it places the layers itself
+        return backend
+    return backend | {"exclude": [{key: values[0] for key, values in axes.items()}]}
+
+
 def _placements(
     weights: Weights, build: Tunable, room: float, has_small_cache: bool
 ) -> tuple[dict[str, int], str, list[int]]:

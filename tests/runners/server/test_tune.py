@@ -11,11 +11,12 @@ from orchestrator.cli.plain_config import default_config, shipped_group
 from orchestrator.runners.llama.models import Model, Synthetic
 from orchestrator.runners.llama.synthetic import write_once
 from orchestrator.runners.server import tuning_space
+from orchestrator.runners.server.cases import Load
 from orchestrator.runners.server.weights import Weights, weights_of
 from orchestrator.spec.origin import Origin
 from orchestrator.spec.sweep import build_sweep
 from orchestrator.spec.tuning import Goal
-from tests.llama_support import build
+from tests.llama_support import build, call_cheaply, hashing_once
 from tests.support import ROOT, call_cli, read_journal, write_script
 from tests.test_docs import shell_examples
 
@@ -35,7 +36,8 @@ def with_a_gpu(number, mebibytes):
 
 def sweep_for(test, binaries, **goal):
     origin, model = Origin(launch_dir=Path.cwd()), {"tiny": shipped_group("models")["tiny"]}
-    config = tune_config(default_config(), Goal(model, test, binaries, **goal), 60, origin)
+    with hashing_once():
+        config = tune_config(default_config(), Goal(model, test, binaries, **goal), 60, origin)
     return build_sweep(config, origin)
 
 
@@ -48,7 +50,7 @@ def test_it_ends_with_a_command_that_was_measured_and_that_serves(capsys):
     words += ["plan.max_blocks=3", "plan.min_blocks=2", "plan.rounds=1", "vary.threads=1"]
     words += ["vary.threads_batch=1", "+backends.defaults.env.A=b", "vary.mmap=on"]
     words += ["hydra.run.dir=run", "tracking.enabled=false"]
-    status, out, err = call_cli(capsys, "tune", *words, "--format", "json")
+    status, out, err = call_cheaply(capsys, "tune", *words, "--format", "json", reports=True)
     assert status == 0, err
     tuning, jobs = json.loads(out)["tuning"], read_journal("run")
     assert (tuning["arm_count"], tuning["beyond_limits"]) == (7, {})
@@ -61,12 +63,38 @@ def test_it_ends_with_a_command_that_was_measured_and_that_serves(capsys):
     assert tuning["command"] == commands[tuning["arm"]]
     assert tokens_served(commands[tuning["leader"]]) == TOKENS
     assert " ".join(tuning["command"]) in Path("run/report.md").read_text()
+    assert "no_effect" not in {note["kind"] for note in json.loads(out)["notes"]}
+
+
+def test_when_nothing_fits_there_is_no_command_and_the_status_is_1(capsys):
+    words = ["tiny", "--binary", server(5649), "--for", "tg2", "--max-memory", "1M"]
+    words += ["plan.max_blocks=8", "plan.rounds=1"]
+    words += ["vary.threads=1", "vary.n_ubatch=32", "vary.mmap=on", "vary.flash_attn=off"]
+    status, out, _ = call_cheaply(
+        capsys, "tune", *words, "tracking.enabled=false", "hydra.run.dir=run"
+    )
+    assert (status, "llama-server -m" in out) == (1, False)
+    assert {job["block"] for job in read_journal("run")} == {0}
+    assert "No other setting that was tried works within the limits" in " ".join(out.split())
+
+
+@pytest.mark.parametrize(
+    ("change", "is_tried"),
+    [("seed=1", False), ("vary.n_ubatch=32", True), ("backends.tuned.mmap=off", True)],
+)
+def test_the_defaults_are_no_rival_of_their_own(capsys, change, is_tried):
+    words = ["tiny", "--binary", server(5649), "--for", "tg2", change, "dry_run=true"]
+    threads = tuning_space._threads(Load(n_gen=2), has_gpu=False)["threads"]
+    restated = "tuned:" + f"threads={threads[0]}," * (len(threads) > 1) + "flash_attn=off"
+    status, out, err = call_cheaply(capsys, "tune", *words)
+    assert (status, "flash_attn=on" in out, restated in out) == (0, True, is_tried), out + err
 
 
 def test_each_build_starts_from_its_own_defaults_and_nothing_is_lossy():
     sweep = sweep_for("tg8", [server(9222), str(Path(server(5649)).parents[1])])
     firsts = {arm.backend: arm.varied.get("flash_attn") for arm in reversed(sweep.arms)}
-    assert firsts == {"defaults": None, "9222": "on", "5649": "off"}
+    assert firsts["5649"] == "off"
+    assert sweep.config.backends["9222"]["exclude"][0]["flash_attn"] == "on"
     assert {key for arm in sweep.arms for key in arm.varied} <= {"threads", "flash_attn"}
     assert {arm.settings.type_k for arm in sweep.arms} == {None}
 
@@ -107,7 +135,7 @@ def test_a_build_for_the_cpu_keeps_within_a_limit_on_gpu_memory(capsys):
     words = ["tiny", "--binary", server(9222), "--binary", with_a_gpu(5649, 8192), "--for", "tg2"]
     words += ["--max-memory", "8G", "plan.max_blocks=2", "plan.min_blocks=1", "vary.threads=1"]
     words += ["vary.n_ubatch=32", "vary.mmap=on", "vary.flash_attn=off", "tracking.enabled=false"]
-    status, out, err = call_cli(capsys, "tune", *words, "--format", "json")
+    status, out, err = call_cheaply(capsys, "tune", *words, "--format", "json")
     assert status == 0, err
     tuning = json.loads(out)["tuning"]
     assert (tuning["limits"], tuning["beyond_limits"]) == ({"gpu_buffer_bytes": 8 * GIB}, {})
@@ -116,7 +144,7 @@ def test_a_build_for_the_cpu_keeps_within_a_limit_on_gpu_memory(capsys):
 
 def test_the_environment_cannot_quantise_a_cache_unseen(capsys):
     words = ["tiny", "--binary", server(9222), "--max-kld", "0.01", "--text", __file__]
-    status, _, err = call_cli(
+    status, _, err = call_cheaply(
         capsys, "tune", *words, "+backends.tuned.env.LLAMA_ARG_CACHE_TYPE_K=a"
     )
     assert (status, "Use `type_k`" in " ".join(err.split())) == (2, True), err
@@ -127,7 +155,7 @@ def test_the_manuals_commands_compose(capsys):
     assert len(commands) >= 2
     for _, _, *words in commands:
         words += ["--binary", server(9222), "dry_run=true"]
-        status, out, err = call_cli(capsys, "tune", "tiny", *words)
+        status, out, err = call_cheaply(capsys, "tune", "tiny", *words)
         assert (status, "defaults" in out) == (0, True), err
 
 
