@@ -12,9 +12,12 @@ from tests.support import ORCHESTRATOR, ROOT, call_cli, need_program, read_json
 
 RUN = ["+sweep=check", "hydra.run.dir=run"]
 OCLGRIND = ["--data-races", "--uniform-writes"]
-SLOW_TO_SIMULATE = (
-    "[f32_tiles,f32_tall,f16_tiles,q4_K_tiles,q4_0_tall,q8_0_streams,gemv_tall,attention_window]"
+QUICK_TO_SIMULATE = (
+    "gemv_one,gemv_ragged,gemv_long,gemv_half_zero_points,f32_one,f32_vectors,f16_vectors,"
+    "q8_0_vectors,q4_0_tiles,q4_K_vectors,attention_odd_heads"
 )
+# The fewest columns with which a tile in local memory is filled twice.
+REFILLED = "+shapes.refilled={workload:mul_mat,type:q8_0,m:5,n:3,k:64}"
 # Compiling is what costs, so the other paths get one case of each kind.
 OF_EACH_KIND = (
     "gemv_tall,gemv_half_zero_points,q8_0_streams,q8_0_tiles,q4_K_vectors,q4_K_tiles,"
@@ -92,7 +95,7 @@ def under_oclgrind(*overrides):
 
 
 def test_gpu_kernels_have_no_race_and_stay_in_bounds():
-    assert under_oclgrind("only=*gpu*", f"skip={SLOW_TO_SIMULATE}") == ""
+    assert under_oclgrind(REFILLED, f"only=[*gpu*,refilled,{QUICK_TO_SIMULATE}]") == ""
     assert len({row["arm"] for row in wholes()}) == 4
 
 
@@ -103,4 +106,4 @@ def test_oclgrind_would_see_a_missing_barrier():
     assert last in source
     Path("racy.cl").write_text(source.replace(last, "    if (lane < ROWS"))
     racy = "backends.opencl_gpu_basic.source=racy.cl"
-    assert "data race" in under_oclgrind(racy, "only=[opencl_gpu_basic,gemv_ragged]")
+    assert "data race" in under_oclgrind(racy, "only=[opencl_gpu_basic,gemv_half_zero_points]")
