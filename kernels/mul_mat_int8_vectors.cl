@@ -12,7 +12,7 @@
 #define STREAMS (!READS_ABREAST ? 3 : X_ROWS <= 3 ? 4 : 2)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (ABREAST >= 4 ? 384 : 1024)
+#define PREFETCH_BYTES (ABREAST >= 4 ? 256 : 1024)
 #endif
 #define EACH_SUM(a, r) EACH(a, ABREAST) EACH(r, X_ROWS)
 

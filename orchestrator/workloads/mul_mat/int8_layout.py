@@ -14,7 +14,7 @@ _GROUP_ROWS = 16
 _ALONE = (1, 1, 1)
 _FEWEST_ROWS_FOR_TILES = 7
 # Enough that no thread waits long for the last, and few enough that each can round x for itself.
-_ITEMS_PER_THREAD = {"one row": 8, "more": 4}
+_VECTOR_ITEMS_PER_THREAD = 4
 _DEFINES = {"ITEM_GROUPS": 4, "ITEM_X_ROWS": 256, "CHUNK_RUNS": 8}
 _ROUNDED_WORDS = 10
 _X_ROWS_READ_PAST_THE_END = 8
@@ -28,8 +28,7 @@ def int8_groups(case: MulMatCase, weights: Array, threads: int) -> Layout:
     defines = _DEFINES | {f"TYPE_{case.type.upper()}": 1}
     items = ceil(groups / _DEFINES["ITEM_GROUPS"])
     if case.x_rows < _FEWEST_ROWS_FOR_TILES:
-        per_thread = _ITEMS_PER_THREAD["one row" if case.x_rows == 1 else "more"]
-        items = min(items, ceil(per_thread * threads / case.bs))
+        items = min(items, ceil(_VECTOR_ITEMS_PER_THREAD * threads / case.bs))
         launch = Launch((1 + items, 1, case.bs), _ALONE, kernel="mul_vectors")
         defines |= {"X_ROWS": case.x_rows, "MOST_RUNS": room_for(case.k // 32)}
         return Layout(packed, launches=[launch], defines=defines, arithmetic="int8")
