@@ -9,7 +9,7 @@ from orchestrator.system.opencl import Device
 from tests.runners.kernel.support import notes_on, rows_of, run_project
 
 WORKLOAD = """
-    import asyncio, functools, threading, time
+    import asyncio, functools, itertools, threading, time
     from concurrent.futures import ThreadPoolExecutor
     import numpy as np
     from orchestrator import Layout, Problem
@@ -37,6 +37,13 @@ WORKLOAD = """
     def tires(x, output):
         KEPT[x.ctypes.data] = calls = KEPT.get(x.ctypes.data, 0) + 1
         if calls < 7: output[:] = 2 * x
+
+    # The audit makes three calls, and so does a visit.
+    CALLS = itertools.count(1)
+    def learns_to_skip(x, output):
+        if next(CALLS) <= 3: output[:] = 2 * x
+        elif (output != 2 * x).any(): output[:] = slowly(x)
+    def stalls_after_a_visit(x): return 2 * x if next(CALLS) <= 6 else slowly(x)
 
     def with_a_memo(): return {"memo": {}}
     def in_its_memo(x, memo):
@@ -97,6 +104,7 @@ REFUSED = [
     ("by_address", "wrong_result", "keeps something from one call to another"),
     ("by_content", "wrong_result", "keeps its answers"),
     ("tires", "wrong_result", "never written"),
+    ("learns_to_skip", "wrong_result", "keeps its answers"),
     ("in_its_memo", "wrong_result", "keeps its answers"),
     ("after_upload", "wrong_result", "keeps something from one call to another"),
     ("once_it_is_hot", "wrong_result", "keeps something from one call to another"),
@@ -108,6 +116,7 @@ REFUSED = [
 ]
 IN_PLACE = ["in_place", "on_its_upload", "on_its_layout", "in_place_in_a_pool", "spoils"]
 HONEST = ["slowly", "with_a_pool", "awaited", "with_scratch", "rounds_at_random", *IN_PLACE]
+HONEST += ["stalls_after_a_visit"]
 SETTINGS = {
     "with_scratch": {"layout": "spare"},
     "rounds_at_random": {"tolerance": 0.01},

@@ -31,7 +31,6 @@ _AT_FIRST = _Margin(20, 200e-6)
 _AFTER_A_VISIT = _Margin(20, 500e-6)
 # An arm is refused only if it is slow in every trial. On a busy machine, one in four is by chance.
 _TRIALS = 12
-_TRIALS_AFTER_A_VISIT = 3
 _GAINS_BY_REPEATING = (
     "a call is many times quicker when it finds its buffers as the last call left them, so timing "
     "it again and again would flatter it. Make each call do the whole work"
@@ -89,12 +88,17 @@ def recheck(
     if request.others is None:
         return
     other = case.ready(request.recipe, request.others, request.changed_inputs)
-    for _ in range(_TRIALS_AFTER_A_VISIT):
+    for _ in range(_TRIALS):
         if loaded.adopt(other.arm, copy) is None:
             return
-        seconds = checked_call(loaded, other, request.recipe.tolerance, copy)
+        pristine = snapshot(loaded, request.changed_inputs, copy)
+        fresh_s = checked_call(loaded, other, request.recipe.tolerance, copy)
+        is_suspect = request.recipe.is_users_code and _AFTER_A_VISIT.separates(fresh_s, call_s)
+        if is_suspect:  # but when two of its threads share a core, every call is slow for a while
+            restore(loaded, pristine, copy)
+            is_suspect = _WHEN_FRESH.separates(fresh_s, timed_call(loaded, copy))
         loaded.adopt(own.arm, copy)
-        if not (request.recipe.is_users_code and _AFTER_A_VISIT.separates(seconds, call_s)):
+        if not is_suspect:
             return
     raise ArmError("wrong_result", REMEMBERS)
 
