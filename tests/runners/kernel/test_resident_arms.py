@@ -122,7 +122,7 @@ def test_the_limit_on_open_files_grows_with_the_workers(tmp_path):
 
 
 def test_kill_9_leaves_no_stopped_worker(tmp_path):
-    endless = {"rounds": 100_000, "budget_s": 7000}
+    endless = {"rounds": 10_000, "budget_s": 7000}
     sweep = start_cli(*write_project(tmp_path, TWO_VERSIONS, BOTH, endless, workload="doubling.py"))
     wait_until(lambda: Path("run/jobs.jsonl").exists() and Path("run/jobs.jsonl").stat().st_size)
     wait_until(lambda: any(each.status() == psutil.STATUS_STOPPED for each in own_processes()))
