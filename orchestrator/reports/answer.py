@@ -234,7 +234,11 @@ def _without_comparisons(result: Result) -> str:
         verb = "takes" if working[0].unit == "s" else "reaches"
         return f"{names[working[0].arm]} {verb} {quantity(working[0])}."
     tests = [test for row in build_matrix(result).rows for test in row.tests]
-    contested = [test.leader for test in tests if test.leader and len(test.by_arm) > 1]
+    contested = [
+        test.leader
+        for test in tests
+        if test.leader and sum(row.status == "ok" for row in test.by_arm.values()) > 1
+    ]
     if not contested:
         return (
             f"{counted(len(working), 'value')} were measured, and no case has two arms to compare."

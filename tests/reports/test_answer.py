@@ -35,6 +35,11 @@ def answer_to(plan=None, **times):
         ),
         ({"a": [1], "b": [None]}, "a takes 1.00 s. b failed (hang)."),
         (
+            {"a": [1, 1], "b": [None, None]},
+            "2 values were measured, and no case has two arms to compare. "
+            "b failed on every case (hang).",
+        ),
+        (
             {"a": [1, 1, 1], "b": [0.25, 0.25, 2]},
             "Over 3 cases, b is 2.00× as fast as a (interval 2.00–2.00). "
             "Case by case, it is faster on 2 and slower on 1.",
