@@ -24,6 +24,9 @@
 #ifndef STREAMS
 #define STREAMS 4
 #endif
+#ifndef UNROLL
+#define UNROLL 1
+#endif
 #ifndef PREFETCH_BYTES
 #define PREFETCH_BYTES (READS_ABREAST ? 384 : 1024)
 #endif
@@ -114,6 +117,7 @@ WIDE void multiply_groups(global const real *x, global const uint *weights, glob
         // A stream that has run out reads the last group again, and its sums are dropped.
         EACH(s, STREAMS) streams[s] = weights + LESSER(start + s * length, end - 1) * blocks * BLOCK_WORDS;
         EACH(s, STREAMS) totals[s].vector = 0;
+#pragma unroll UNROLL
         for (size_t block = 0; block < blocks; block++) {
 #pragma unroll 1
             for (int s = 0; s < STREAMS; s += ABREAST) {

@@ -55,6 +55,21 @@ def test_the_settings_of_backends_and_models_are_still_accepted(cli, words):
     surface.output_of(cli, "-cd", ".", *words.split(), "dry_run=true")
 
 
+@pytest.mark.parametrize(
+    ("sweep", "backend", "values"),
+    [
+        ("gemv", "opencl_tuned", "UNROLL PREFETCH_BYTES PORTABLE"),
+        ("gemv", "opencl_int8", "STREAMS PORTABLE"),
+        ("mul_mat", "mul_mat_opencl", "PREFETCH_BYTES PORTABLE"),
+        ("decode_attention", "attention_opencl", "PREFETCH_BYTES STREAMS RUN_TOKENS PORTABLE"),
+    ],
+)
+def test_the_shipped_kernels_keep_their_tuning_values(cli, sweep, backend, values):
+    vary = [f"+vary.{name}=[1,2]" for name in values.split()]
+    words = [f"+sweep={sweep}", f"backends=[{backend}]", "baseline=null", *vary, "dry_run=true"]
+    surface.output_of(cli, *words)
+
+
 @pytest.mark.usefixtures("model_cache")
 @pytest.mark.parametrize("name", project.SWEEPS)
 def test_a_new_run_stores_every_key_that_the_release_stored(cli, name):

@@ -25,6 +25,7 @@ def test_released_copies_and_tiles_that_do_not_divide_are_right(tmp_path):
             "defines": {"TILE_GROUPS": 3, "TILE_X_ROWS": 1},
         },
     }
+    backends["unrolled"] = backends["gemv"] | {"source": "gemv_tuned.cl", "defines": {"UNROLL": 2}}
     shapes = {
         "gemv": {"workload": "gemv", "n": 130, "k": 95, "symmetric": False},
         "mul_mat": {"workload": "mul_mat", "type": "q4_0", "m": 259, "n": 83, "k": 64},
