@@ -15,11 +15,11 @@ def _longer(rows: Array) -> Array:
     return np.concatenate([rows, rows[: len(rows) // 20]])
 
 
-def tiles(case: GemvCase, weights: Array, scales: Array, threads: int) -> Layout:
-    layout = gemv.int8_tiles(case, weights, scales, None, threads)
-    words = layout.inputs["weights"]
-    longer = np.concatenate([words, words[: len(words) // 16]])
-    return replace(layout, inputs={"words": longer, "item_tiles": layout.inputs["item_tiles"]})
+def tiles(
+    case: GemvCase, weights: Array, scales: Array, threads: int, kernel_source: str
+) -> Layout:
+    layout = gemv.tiles(case, weights, scales, None, threads, kernel_source)
+    return replace(layout, inputs={"weights": _longer(layout.inputs["weights"])})
 
 
 def dense(case: GemvCase, weights: Array, scales: Array) -> dict[str, Array]:

@@ -16,16 +16,11 @@ from benchmarks.harness import Targets, run_sweep
 from orchestrator.runners.kernel.sources import read_source
 
 SWEEPS, ENOUGH = 20, 18
-ALL_TILES = "(rows + 63) / 64, k, totals);"
-# On average 6.4 blocks for each 128 of its own, from beyond the matrix so that they are as cold.
-# The compiler cannot know that k is positive, and so cannot drop them.
-A_TWENTIETH_MORE = """
-    WideLanes spare[4 * MOST_ITEM_TILES];
-    const size_t beyond = get_global_size(0) * (k / 32) + 7 * first;
-    const int blocks = first / item_tiles % 5 % 3 == 1 ? 7 : 6;
-    multiply_tiles(x, weights + beyond * BLOCK_LENGTH, (rows + 63) / 64, 32 * blocks, spare);
-    if (k < 0) totals[0] = spare[k & 3];
-"""
+# Further groups of rows are multiplied, and not stored.
+A_TWENTIETH_MORE = {
+    "own_share((n + 15) / 16,": "own_share((n + 15) / 16 * 21 / 20,",
+    "r < LESSER(16, n - 16 * group);": "r < 16 && 16 * group + r < n;",
+}
 MORE_WORK = Path(__file__).with_name("more_work.py")
 
 Backend = dict[str, str]
@@ -34,8 +29,10 @@ Backend = dict[str, str]
 def pairs(folder: Path) -> dict[str, tuple[Backend, Backend]]:
     """Each arm, and its version with more work."""
     source = read_source(Path(str(files("orchestrator.kernels") / "gemv_tuned.cl")))
-    assert ALL_TILES in source
-    (folder / "more.cl").write_text(source.replace(ALL_TILES, ALL_TILES + A_TWENTIETH_MORE))
+    for old, new in A_TWENTIETH_MORE.items():
+        assert old in source
+        source = source.replace(old, new)
+    (folder / "more.cl").write_text(source)
     opencl = {"runner": "opencl", "layout": "tiles", "source": "gemv_tuned.cl"}
     longer_kernel = {"source": str(folder / "more.cl"), "layout": f"{MORE_WORK}:tiles"}
     numpy = {"runner": "python", "layout": "dense", "function": f"{MORE_WORK}:numpy_run"}
