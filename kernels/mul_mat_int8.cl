@@ -48,8 +48,9 @@ WIDE_INLINE void round_span(global const float *x, Rounded *runs) {
 #if TYPE_Q4_K
     const float scale = greatest / 127, zero_point = 1;
 #else
-    // To the eleven bits of a half, as ggml stores it.
-    const float scale = BITS((BITS(greatest / 127, uint) + 0x1000) & ~0x1fff, float);
+    // To the eleven bits of a half, with ties to even, as ggml stores it.
+    const uint exact = BITS(greatest / 127, uint);
+    const float scale = BITS((exact + 0xfff + (exact >> 13 & 1)) & ~0x1fff, float);
     const float zero_point = RUN_WORDS == 128 ? 128 : 8;
 #endif
     for (int run = 0; run < SPAN_RUNS; run++) {
