@@ -112,9 +112,9 @@ def main() -> int:
         folder = Path(name)
         database = folder / "mlflow.db"
         large = sweep(folder / "large", CHILD_RUNS // len(ARMS))
-        for expected in (f"{CHILD_RUNS + 1} runs added", f"{CHILD_RUNS + 1} runs already there"):
+        for change in ("added", "already there"):
             seconds, said = time_sync(large, f"sqlite:///{database}")
-            met = said == expected and seconds < 120
+            met = said == f"{CHILD_RUNS + 1:,} runs {change}" and seconds < 120
             targets.check(f"sync: {said} in {seconds:.0f} s", "under 120 s", met)
 
         small = sweep(folder / "small", 12)
