@@ -15,6 +15,9 @@ from scipy.stats import ttest_ind
 
 from benchmarks.harness import ORCHESTRATOR
 
+# An open verdict is followed by what it would need, in brackets.
+_VERDICT_AND_BLOCKS = re.compile(r"(faster|slower|same|undecided)(?: \(.*?\))? +(\d+)")
+
 
 class Answer(NamedTuple):
     verdict: str
@@ -43,7 +46,7 @@ def ab(a: str, b: str, *options: str, to_its_end: bool = False) -> Answer:
             seconds = time.monotonic() - start
             process.terminate()
             process.wait()
-    verdict, blocks = re.search(r"(faster|slower|same|undecided) +(\d+)", row).groups()
+    verdict, blocks = _VERDICT_AND_BLOCKS.search(row).groups()
     return Answer(verdict, seconds, int(blocks))
 
 
