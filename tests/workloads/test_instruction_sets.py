@@ -35,6 +35,12 @@ WIDE void add(global const uint *weights, uint activations, global int16 *sums) 
 kernel void dots(global const uint *weights, uint activations, global int16 *sums) {
     add(weights, activations, sums);
 }"""
+SCALE = """
+kernel void scale_of(global float *x) {
+    Rounded rounded;
+    round_span(x, &rounded);
+    x[0] = rounded.scale;
+}"""
 
 
 @pytest.mark.parametrize(
@@ -70,6 +76,19 @@ def test_the_greatest_products_do_not_saturate(path):
         kernel(queue_of(device), (1,), (1,), given, word, taken)
         cl.enqueue_copy(queue_of(device), sums, taken)
         assert sums.tolist() == [32 * activation * level for level in range(16)]
+
+
+def test_a_scale_between_two_halves_goes_to_the_even_one_as_in_ggml():
+    device = choose_device(opencl_devices(), "cpu")
+    source = read_source(ROOT / "kernels" / "mul_mat_int8.cl") + SCALE
+    options = ("-DCPU_ISA=0", "-DTYPE_Q8_0=1", *INT8.split())
+    kernel = kernels_of(device, source, options)["scale_of"]
+    for tie in (1 + 2**-11, 1 + 3 * 2**-11):
+        x = np.full(32, 127 * tie, np.float32)
+        buffer = upload(device, x)
+        kernel(queue_of(device), (1,), (1,), buffer)
+        cl.enqueue_copy(queue_of(device), x, buffer)
+        assert x[0] == np.float16(tie)
 
 
 def test_a_path_that_the_cpu_lacks_is_unsupported_and_not_a_crash():
