@@ -75,7 +75,12 @@ def test_an_interrupt_stops_the_sweep_resumably():
         "plan.budget_s=null",
         "hydra.run.dir=interrupted-call",
     ]
-    code = "import orchestrator, sys; orchestrator.run_sweep(*sys.argv[1:])"
+    code = (
+        "import orchestrator, signal, sys\n"
+        # Tests that a shell started in the background inherit an ignored SIGINT.
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "orchestrator.run_sweep(*sys.argv[1:])"
+    )
     words += ["--prepare=touch switched", "--cleanup=sh -c 'sleep 0.1; rm -f switched'"]
     command = [sys.executable, "-c", code, *words]
     caller = subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
