@@ -22,14 +22,12 @@ USUAL = (
     "many_jobs",
     "decode_attention",
     "package_versions",
-    "time_to_verdict",
     "calibration",
     "tune_search",
     "change_points",
     "loading_bias",
     "mlflow_store",
     "gemv_vs_ort",
-    "gemv_resources",
     "mul_mat",
     "roofline",
     "mul_mat_vs_ggml",
@@ -41,7 +39,8 @@ USUAL = (
     "server_copy",
     "live_trial",
 )
-BENCHMARKS = (*USUAL, "bisect_trial", "sliced", "self_comparison")
+BY_NAME = ("time_to_verdict", "gemv_resources", "bisect_trial", "sliced", "self_comparison")
+BENCHMARKS = (*USUAL, *BY_NAME)
 _NEED_HYPERFINE = ("ab_vs_hyperfine", "time_to_verdict", "live_trial", "bisect_trial")
 
 
