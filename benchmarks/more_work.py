@@ -30,10 +30,10 @@ def numpy_run(x: Array, matrix: Array, n: int) -> Array:
     return (x @ matrix.T)[:, :n]
 
 
-def ort_model(case: GemvCase, x: Array, weights: Array, scales: Array) -> dict[str, Any]:
+def ort_model(case: GemvCase, x: Array, weights: Array, scales: Array) -> Layout:
     weights, scales = _longer(weights), _longer(scales)
-    model = gemv.ort_model(replace(case, n=len(weights)), x, weights, scales, None)
-    return {**model, "weights": weights, "scales": scales}
+    layout = gemv.ort_model(replace(case, n=len(weights)), x, weights, scales, None)
+    return replace(layout, inputs={**layout.inputs, "weights": weights, "scales": scales})
 
 
 def ort_session(

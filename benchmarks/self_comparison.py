@@ -45,17 +45,23 @@ def pairs(folder: Path) -> dict[str, tuple[Backend, Backend]]:
     }
 
 
-def comparisons(original: Backend, other: Backend) -> list[dict[str, Any]]:
-    backends = [
+def sweep_of(backends: dict[str, Backend]) -> list[str]:
+    keys = [
         f"+backends.{name}.{key}={json.dumps(value)}"
-        for name, backend in (("original", original), ("other", other))
+        for name, backend in backends.items()
         for key, value in backend.items()
     ]
-    one_case = ["only=4096x4096", "grid.symmetric=true", "plan.budget_s=20"]
-    arguments = ["+sweep=gemv", "backends=[]", *backends, "baseline=original", *one_case]
+    first = next(iter(backends))
+    return ["+sweep=gemv", "backends=[]", *keys, f"baseline={first}", "grid.symmetric=true"]
+
+
+def comparisons(original: Backend, other: Backend) -> list[dict[str, Any]]:
+    sweep = sweep_of({"original": original, "other": other})
     rows = []
     for _ in range(SWEEPS):
-        [row] = run_sweep(*arguments)["comparisons"]
+        result = run_sweep(*sweep, "only=4096x4096", "plan.budget_s=20")
+        assert all(own["status"] == "ok" for own in result["measurements"]), result["measurements"]
+        [row] = result["comparisons"]
         print(f"  {row['low']:.3f} to {row['high']:.3f}, {row['blocks']} blocks", flush=True)
         rows.append(row)
     return rows

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.self_comparison import pairs, sweep_of
 from orchestrator.cli.main import main
 from orchestrator.system.instructions import cpu_flags, has_sixteen_lanes, paths_of
 from tests.support import ORCHESTRATOR, ROOT, call_cli, need_program, read_json
@@ -75,6 +76,14 @@ def test_exact_kernels_are_far_inside_the_tolerance(rows):
         rounds = "int8" in row["arm"] or case.get("dtype") == "float16"
         rounds |= row["arm"].startswith("mul_mat_opencl") and case["type"].startswith("q")
         assert rounds or row["relative_error"] < 2e-5, row
+
+
+def test_the_self_comparisons_arms_with_more_work_are_right(capsys, tmp_path):
+    longer = {f"longer_{name}": arm for name, (_, arm) in pairs(tmp_path).items()}
+    small = "shapes=[]", "+shapes.small={m:1,n:640,k:64}", "plan=bracket", "cache=warm"
+    status, out, err = call_cli(capsys, *sweep_of(longer), *small, "check=true", RUN[1])
+    assert status == 0, out + err
+    assert {row["arm"]: row["status"] for row in wholes()} == dict.fromkeys(longer, "ok")
 
 
 def test_a_wrong_kernel_exits_3(capsys):
