@@ -8,6 +8,21 @@ from orchestrator.reports.formats import write_reports
 from tests.processes import owning_processes
 
 _WRITE_REPORTS = "orchestrator.app.conclude.write_reports"
+# Started first, or one process would still be at them when the others have nothing left.
+_LONGEST_FILES = {
+    "test_calibration",
+    "test_check_sweep",
+    "test_mlflow_runs",
+    "test_mlflow_server",
+    "test_multirun",
+    "test_resume",
+    "test_slurm",
+    "test_sync",
+}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in _LONGEST_FILES)
 
 
 @pytest.fixture(autouse=True, scope="session")
