@@ -115,7 +115,10 @@ class PythonRecipe(Recipe):
 @dataclass(frozen=True, kw_only=True)
 class GgmlRecipe(Recipe):
     TOOLCHAIN = "orchestrator.runners.kernel.worker.ggml:GgmlArm"
-    CRASH_ADVICE = "After an illegal instruction, build ggml again on this machine"
+    CRASH_ADVICE = (
+        "After an illegal instruction, build ggml again on this machine. "
+        "On a CPU with AMX, GCC 12 miscompiles it, and GCC 14 does not"
+    )
     # ggml rounds activations to the precision of the weights: 8 bits, if those are quantised.
     _TOLERANCES: ClassVar = {"f32": 1e-4, "f16": 5e-3}
     _TOLERANCE_OF_8_BITS: ClassVar = 0.08
