@@ -22,13 +22,13 @@
 #include "isa.cl"
 
 #ifndef STREAMS
-#define STREAMS 4
+#define STREAMS (READS_ABREAST && READS_FAR ? 8 : 4)
 #endif
 #ifndef UNROLL
 #define UNROLL 1
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (READS_ABREAST ? 384 : 1024)
+#define PREFETCH_BYTES (!READS_ABREAST ? 1024 : READS_FAR ? 768 : 384)
 #endif
 
 // A block's parts, counted in words.

@@ -9,10 +9,10 @@
 // - It rounds x for itself, which costs less than a launch.
 
 #ifndef STREAMS
-#define STREAMS (!READS_ABREAST ? 3 : X_ROWS <= 3 ? 4 : 2)
+#define STREAMS (!READS_ABREAST ? 3 : X_ROWS > 3 ? 2 : READS_FAR ? 8 : 4)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (ABREAST >= 4 ? 256 : 1024)
+#define PREFETCH_BYTES (ABREAST < 4 ? 1024 : READS_FAR ? 768 : 256)
 #endif
 #define EACH_SUM(a, r) EACH(a, ABREAST) EACH(r, X_ROWS)
 

@@ -17,6 +17,7 @@ q8_0_tiles: {workload: mul_mat, type: q8_0, m: 9, n: 11, k: 288}
 q4_0_vectors: {workload: mul_mat, type: q4_0, m: 3, n: 70, k: 544, bs: 3}
 q4_0_tall: {workload: mul_mat, type: q4_0, m: 259, n: 83, k: 288}
 q8_0_streams: {workload: mul_mat, type: q8_0, m: 4, n: 650, k: 64}
+q4_0_streams: {workload: mul_mat, type: q4_0, n: 2750, k: 64}
 q4_0_tiles: {workload: mul_mat, type: q4_0, m: 33, n: 65, k: 32}
 q4_K_vectors: {workload: mul_mat, type: q4_K, n: 3, k: 768}
 q4_K_tiles: {workload: mul_mat, type: q4_K, m: 7, n: 10, k: 512, bs: 2}

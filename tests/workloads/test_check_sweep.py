@@ -21,8 +21,8 @@ QUICK_TO_SIMULATE = (
 REFILLED = "+shapes.refilled={workload:mul_mat,type:q8_0,m:5,n:3,k:64}"
 # Compiling is what costs, so the other paths get one case of each kind.
 OF_EACH_KIND = (
-    "gemv_tall,gemv_half_zero_points,q8_0_streams,q8_0_tiles,q4_K_vectors,q4_K_tiles,"
-    "attention_odd_heads"
+    "gemv_tall,gemv_half_zero_points,q8_0_streams,q4_0_streams,q8_0_tiles,q4_K_vectors,"
+    "q4_K_tiles,attention_odd_heads"
 )
 OTHER_PATHS = '*_paths,"PORTABLE=1"'
 ALIKE = '"opencl_int8:PORTABLE=1",opencl_int8_paths,mul_mat_opencl_paths'
@@ -32,6 +32,7 @@ WIDE = [
     for name in ("opencl_tuned_paths", "mul_mat_int8_paths", "attention_opencl_paths")
     if not has_sixteen_lanes()
 ]
+FAR = "+backends.mul_mat_int8_paths.defines.READS_FAR=1"
 
 
 def wholes(folder="."):
@@ -48,7 +49,7 @@ def rows(tmp_path_factory):
         assert status == 0, [row for row in found if row["status"] != "ok"]
         return found
 
-    others = checked(f"only=[{OTHER_PATHS},{OF_EACH_KIND}]", f"skip=[{ALIKE}]", *WIDE)
+    others = checked(f"only=[{OTHER_PATHS},{OF_EACH_KIND}]", f"skip=[{ALIKE}]", *WIDE, FAR)
     return checked(f"skip=[{OTHER_PATHS}]") + others
 
 

@@ -12,6 +12,7 @@ import pytest
 from orchestrator import UnsupportedError
 from orchestrator.runners.kernel.devices import choose_device
 from orchestrator.runners.kernel.sources import read_source
+from orchestrator.runners.kernel.worker import opencl_device
 from orchestrator.runners.kernel.worker.opencl_device import kernels_of, queue_of, upload
 from orchestrator.system.instructions import cpu_flags, paths_of
 from orchestrator.system.opencl import opencl_devices
@@ -89,6 +90,22 @@ def test_a_scale_between_two_halves_goes_to_the_even_one_as_in_ggml():
         kernel(queue_of(device), (1,), (1,), buffer)
         cl.enqueue_copy(queue_of(device), x, buffer)
         assert x[0] == np.float16(tie)
+
+
+@pytest.mark.parametrize(
+    ("flags", "options", "wanted"),
+    [({"sse2"}, (), 0), ({"amx_tile"}, (), 1), ({"amx_tile"}, ("-DREADS_FAR=0",), 0)],
+)
+def test_a_cpu_with_amx_reads_far_unless_told_not_to(monkeypatch, flags, options, wanted):
+    monkeypatch.setattr(opencl_device, "cpu_flags", lambda: flags)
+    device = choose_device(opencl_devices(), "cpu")
+    tell = "\nkernel void tell(global int *told) { *told = READS_FAR; }"
+    kernel = kernels_of(device, read_source(ROOT / "kernels" / "isa.cl") + tell, options)["tell"]
+    told = np.full(1, -1, np.int32)
+    buffer = upload(device, told)
+    kernel(queue_of(device), (1,), (1,), buffer)
+    cl.enqueue_copy(queue_of(device), told, buffer)
+    assert told[0] == wanted
 
 
 def test_a_path_that_the_cpu_lacks_is_unsupported_and_not_a_crash():

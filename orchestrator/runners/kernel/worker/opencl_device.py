@@ -67,7 +67,10 @@ def _with_instruction_set(device: Device, source: str, options: tuple[str, ...])
     """CPU_ISA is the best that the CPU has, unless the arm asks for another."""
     if "CPU_ISA" not in source:
         return options
-    usable = paths_of(cpu_flags() if device.kind == "cpu" else ())
+    flags = cpu_flags() if device.kind == "cpu" else frozenset()
+    if "amx_tile" in flags and "READS_FAR" not in " ".join(options):
+        options = (*options, "-DREADS_FAR=1")  # the flag tells the cores that this was tuned on
+    usable = paths_of(flags)
     if not (asked := re.findall(r"-D\s*CPU_ISA=(\S*)", " ".join(options))):
         return (*options, f"-DCPU_ISA={usable[-1]}")
     if asked[-1] not in map(str, usable):
