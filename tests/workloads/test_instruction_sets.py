@@ -60,6 +60,15 @@ def test_the_paths_follow_the_flags(flags, paths):
     assert paths_of(cpu_flags(Path.cwd())) == paths
 
 
+def after_launch(device, kernel, *arguments):
+    """What one work-item leaves in the last argument, which is an array."""
+    *others, array = arguments
+    buffer = upload(device, array)
+    kernel(queue_of(device), (1,), (1,), *others, buffer)
+    cl.enqueue_copy(queue_of(device), array, buffer)
+    return array
+
+
 def dots_kernel(path):
     device = choose_device(opencl_devices(), "cpu")
     source = read_source(ROOT / "kernels" / "isa.cl") + DOTS
@@ -70,12 +79,10 @@ def dots_kernel(path):
 def test_the_greatest_products_do_not_saturate(path):
     device, kernel = dots_kernel(path)
     weights = np.repeat(np.arange(16, dtype=np.uint8), 4)
-    sums = np.zeros(16, np.int32)
-    given, taken = upload(device, weights), upload(device, sums)
+    given = upload(device, weights)
     for activation in (-128, 127):
         word = np.full(4, activation, np.int8).view(np.uint32)[0]
-        kernel(queue_of(device), (1,), (1,), given, word, taken)
-        cl.enqueue_copy(queue_of(device), sums, taken)
+        sums = after_launch(device, kernel, given, word, np.zeros(16, np.int32))
         assert sums.tolist() == [32 * activation * level for level in range(16)]
 
 
@@ -85,10 +92,7 @@ def test_a_scale_between_two_halves_goes_to_the_even_one_as_in_ggml():
     options = ("-DCPU_ISA=0", "-DTYPE_Q8_0=1", *INT8.split())
     kernel = kernels_of(device, source, options)["scale_of"]
     for tie in (1 + 2**-11, 1 + 3 * 2**-11):
-        x = np.full(32, 127 * tie, np.float32)
-        buffer = upload(device, x)
-        kernel(queue_of(device), (1,), (1,), buffer)
-        cl.enqueue_copy(queue_of(device), x, buffer)
+        x = after_launch(device, kernel, np.full(32, 127 * tie, np.float32))
         assert x[0] == np.float16(tie)
 
 
@@ -101,10 +105,7 @@ def test_a_cpu_with_amx_reads_far_unless_told_not_to(monkeypatch, flags, options
     device = choose_device(opencl_devices(), "cpu")
     tell = "\nkernel void tell(global int *told) { *told = READS_FAR; }"
     kernel = kernels_of(device, read_source(ROOT / "kernels" / "isa.cl") + tell, options)["tell"]
-    told = np.full(1, -1, np.int32)
-    buffer = upload(device, told)
-    kernel(queue_of(device), (1,), (1,), buffer)
-    cl.enqueue_copy(queue_of(device), told, buffer)
+    told = after_launch(device, kernel, np.full(1, -1, np.int32))
     assert told[0] == wanted
 
 
