@@ -46,12 +46,12 @@
 // of its own for each, fetched only a few lines ahead. Zen 4 serves that up to a third faster than
 // streams that take longer turns.
 #define READS_ABREAST (WIDE_REGISTERS >= 32)
+// How many of a kernel's STREAMS it reads so.
+#define ABREAST (READS_ABREAST ? STREAMS : 1)
 // Xeons with AMX wait long for memory, so they want more streams abreast, fetched further ahead.
 #ifndef READS_FAR
 #define READS_FAR 0
 #endif
-// How many of a kernel's STREAMS it reads so.
-#define ABREAST (READS_ABREAST ? STREAMS : 1)
 // Whether a Partial has 32 bits a lane, so that it can take whole bytes of weights.
 #define HAS_WHOLE_DOTS (ISA != ISA_AVX2 && ISA != ISA_AVX512)
 

@@ -64,12 +64,12 @@ def kernels_of(device: Device, source: str, options: tuple[str, ...]) -> dict[st
 
 
 def _with_instruction_set(device: Device, source: str, options: tuple[str, ...]) -> tuple[str, ...]:
-    """CPU_ISA is the best that the CPU has, unless the arm asks for another."""
+    """CPU_ISA is the best that the CPU has, and READS_FAR suits it, unless the arm sets them."""
     if "CPU_ISA" not in source:
         return options
     flags = cpu_flags() if device.kind == "cpu" else frozenset()
     if "amx_tile" in flags and "READS_FAR" not in " ".join(options):
-        options = (*options, "-DREADS_FAR=1")  # the flag tells the cores that this was tuned on
+        options = (*options, "-DREADS_FAR=1")  # AMX only marks the Xeons that it was tuned for
     usable = paths_of(flags)
     if not (asked := re.findall(r"-D\s*CPU_ISA=(\S*)", " ".join(options))):
         return (*options, f"-DCPU_ISA={usable[-1]}")
