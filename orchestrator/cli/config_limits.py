@@ -14,6 +14,7 @@ from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 from omegaconf.errors import OmegaConfBaseException
 
+from orchestrator.engine.signals import never_dropping
 from orchestrator.errors import UsageError
 
 EXPLAINED = (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError)
@@ -68,7 +69,7 @@ def resolving() -> Iterator[None]:
     previous = signal.signal(signal.SIGVTALRM, give_up)
     signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_CPU_S)
     try:
-        with refusing():
+        with never_dropping(_OutOfTime), refusing():
             yield
     except _OutOfTime:
         raise UsageError(
