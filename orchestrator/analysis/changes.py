@@ -61,7 +61,21 @@ def differences(area: Area, old: Mapping[str, Any], new: Mapping[str, Any]) -> I
 
 
 def _config(source: Source) -> dict[str, Any]:
-    return flatten({k: v for k, v in source.config.items() if k not in _WITHOUT_EFFECT})
+    """A key on which its jobs differ has the list of their values."""
+    of_runs = [] if source.result.bisection else [run.manifest.config for run in source.runs]
+    jobs = [
+        flatten({k: v for k, v in config.items() if k not in _WITHOUT_EFFECT})
+        for config in source.job_configs or of_runs or [source.config]
+    ]
+    keys = dict.fromkeys(key for job in jobs for key in job)
+    return {key: _one_or_all(job.get(key) for job in jobs) for key in keys}
+
+
+def _one_or_all(values: Iterable[Any]) -> Any:
+    """In an order of their own, since that of the jobs is no change."""
+    distinct = {repr(value): value for value in values}
+    ordered = [distinct[text] for text in sorted(distinct, key=lambda text: (len(text), text))]
+    return ordered if len(ordered) > 1 else ordered[0]
 
 
 def _identities(source: Source) -> dict[str, dict[str, Any]]:

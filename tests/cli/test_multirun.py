@@ -1,5 +1,6 @@
 """`-m`, with Hydra's basic and joblib launchers."""
 
+import json
 import os
 import shutil
 from itertools import pairwise
@@ -59,6 +60,26 @@ def test_swept_values_tell_apart_jobs_with_the_same_cases(capsys):
     assert {(row["case"]["plan.samples"], row["sample_count"]) for row in rows} == {(1, 4), (2, 8)}
     [_, second] = read_stored(Path("all")).runs
     assert next(second.jobs()).case == {"size": 1, "plan.samples": 2}
+
+
+@pytest.mark.parametrize(
+    ("is_multirun", "after", "expected"),
+    [
+        (True, "2,1", []),
+        (True, "1,3", [("plan.samples", [1, 2], [1, 3])]),
+        (False, "1", [("plan.samples", [1, 2], 1)]),
+    ],
+)
+def test_compare_sees_the_config_of_every_job(capsys, is_multirun, after, expected):
+    for name, samples in (("before", "1,2"), ("after", after)):
+        words = [*multirun(sizes=[1]), f"plan.samples={samples}", f"hydra.sweep.dir={name}"]
+        assert call_cli(capsys, *words)[0] == 0
+        if not is_multirun:  # but a plain folder of runs
+            for file in filter(Path.is_file, Path(name).iterdir()):
+                file.unlink()
+    changes = json.loads(call_cli(capsys, "compare", "before", "after", "--format=json")[1])
+    found = [row for row in changes["changes"] if row["area"] == "config"]
+    assert [(row["key"], row["before"], row["after"]) for row in found] == expected
 
 
 def test_sweeps_of_different_names_stand_under_all_of_them(capsys):
