@@ -77,14 +77,15 @@ def _provide(revision: Revision, sweep: Sweep, log_dir: Path, say: Say) -> Outco
     log = log_dir / f"build-{revision.pin.commit[:8]}-{entry.path.name[:4]}.log"
     with entry.as_only_builder(lambda: say(f"Waiting for another sweep's build of {revision}")):
         failure = None if entry.is_built else _make(revision, sweep, say)
-        if entry.log.exists():
+        if has_log := entry.log.exists():
             log_dir.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(entry.log, log)
-            if failure:
-                failure = replace(failure, cause=f"{failure.cause}. See logs/{log.name}")
-    if failure:
-        say(f"warning: {sweep.redactor.text(str(failure.cause))}")
-    return failure
+    if failure is None:
+        return None
+    # The warning comes before the run directory is named. What is stored must survive a move.
+    warning = f"{failure.cause}. See {log}" if has_log else str(failure.cause)
+    say(f"warning: {sweep.redactor.text(warning)}")
+    return replace(failure, cause=f"{failure.cause}. See logs/{log.name}") if has_log else failure
 
 
 def _make(revision: Revision, sweep: Sweep, say: Say) -> Outcome | None:

@@ -333,3 +333,11 @@ def test_git_bisect_run_finds_the_commit_with_that_gate():
     command = ["git", "bisect", "run", *ORCHESTRATOR, *ab]
     done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
     assert f"{commits[1]} is the first bad commit" in done.stdout, done.stderr
+
+
+def test_the_warning_of_a_failed_build_names_its_log_from_where_the_user_is(capsys):
+    repo, commits = history("repo", [1.0, 1.0, 1.25], broken={1})
+    ends = ["bisect", commits[0], commits[-1], "--repo", repo.path, "hydra.run.dir=run"]
+    err = call_cli(capsys, *ends, "./bench", *QUIET, "--build", "echo oops; test ! -e broken")[2]
+    [log] = re.findall(r"warning: the build of .* See (\S+)", err)
+    assert Path(log).read_text() == "oops\n"
