@@ -68,7 +68,10 @@ def _config(source: Source) -> dict[str, Any]:
         for config in source.job_configs or of_runs or [source.config]
     ]
     keys = dict.fromkeys(key for job in jobs for key in job)
-    return {key: _one_or_all(job.get(key) for job in jobs) for key in keys}
+    values = {key: _one_or_all(job.get(key) for job in jobs) for key in keys}
+    if isinstance(values.get("shard.index"), list):  # which would only repeat shard.count
+        values["shard.index"] = values["shard.index"][0]
+    return values
 
 
 def _one_or_all(values: Iterable[Any]) -> Any:
